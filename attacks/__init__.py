@@ -1,0 +1,1 @@
+"""What dishonest parties try: extraction and false claims."""

@@ -1,0 +1,1 @@
+"""The rules of DAWN and the formats that its parties share."""

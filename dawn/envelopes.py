@@ -1,0 +1,59 @@
+"""Signed documents: DSSE envelopes with Ed25519."""
+
+import base64
+from contextlib import suppress
+from hashlib import sha256
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from pydantic import ConfigDict, Field
+
+from dawn.errors import InvalidInput
+from dawn.messages import Message
+
+
+class Signature(Message):
+    model_config = ConfigDict(extra="ignore")
+    keyid: str = ""
+    sig: str
+
+
+class Envelope(Message):
+    model_config = ConfigDict(extra="ignore")
+    payloadType: str
+    payload: str
+    signatures: list[Signature] = Field(max_length=8)
+
+
+def encode(kind: str, payload: bytes) -> bytes:
+    """DSSE's pre-authentication encoding, which is what a signature covers."""
+    return b"DSSEv1 %d %b %d %b" % (len(kind.encode()), kind.encode(), len(payload), payload)
+
+
+def is_signed(key: str, kind: str, payload: bytes, signature: bytes) -> bool:
+    with suppress(InvalidSignature):
+        Ed25519PublicKey.from_public_bytes(bytes.fromhex(key)).verify(signature, encode(kind, payload))
+        return True
+    return False
+
+
+def sign(key: Ed25519PrivateKey, kind: str, payload: bytes) -> Envelope:
+    signature = Signature(
+        keyid=sha256(key.public_key().public_bytes_raw()).hexdigest(),
+        sig=base64.b64encode(key.sign(encode(kind, payload))).decode(),
+    )
+    return Envelope(payloadType=kind, payload=base64.b64encode(payload).decode(), signatures=[signature])
+
+
+def verify(envelope: Envelope, key: str, kind: str) -> bytes:
+    """The payload, if the holder of the hex public `key` signed it as a document of this kind."""
+    if envelope.payloadType != kind:
+        raise InvalidInput(f"the envelope does not hold a document of type {kind}")
+    try:
+        payload = base64.b64decode(envelope.payload, b"-_")
+        signatures = [base64.b64decode(signature.sig, b"-_") for signature in envelope.signatures]
+    except ValueError:
+        raise InvalidInput("the envelope's payload or signature is not base64") from None
+    if not any(is_signed(key, kind, payload, signature) for signature in signatures):
+        raise InvalidInput("the signature is not this judge's, or the document was changed")
+    return payload

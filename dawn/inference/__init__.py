@@ -1,0 +1,1 @@
+"""ONNX models and the wire formats of prediction APIs."""

@@ -1,0 +1,92 @@
+"""Where a prediction API is, and how to talk to it.
+
+An accuser writes this after seeing the draws, so it must be too poor to encode them: each choice
+that could change an answer comes from a short list, and a hearing charges for all combinations.
+"""
+
+import math
+from typing import Annotated, Literal, Self, get_args
+from urllib.parse import urlsplit
+
+import numpy as np
+from pydantic import Field, StringConstraints, field_validator, model_validator
+
+from dawn.inference import images
+from dawn.inference.tensors import InputSpec, Scale
+from dawn.messages import Message, Name
+
+Format = Literal["oip", "oip-binary", "tf-serving", "mlflow", "huggingface", "torchserve"]
+Layout = Literal["same", "channels-first", "channels-last", "flat"]
+Size = Literal[32, 224, 256, 299]
+Labels = Literal["index", "names", "derived"]
+TensorName = Annotated[str, StringConstraints(pattern=r"^[ -~]{1,128}$")]
+UPLOADS = ("huggingface", "torchserve")
+
+
+class Endpoint(Message):
+    url: Annotated[str, StringConstraints(max_length=200)]
+    format: Format = "oip"
+    model: Name | None = None
+    input: TensorName | None = None
+    output: TensorName | None = None
+    auth_header: Literal["Authorization", "X-API-Key", "API-Key"] = "Authorization"
+    auth: Annotated[str, StringConstraints(pattern=r"^[ -~]{1,4096}$")] | None = Field(None, repr=False)
+
+    @field_validator("url")
+    @classmethod
+    def _plain(cls, url: str) -> str:
+        parts = urlsplit(url)
+        odd = not (url.isascii() and url.isprintable()) or set(url) & set(" ?#@\\;")
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or odd:
+            raise ValueError("must be http(s)://host[:port][/path], with no user, query or fragment")
+        return url.rstrip("/")
+
+    @model_validator(mode="after")
+    def _named(self) -> Self:
+        if self.model is None and self.format not in ("mlflow", "huggingface"):
+            raise ValueError(f"the {self.format} format needs a model name: add model = \"...\"")
+        return self
+
+
+class Suspect(Endpoint):
+    version: Literal[1] = 1
+    scale: Scale | None = None
+    layout: Layout = "same"
+    size: Size | None = None
+    labels: Labels | None = None
+    batch: int = Field(32, ge=1, le=256)
+    requests_per_second: float = Field(50, ge=0.01, le=1000)
+
+    @model_validator(mode="after")
+    def _uploads_are_pixels(self) -> Self:
+        if self.format in UPLOADS and (self.scale or self.size or self.layout != "same"):
+            raise ValueError(f"the {self.format} format sends image files, so it takes no scale, size or layout")
+        return self
+
+    @property
+    def label_matching(self) -> Labels:
+        return self.labels or ("names" if self.format in UPLOADS else "index")
+
+    def prepare(self, rows: np.ndarray, victim: InputSpec) -> np.ndarray:
+        """The victim's inputs as this API takes them: tensors, or pixels for an upload."""
+        if self.format in UPLOADS:
+            return np.rint(images.to_pixels(rows, victim.scale)).astype(np.uint8)
+        if self.scale or self.size:
+            pixels = images.to_pixels(rows, victim.scale)
+            pixels = images.resize(pixels, self.size) if self.size else pixels
+            rows = images.from_pixels(pixels, self.scale or victim.scale, images.layout_of(victim.shape))
+            rows = rows.astype(np.float32)
+        if self.layout == "flat":
+            rows = rows.reshape(len(rows), -1)
+        elif self.layout != "same":
+            rows = images.channels_last(rows)
+            rows = rows.transpose(0, 3, 1, 2) if self.layout == "channels-first" else rows
+        return np.ascontiguousarray(rows)
+
+
+_PREPARATIONS = (len(get_args(Scale)) + 1) * len(get_args(Layout)) * (len(get_args(Size)) + 1)
+_TENSOR_FORMATS = len(get_args(Format)) - len(UPLOADS)
+_OUTPUTS = 4  # an allowance for the choice among the outputs that the suspect itself offers
+DESCRIPTION_BITS = math.log2(
+    (_TENSOR_FORMATS * _PREPARATIONS * _OUTPUTS + len(UPLOADS)) * len(get_args(Labels))
+)

@@ -1,0 +1,148 @@
+"""SQLite or PostgreSQL behind one interface, migrated on opening."""
+
+import fcntl
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy.dialects import postgresql, sqlite
+
+from dawn.errors import InvalidInput, Unavailable, one_line
+from dawn.service import files
+
+T = TypeVar("T")
+# SQLite numbers rows by itself only in a column of exactly this type.
+Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+class Database:
+    """Create it after a fork, never before: connections cannot be shared."""
+
+    def __init__(self, url: str | Path, migrations: Path) -> None:
+        parsed = _parse(url)
+        self._file = Path(parsed.database or "") if parsed.drivername == "sqlite" else None
+        arguments: dict[str, Any] = {"connect_timeout": 3}
+        if self._file:
+            files.private_folder(self._file.parent)
+            if not self._file.exists():
+                self._file.touch(0o600)
+            self._turn = threading.Lock()
+            self._lock_file = open(f"{self._file}.lock", "ab", opener=_private)  # noqa: SIM115
+            arguments = {"timeout": 30, "isolation_level": None}
+        self.engine = sa.create_engine(
+            parsed, hide_parameters=True, connect_args=arguments, pool_size=8, max_overflow=4, pool_timeout=10
+        )
+        if self._file:
+            sa.event.listen(self.engine, "connect", _prepare_sqlite)
+        self._migrate(migrations)
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            if isinstance(error, sa.exc.IntegrityError | sa.exc.ProgrammingError):
+                raise
+            cause = one_line(str(getattr(error, "orig", error)).partition("\n")[0], 160)
+            raise Unavailable(f"the database is not available: {cause}") from None
+
+    @contextmanager
+    def write(self, durable: bool = True) -> Iterator[sa.Connection]:
+        """A transaction. One that is not `durable` survives a crash, but maybe not a power cut."""
+        with self._writers_turn(), self.read() as connection:
+            if self._file:
+                driver: Any = connection.connection.driver_connection
+                if connection.info.get("durable") != durable:
+                    driver.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
+                    connection.info["durable"] = durable
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif not durable:
+                connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """Reads that all see the same moment."""
+        with self.read() as connection:
+            if self._file:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    def insert_new(self, table: sa.Table) -> sa.Insert:
+        """An insert that skips rows which are there already."""
+        return (sqlite if self._file else postgresql).insert(table).on_conflict_do_nothing()
+
+    def forget_deleted(self) -> None:
+        """Overwrite SQLite's own copies of deleted rows."""
+        if self._file:
+            with self._writers_turn(), self.read() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        self.engine.dispose()
+        if self._file:
+            self._lock_file.close()
+
+    def _writers_turn(self) -> AbstractContextManager[None]:
+        return self._file_lock() if self._file else nullcontext()
+
+    @contextmanager
+    def _file_lock(self) -> Iterator[None]:
+        # SQLite's own waiting polls with sleeps of up to 100 ms; flock wakes the next writer at once.
+        with self._turn:
+            fcntl.flock(self._lock_file, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:
+                fcntl.flock(self._lock_file, fcntl.LOCK_UN)
+
+    def _migrate(self, migrations: Path) -> None:
+        config = Config()
+        config.set_main_option("script_location", str(migrations).replace("%", "%%"))
+        with self.write() as connection:
+            if not self._file:
+                connection.exec_driver_sql("SELECT pg_advisory_xact_lock(1145132878)")
+            config.attributes["connection"] = connection
+            try:
+                command.upgrade(config, "head")
+            except CommandError:
+                raise InvalidInput("the database was written by a newer release: upgrade dawn-judge") from None
+
+
+def chunks(items: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:
+    """Pieces small enough for one statement's parameters."""
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def _parse(url: str | Path) -> sa.URL:
+    if isinstance(url, Path):
+        return sa.URL.create("sqlite", database=str(url))
+    try:
+        parsed = sa.make_url(url)
+    except (sa.exc.ArgumentError, ValueError):
+        parsed = None
+    if parsed and parsed.get_backend_name() in ("postgresql", "postgres"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if parsed and parsed.drivername == "sqlite" and parsed.database:
+        return parsed
+    raise InvalidInput("the database must be postgresql://user:password@host/name or sqlite:///file")
+
+
+def _prepare_sqlite(connection: Any, _: object) -> None:
+    connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA secure_delete=ON")

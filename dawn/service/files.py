@@ -1,0 +1,64 @@
+"""State on disk, and files that users write."""
+
+import os
+import tempfile
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from dawn import limits
+from dawn.errors import InvalidInput, TooLarge, one_line
+from dawn.messages import Message
+
+M = TypeVar("M", bound=Message)
+
+
+def private_folder(path: Path) -> Path:
+    if not path.exists():
+        private_folder(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
+def write(path: Path, content: bytes, replace: bool = True) -> None:
+    """Write whole or not at all, readable by its owner alone. Without `replace` an existing file wins."""
+    with tempfile.NamedTemporaryFile(dir=private_folder(path.parent), delete=False) as file:
+        try:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+            (os.replace if replace else os.link)(file.name, path)
+        except FileExistsError:
+            pass
+        finally:
+            Path(file.name).unlink(missing_ok=True)
+
+
+def read_text(path: Path) -> str:
+    with path.open("rb") as file:
+        content = file.read(limits.SETTINGS_BYTES + 1)
+    if len(content) > limits.SETTINGS_BYTES:
+        raise TooLarge(f"{path} is larger than {limits.SETTINGS_BYTES // limits.MIB} MiB")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{path} is not UTF-8 text: save it as UTF-8") from None
+
+
+def read(path: Path, kind: type[M], if_missing: str | None = None) -> M:
+    if if_missing and not path.exists():
+        raise InvalidInput(f"{path} does not exist: {if_missing}")
+    return kind.parse(read_text(path), str(path))
+
+
+def read_secret(path: Path, kind: type[M]) -> M:
+    if path.stat().st_mode & 0o077:
+        raise InvalidInput(f"other users can open {path}, which holds a key: run chmod 600 on it")
+    return read(path, kind)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InvalidInput(f"{path} is not valid TOML: {one_line(error)}") from None

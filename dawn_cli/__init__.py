@@ -1,0 +1,1 @@
+"""The `dawn` command: parsing and printing only."""

@@ -1,0 +1,1 @@
+"""The judge: witness, hearing, contest, sandbox and REST service."""

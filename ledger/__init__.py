@@ -1,0 +1,1 @@
+"""The bulletin board: its contract, its client and a local chain."""

@@ -1,0 +1,1 @@
+"""The owner's side: the gateway, its trigger store, and claims."""
