@@ -8,6 +8,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from dawn import limits
 from dawn.inference.tensors import InputSpec
+from dawn.mapping import MappingSpec
 from dawn.messages import Hex32, Message
 
 
@@ -21,6 +22,7 @@ class ModelCard(Message):
     labels: list[Annotated[str, StringConstraints(min_length=1, max_length=200)]] = Field(
         min_length=2, max_length=limits.CLASSES
     )
+    mapping: MappingSpec
     key: Hex32  # commitment to the marking key
     seed: Hex32 | None = None  # commitment to the initialisation seed
 

@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 
 from dawn import marking
+from dawn.errors import InvalidInput
 from dawn.inference import images
 from dawn.messages import Message
 
@@ -44,6 +45,11 @@ class Mapping:
         stretched = b"".join(shake_256(hashed).digest(2 * FEATURES) for hashed in hashes)
         return np.frombuffer(stretched, "<i2").reshape(len(rows), 1, FEATURES)
 
+    def describe(self, key: bytes, rows: np.ndarray) -> tuple[list[bytes], np.ndarray]:
+        """The keyed hashes and the sketches of rows."""
+        hashes = [marking.keyed_hash(key, code) for code in self.codes(rows)]
+        return hashes, self.sketches(rows, hashes)
+
     def confirms(self, row: np.ndarray, trigger: np.ndarray) -> bool:
         """The exact check behind a match of sketches."""
         return True
@@ -56,7 +62,8 @@ class Median(Mapping):
         self._hidden, self._medians = hidden, medians
 
     def codes(self, rows: np.ndarray) -> list[bytes]:
-        return [bits.tobytes() for bits in np.packbits(self._hidden(rows) > self._medians, axis=1)]
+        # One row at a time: a value at its median could fall either way with the batch size.
+        return [np.packbits(self._hidden(row[None]) > self._medians).tobytes() for row in rows]
 
 
 class NoisyRows(Mapping):
@@ -89,7 +96,7 @@ class NoisyImages(Mapping):
         _, height, width, channels = images.channels_last(np.empty((0, *shape))).shape
         self._noise = noise
         # Unequal weights, so that a change of colour alone shows too.
-        self._colours = np.array([3.0, 4.0, 2.0])[:channels]
+        self._colours = [3.0, 4.0, 2.0][:channels]
         down, across = _filters(key, "down", height), _filters(key, "across", width)
         self._down = _placed(down, height)
         placed = _placed(across, width)
@@ -103,7 +110,8 @@ class NoisyImages(Mapping):
         self._views = grid.transpose(0, 2, 1, 3).reshape(-1, 36)[:, _ORDER]
 
     def sketches(self, rows: np.ndarray, hashes: list[bytes]) -> np.ndarray:
-        grey = _steps(images.channels_last(rows), self._noise) @ self._colours
+        planes = np.moveaxis(_steps(images.channels_last(rows), self._noise), -1, 0)
+        grey = sum(map(np.multiply, planes[1:], self._colours[1:]), planes[0] * self._colours[0])
         products = (self._down @ grey @ self._across).reshape(len(rows), -1)
         return _pack(products.take(self._views, axis=1) * self._unit)
 
@@ -119,10 +127,21 @@ class NoisyImages(Mapping):
         )
 
 
-def robust(key: bytes, shape: tuple[int, ...], spec: MappingSpec) -> Mapping:
+def build(
+    key: bytes, shape: tuple[int, ...], spec: MappingSpec, hidden: Callable[[np.ndarray], np.ndarray] | None
+) -> Mapping:
+    """`hidden` computes the layer that a median mapping names."""
+    if spec.name == "identity":
+        return Mapping()
+    if spec.name == "median":
+        assert hidden is not None
+        return Median(hidden, np.array(spec.centre, np.float32))
+    size = int(np.prod(shape))
+    if len(spec.noise) not in (1, size) or len(spec.centre) not in (0, size) or min(spec.noise) <= 0:
+        raise InvalidInput("the robust mapping needs a positive noise, for all features or for each")
     if images.layout_of(shape) and not spec.centre:
         return NoisyImages(key, shape, spec.noise[0])
-    return NoisyRows(key, int(np.prod(shape)), np.array(spec.noise), np.array(spec.centre or 0.0))
+    return NoisyRows(key, size, np.array(spec.noise), np.array(spec.centre or 0.0))
 
 
 _STEPS = 16  # inputs are rounded to this fraction of the noise
@@ -134,7 +153,9 @@ _ORDER = sorted(range(1, 36), key=lambda index: (max(divmod(index, 6)) > 3, sum(
 def _steps(values: np.ndarray, noise: np.ndarray | float) -> np.ndarray:
     """Whole numbers, so that every later sum is exact, whatever the batch size and the CPU."""
     # fmax also turns a missing value into the lowest one.
-    return np.rint(np.fmin(np.fmax(values * (np.float64(_STEPS) / noise), -65536), 65536))
+    with np.errstate(over="ignore"):
+        steps = np.multiply(values, _STEPS / noise, dtype=np.float32)
+    return np.rint(np.fmin(np.fmax(steps, -65536, out=steps), 65536, out=steps), out=steps)
 
 
 def _pack(features: np.ndarray) -> np.ndarray:

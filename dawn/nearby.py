@@ -94,7 +94,9 @@ class Index:
                 places = np.arange(total) + (starts - counts.cumsum() + counts).repeat(counts)
                 numbers = run[places] & _ID_MASK
                 close = are_close(flat[probes], self._sketches[numbers])
-                pairs.update(zip((probes[close] // views.shape[1]).tolist(), numbers[close].tolist(), strict=True))
+                pairs.update(
+                    zip((probes[close] // views.shape[1]).tolist(), numbers[close].tolist(), strict=True)
+                )
         result: dict[int, list[int]] = {}
         for row, number in sorted(pairs):
             result.setdefault(row, []).append(number)
@@ -103,3 +105,10 @@ class Index:
     def _bits(self, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         place = found & self._seen_mask
         return place >> np.uint64(3), np.uint8(1) << (place & np.uint64(7)).astype(np.uint8)
+
+
+def any_close(stored: np.ndarray, views: np.ndarray) -> bool:
+    """Whether any of many sketches is close to any of an input's views."""
+    first, second = stored.astype(float), views.astype(float)
+    squares = (first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1) - 2 * first @ second.T
+    return bool((squares <= RADIUS**2).any())

@@ -26,6 +26,11 @@ class Plan(Message):
     assumes: str
 
 
+def charges(clients: int) -> float:
+    """What the first hearing of the last client's log pays. The pooled log takes a number too."""
+    return evidence.charge(clients + 1) + evidence.charge(1) + DESCRIPTION_BITS
+
+
 def betting_triggers(classes: int, bits: float, retention: float = RETENTION) -> int:
     """The log length at which a label-only suspect's expected evidence reaches `bits`.
 
@@ -63,11 +68,9 @@ def plan(
         return Need(triggers=triggers, rate=rate, accuracy_cost=cost, feasible=rate <= 1)
 
     by_paper = paper.triggers_needed(classes, bits + math.log2(clients))
-    # The pooled log takes a number too, so the last client's is one higher.
-    charges = evidence.charge(clients + 1) + evidence.charge(1) + DESCRIPTION_BITS
     return Plan(
         paper=need(by_paper) if by_paper else None,
-        betting=need(betting_triggers(classes, bits + charges, retention)),
+        betting=need(betting_triggers(classes, bits + charges(clients), retention)),
         retention=retention,
         assumes=f"The paper's test needs more than {1 - paper.TOLERANCE:.0%} of the marks to survive. "
         f"The betting figures are the mean for a label-only copy that keeps {retention:.0%} of them "

@@ -35,6 +35,7 @@ class Answers:
     names: list[str]
     scores: np.ndarray
     scored: bool
+    output: str | None = None  # the output that they were read from, if the API names it
 
     def __len__(self) -> int:
         return len(self.scores)

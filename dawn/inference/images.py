@@ -108,6 +108,8 @@ def decode(file: bytes, spec: InputSpec) -> np.ndarray:
         raise too_large from None
     except (OSError, ValueError, SyntaxError):
         raise InvalidInput("the upload is not a whole JPEG, PNG, WebP, BMP or GIF image") from None
-    pixels = np.reshape(image.resize((width, height), Image.Resampling.BILINEAR), (1, height, width, -1))
+    pixels = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR)).reshape(
+        1, height, width, -1
+    )
     values = from_pixels(pixels, spec.scale, layout_of(spec.shape))
     return spec.rows(values if spec.datatype.startswith("float") else np.rint(values))[0]

@@ -1,6 +1,7 @@
 """Run an ONNX classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,8 @@ import onnxruntime
 
 from dawn import limits
 from dawn.errors import InvalidInput, one_line
+from dawn.inference import onnx_file
 from dawn.inference.tensors import InputSpec, Scale
-
-onnxruntime.disable_telemetry_events()
 
 _DATATYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
 _FLOATS = ("tensor(float)", "tensor(double)", "tensor(float16)")
@@ -56,7 +56,9 @@ class Model:
         choice = [name for name in scored if name == output] if output else usual[:1] or scored
         if len(choice) != 1:
             found = one_line(", ".join(scored)) or "none"
-            raise InvalidInput(f"name the output that holds the scores with --output (float outputs: {found})")
+            raise InvalidInput(
+                f"name the output that holds the scores with --output (float outputs: {found})"
+            )
         self.output: str = choice[0]
         # An output that gives the label beside the scores, and whether it is text.
         labelled = [each for each in outputs if each.type in ("tensor(int64)", "tensor(string)")]
@@ -66,7 +68,7 @@ class Model:
         self.classes = self.run(np.zeros((1, *self.input.shape), datatype), self.output).shape[1]
         if not 2 <= self.classes <= limits.CLASSES:
             raise InvalidInput(
-                f"the model must give one score a class, for 2 to {limits.CLASSES} classes, not {self.classes}"
+                f"the model must give one score a class, for 2 to {limits.CLASSES}, not for {self.classes}"
             )
 
     def run(self, rows: np.ndarray, output: str) -> np.ndarray:
@@ -91,3 +93,10 @@ class Model:
         if scores.shape[1] != self.classes or not np.isfinite(scores).all():
             raise InvalidInput("the model's scores for this input are not finite numbers, one a class")
         return scores
+
+
+def hidden_layer(
+    file: bytes, layer: str, output: str, shape: Sequence[int]
+) -> Callable[[np.ndarray], np.ndarray]:
+    """A function that gives one of the model's inner tensors."""
+    return partial(Model(onnx_file.with_output(file, layer), output, shape).run, output=layer)

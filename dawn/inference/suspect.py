@@ -30,7 +30,9 @@ class Endpoint(Message):
     input: TensorName | None = None
     output: TensorName | None = None
     auth_header: Literal["Authorization", "X-API-Key", "API-Key"] = "Authorization"
-    auth: Annotated[str, StringConstraints(pattern=r"^[ -~]{1,4096}$")] | None = Field(None, repr=False)
+    auth: Annotated[str, StringConstraints(pattern=r"^[ -~]{1,4096}$")] | None = Field(
+        default=None, repr=False
+    )
 
     @field_validator("url")
     @classmethod
@@ -44,7 +46,7 @@ class Endpoint(Message):
     @model_validator(mode="after")
     def _named(self) -> Self:
         if self.model is None and self.format not in ("mlflow", "huggingface"):
-            raise ValueError(f"the {self.format} format needs a model name: add model = \"...\"")
+            raise ValueError(f'the {self.format} format needs a model name: add model = "..."')
         return self
 
 
@@ -54,13 +56,15 @@ class Suspect(Endpoint):
     layout: Layout = "same"
     size: Size | None = None
     labels: Labels | None = None
-    batch: int = Field(32, ge=1, le=256)
-    requests_per_second: float = Field(50, ge=0.01, le=1000)
+    batch: int = Field(default=32, ge=1, le=256)
+    requests_per_second: float = Field(default=50, ge=0.01, le=1000)
 
     @model_validator(mode="after")
     def _uploads_are_pixels(self) -> Self:
         if self.format in UPLOADS and (self.scale or self.size or self.layout != "same"):
-            raise ValueError(f"the {self.format} format sends image files, so it takes no scale, size or layout")
+            raise ValueError(
+                f"the {self.format} format sends image files, so it takes no scale, size or layout"
+            )
         return self
 
     @property

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from alembic import command
+from alembic import command, context
 from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy.dialects import postgresql, sqlite
@@ -25,7 +25,7 @@ Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 class Database:
     """Create it after a fork, never before: connections cannot be shared."""
 
-    def __init__(self, url: str | Path, migrations: Path) -> None:
+    def __init__(self, url: str | Path, migrations: Path, version_table: str) -> None:
         parsed = _parse(url)
         self._file = Path(parsed.database or "") if parsed.drivername == "sqlite" else None
         arguments: dict[str, Any] = {"connect_timeout": 3}
@@ -41,7 +41,7 @@ class Database:
         )
         if self._file:
             sa.event.listen(self.engine, "connect", _prepare_sqlite)
-        self._migrate(migrations)
+        self._migrate(migrations, version_table)
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -51,8 +51,7 @@ class Database:
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
             if isinstance(error, sa.exc.IntegrityError | sa.exc.ProgrammingError):
                 raise
-            cause = one_line(str(getattr(error, "orig", error)).partition("\n")[0], 160)
-            raise Unavailable(f"the database is not available: {cause}") from None
+            raise _unavailable(getattr(error, "orig", error)) from None
 
     @contextmanager
     def write(self, durable: bool = True) -> Iterator[sa.Connection]:
@@ -64,8 +63,10 @@ class Database:
                     driver.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
                     connection.info["durable"] = durable
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            elif not durable:
-                connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
+            else:
+                connection.begin()
+                if not durable:
+                    connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
             yield connection
             connection.commit()
 
@@ -78,6 +79,15 @@ class Database:
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ")
             yield connection
+
+    def take_turns(self, connection: sa.Connection) -> None:
+        """Wait for every other write that asked for this. SQLite's writes all take turns anyway."""
+        if not self._file:
+            connection.exec_driver_sql("SELECT pg_advisory_xact_lock(1145132878)")
+
+    def ping(self) -> None:
+        with self.read() as connection:
+            connection.exec_driver_sql("SELECT 1")
 
     def insert_new(self, table: sa.Table) -> sa.Insert:
         """An insert that skips rows which are there already."""
@@ -107,17 +117,55 @@ class Database:
             finally:
                 fcntl.flock(self._lock_file, fcntl.LOCK_UN)
 
-    def _migrate(self, migrations: Path) -> None:
+    def _migrate(self, migrations: Path, version_table: str) -> None:
         config = Config()
         config.set_main_option("script_location", str(migrations).replace("%", "%%"))
         with self.write() as connection:
-            if not self._file:
-                connection.exec_driver_sql("SELECT pg_advisory_xact_lock(1145132878)")
-            config.attributes["connection"] = connection
+            self.take_turns(connection)
+            config.attributes.update(connection=connection, version_table=version_table)
             try:
                 command.upgrade(config, "head")
             except CommandError:
-                raise InvalidInput("the database was written by a newer release: upgrade dawn-judge") from None
+                raise InvalidInput(
+                    "the database was written by a newer release: upgrade dawn-judge"
+                ) from None
+
+
+class Prepared:
+    """A statement on the path of every answer: compiled once, and run on the driver's own cursor."""
+
+    def __init__(self, database: Database, statement: sa.ClauseElement) -> None:
+        dialect = database.engine.dialect
+        self._sql = str(
+            statement.compile(dialect=sqlite.dialect(paramstyle="named") if dialect.positional else dialect)
+        )
+        self._driver: Any = dialect.loaded_dbapi
+
+    def run(self, connection: sa.Connection, values: dict[str, Any]) -> Any:
+        return self._call(connection, "execute", values)
+
+    def run_many(self, connection: sa.Connection, rows: list[dict[str, Any]]) -> None:
+        if rows:
+            self._call(connection, "executemany", rows)
+
+    def _call(self, connection: sa.Connection, method: str, values: Any) -> Any:
+        try:
+            cursor = connection.connection.cursor()
+            getattr(cursor, method)(self._sql, values)
+            return cursor
+        except self._driver.Error as error:
+            connection.invalidate()
+            raise _unavailable(error) from None
+
+
+def _unavailable(error: object) -> Unavailable:
+    return Unavailable(f"the database is not available: {one_line(str(error).partition(chr(10))[0], 160)}")
+
+
+def run_migrations() -> None:
+    """The body of an Alembic `env.py`."""
+    context.configure(**context.config.attributes)
+    context.run_migrations()
 
 
 def chunks(items: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:

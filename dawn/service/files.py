@@ -3,8 +3,12 @@
 import os
 import tempfile
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
+
+import numpy as np
 
 from dawn import limits
 from dawn.errors import InvalidInput, TooLarge, one_line
@@ -57,8 +61,28 @@ def read_secret(path: Path, kind: type[M]) -> M:
     return read(path, kind)
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path, kind: type[M]) -> M:
     try:
-        return tomllib.loads(read_text(path))
+        return kind.parse(tomllib.loads(read_text(path)), str(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InvalidInput(f"{path} is not valid TOML: {one_line(error)}") from None
+
+
+def read_array(path: Path) -> np.ndarray:
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except ValueError:
+        raise InvalidInput(f"{path} is not an array of numbers saved with numpy.save") from None
+    if array.dtype.kind not in "biuf" or array.ndim < 2 or not array.size:
+        raise InvalidInput(f"{path} must hold numbers, one row an input")
+    return array
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Fill a folder that then appears whole, and only if nobody else has made it."""
+    with tempfile.TemporaryDirectory(dir=private_folder(path.parent), prefix=".") as scratch:
+        yield private_folder(Path(scratch) / "new")
+        if path.exists():
+            raise InvalidInput(f"{path} was made by another process meanwhile: try again")
+        os.rename(Path(scratch) / "new", path)

@@ -4,16 +4,15 @@ import logging
 import math
 import socket
 import sys
-import traceback
 from collections.abc import Callable
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
+from werkzeug import Request
 from werkzeug.exceptions import HTTPException
 
-from dawn.errors import HTTP_STATUS, DawnError, InvalidInput, Throttled
-
-log = logging.getLogger("dawn")
+from dawn.errors import HTTP_STATUS, DawnError, InvalidInput, Throttled, TooLarge
+from dawn.service.faults import log, log_fault
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -74,6 +73,9 @@ def error_response(error: Exception) -> tuple[dict[str, str], int, dict[str, str
     return {"error": "internal error"}, 500, {}
 
 
-def log_fault(error: BaseException) -> None:
-    """Log where a bug struck, without its message, which could quote a trigger."""
-    log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+def read_body(request: Request, limit: int) -> bytes:
+    """The whole body. Werkzeug alone would cut a chunked one off at the limit, without an error."""
+    request.max_content_length = limit + 1
+    if (request.content_length or 0) > limit or len(body := request.get_data()) > limit:
+        raise TooLarge(f"the body may have at most {limit} bytes")
+    return body

@@ -2,13 +2,14 @@
 
 import base64
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from pydantic_core import from_json, to_json
 
 from dawn.errors import InvalidInput, one_line
+from dawn.inference.answers import Answers
 from dawn.inference.tensors import InputSpec
 
 JSON = {"Content-Type": "application/json"}
@@ -78,16 +79,21 @@ def read_base64(text: Any) -> bytes:
         raise InvalidInput("the image is not base64") from None
 
 
-def choose_output(outputs: dict[str, Any], wanted: str | None) -> Any:
+def read_output(outputs: dict[str, Any], wanted: str | None, count: int) -> Answers:
+    name = _choose_output(outputs, wanted)
+    return replace(Answers.of(outputs[name], count), output=name)
+
+
+def _choose_output(outputs: dict[str, Any], wanted: str | None) -> str:
     """The output that the caller named, or else the first that holds a row of scores, or else the first."""
     if wanted is not None:
         if wanted not in outputs:
             raise InvalidInput(f"the reply has no output named {wanted}")
-        return outputs[wanted]
+        return wanted
     if not outputs:
         raise InvalidInput("the reply has no outputs")
-    for values in outputs.values():
+    for name, values in outputs.items():
         first = values[0] if isinstance(values, list | np.ndarray) and len(values) else None
         if isinstance(first, list | np.ndarray) and len(first) > 1:
-            return values
-    return next(iter(outputs.values()))
+            return name
+    return next(iter(outputs))

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from dawn import limits
 from dawn.errors import InvalidInput, one_line
 from dawn.inference.answers import Answers
-from dawn.inference.formats.common import Offer, Payload, Query, choose_output, expect, read_json, write_json
+from dawn.inference.formats.common import Offer, Payload, Query, expect, read_json, read_output, write_json
 from dawn.inference.suspect import Endpoint
 from dawn.inference.tensors import numbers, request_rows
 
@@ -50,7 +50,10 @@ def read_request(body: bytes, headers: Mapping[str, str], offer: Offer) -> Query
         if name not in offered:
             raise InvalidInput(f"the model's outputs are {', '.join(offered)}")
         ranked = expect(parameters.get("classification", 0), int, "classification")
-        wanted[name] = (ranked if name == offer.scores_output else 0, parameters.get("binary_data", all_binary))
+        wanted[name] = (
+            ranked if name == offer.scores_output else 0,
+            parameters.get("binary_data", all_binary),
+        )
     head = {"model_name": offer.name, "model_version": offer.version}
     if document.get("id") is not None:
         head["id"] = expect(document["id"], str, "id")
@@ -73,12 +76,14 @@ def write_request(endpoint: Endpoint, name: str, rows: np.ndarray) -> tuple[str,
 
 
 def read_response(endpoint: Endpoint, body: bytes, headers: Mapping[str, str], count: int) -> Answers:
-    return Answers.of(choose_output(_read(body, headers, "outputs")[1], endpoint.output), count)
+    return read_output(_read(body, headers, "outputs")[1], endpoint.output, count)
 
 
 def _classification(scores: np.ndarray, count: int, offer: Offer) -> np.ndarray:
     best = np.argsort(-scores, axis=1, kind="stable")[:, : min(count, offer.top or count)]
-    texts = [[f"{row[i]:f}:{i}:{offer.labels[i]}" for i in top] for row, top in zip(scores, best, strict=True)]
+    texts = [
+        [f"{row[i]:f}:{i}:{offer.labels[i]}" for i in top] for row, top in zip(scores, best, strict=True)
+    ]
     return np.array(texts, object)
 
 

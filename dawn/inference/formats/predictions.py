@@ -11,10 +11,10 @@ from dawn.inference.formats.common import (
     Offer,
     Payload,
     Query,
-    choose_output,
     expect,
     read_base64,
     read_json,
+    read_output,
     write_json,
 )
 from dawn.inference.suspect import Endpoint
@@ -68,7 +68,9 @@ def read_response(endpoint: Endpoint, body: bytes, count: int) -> Answers:
         if len(values) != count or any(row.keys() != values[0].keys() for row in values):
             raise InvalidInput(f"{count} rows were sent, but {len(values)} came back, or they differ in form")
         values = {name: [row[name] for row in values] for name in values[0]}
-    return Answers.of(choose_output(values, endpoint.output) if isinstance(values, dict) else values, count)
+    return (
+        read_output(values, endpoint.output, count) if isinstance(values, dict) else Answers.of(values, count)
+    )
 
 
 def _one_of(document: dict[str, Any], keys: tuple[str, ...]) -> tuple[str, Any]:

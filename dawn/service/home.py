@@ -1,0 +1,47 @@
+"""Where a party's state lives."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @property
+    def account(self) -> Path:
+        return self.path / "account.json"
+
+    @property
+    def chain(self) -> Path:
+        return self.path / "chain.json"
+
+    @property
+    def chain_state(self) -> Path:
+        return self.path / "chain" / "state.json"
+
+    @property
+    def judge(self) -> Path:
+        """The pinned identity of the judge that this party uses."""
+        return self.path / "judge.json"
+
+    @property
+    def court(self) -> Path:
+        """The keys and database of the judge that this party runs."""
+        return self.path / "judge"
+
+    @property
+    def models(self) -> Path:
+        return self.path / "models"
+
+    @property
+    def triggers(self) -> Path:
+        return self.path / "gateway.db"
+
+    @property
+    def operator_key(self) -> Path:
+        return self.path / "operator.key"
+
+    @property
+    def verdicts(self) -> Path:
+        return self.path / "verdicts"

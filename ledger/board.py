@@ -1,0 +1,150 @@
+"""The bulletin board's client."""
+
+from typing import Any, Literal
+
+from eth_account.signers.local import LocalAccount
+from pydantic import Field
+from web3 import Web3
+
+from dawn.errors import InvalidInput, Unavailable
+from dawn.messages import Address, Message
+from dawn.service import files
+from dawn.service.home import Home
+from dawn.verdict import Block, Entry
+from ledger import artifact
+from ledger.node import Node
+
+_NONE = bytes(32)
+_DEVELOPMENT_FUNDS = 10**20
+
+
+class Chain(Message):
+    """`chain.json`: where the board is."""
+
+    version: Literal[1] = 1
+    rpc: str = Field(repr=False)
+    chain_id: int
+    contract: Address
+    confirmations: int = Field(default=1, ge=1)
+    development: bool = False  # a local anvil, which funds any account
+
+
+def fund(node: Node, address: str) -> None:
+    with node.calls():
+        node.web3.manager.request_blocking("anvil_setBalance", [address, hex(_DEVELOPMENT_FUNDS)])  # type: ignore[arg-type]
+
+
+def deploy(rpc: str, account: LocalAccount, confirmations: int = 1, development: bool = False) -> Chain:
+    node = Node(rpc)
+    if development:
+        fund(node, account.address)
+    with node.calls() as eth:
+        nonce = eth.get_transaction_count(account.address, "pending")
+        sent = node.send(account, {"data": "0x" + artifact.load()["bytecode"]}, nonce, eth.gas_price * 5 // 4)
+        receipt = eth.wait_for_transaction_receipt(sent, node.deadline)
+        if not receipt["status"]:
+            raise Unavailable("the transaction that deploys the board failed")
+        return Chain(
+            rpc=rpc,
+            chain_id=eth.chain_id,
+            contract=receipt["contractAddress"],
+            confirmations=confirmations,
+            development=development,
+        )
+
+
+class Board:
+    """Reads take a block number, so that several can see one state. Writes are safe to repeat."""
+
+    def __init__(self, chain: Chain) -> None:
+        self.chain, self.node = chain, Node(chain.rpc)
+        self._address = Web3.to_checksum_address(chain.contract)
+        self.contract = self.node.web3.eth.contract(self._address, abi=artifact.load()["abi"])
+
+    @classmethod
+    def of(cls, home: Home) -> "Board":
+        return cls(files.read(home.chain, Chain, "run `dawn chain up`, or `dawn join` with the judge's file"))
+
+    def check(self) -> None:
+        """Refuse a node on another chain, and a contract that is not the board."""
+        with self.node.calls() as eth:
+            chain_id, code = eth.chain_id, bytes(eth.get_code(self._address))
+        if chain_id != self.chain.chain_id:
+            raise InvalidInput(f"{self.node.origin} serves chain {chain_id}, not {self.chain.chain_id}")
+        if code.hex() != artifact.load()["runtime"]:
+            raise InvalidInput(f"{self.node.origin} has no bulletin board at {self._address}")
+
+    def confirmed_block(self) -> Block:
+        with self.node.calls() as eth:
+            number = max(eth.block_number - self.chain.confirmations + 1, 0)
+            digest = bytes(eth.get_block(number)["hash"]).hex()
+        return Block(chain_id=self.chain.chain_id, contract=self._address, number=number, hash=digest)
+
+    def still_holds(self, block: Block) -> bool:
+        with self.node.calls() as eth:
+            return (
+                eth.block_number >= block.number and eth.get_block(block.number)["hash"].hex() == block.hash
+            )
+
+    def model(self, sender: str, commitment: bytes, block: int) -> Entry | None:
+        return _entry("model", sender, commitment, self._read("modelOf", sender, commitment, block))
+
+    def watermarks(self, sender: str, root: bytes, block: int) -> Entry | None:
+        fields, model = self._read("watermarksOf", sender, root, block)
+        return _entry("watermarks", sender, root, fields, model)
+
+    def total(self, sender: str, model: bytes, block: int) -> int:
+        return self._read("totalOf", sender, model, block)
+
+    def verdict(self, sender: str, digest: bytes, block: int) -> Entry | None:
+        return _entry("verdict", sender, digest, self._read("verdictOf", sender, digest, block)[0])
+
+    def overturned_by(self, sender: str, digest: bytes, block: int) -> bytes | None:
+        later = self._read("verdictOf", sender, digest, block)[1]
+        return None if later == _NONE else later
+
+    def commit_model(self, account: LocalAccount, commitment: bytes) -> Entry:
+        return self._ensure(account, self.model, commitment, "commitModel", [commitment])
+
+    def commit_watermarks(self, account: LocalAccount, model: bytes, root: bytes, count: int) -> Entry:
+        return self._ensure(account, self.watermarks, root, "commitWatermarks", [model, root, count])
+
+    def record_verdict(self, account: LocalAccount, digest: bytes, overturns: bytes | None = None) -> Entry:
+        return self._ensure(account, self.verdict, digest, "recordVerdict", [digest, overturns or _NONE])
+
+    def _read(self, function: str, sender: str, key: bytes, block: int) -> Any:
+        with self.node.calls():
+            call = self.contract.functions[function](Web3.to_checksum_address(sender), key)
+            return call.call(block_identifier=block)
+
+    def _ensure(self, account: LocalAccount, read: Any, key: bytes, function: str, arguments: list) -> Entry:
+        self.check()
+        if self.chain.development:
+            fund(self.node, account.address)
+        found: list[Any] = []
+
+        def done(block: int) -> bool:
+            found[:] = [read(account.address, key, block)]
+            return found[0] is not None
+
+        call = {"to": self._address, "data": self.contract.encode_abi(function, arguments)}
+        self.node.ensure(account, call, done, self.chain.confirmations)
+        return found[0]
+
+
+def _entry(
+    kind: Any, sender: str, commitment: bytes, fields: Any, model: bytes | None = None
+) -> Entry | None:
+    order, block, timestamp, count = fields
+    if not order:
+        return None
+    return Entry(
+        kind=kind,
+        sender=sender,
+        commitment=commitment.hex(),
+        order=order,
+        block=block,
+        timestamp=timestamp,
+        count=count,
+        model=model.hex() if model else None,
+    )

@@ -1,0 +1,83 @@
+"""A JSON-RPC node, and transactions that are seen through to their goal."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+from eth_account.signers.local import LocalAccount
+from web3 import HTTPProvider, Web3
+from web3.exceptions import ContractLogicError, Web3Exception, Web3RPCError
+from web3.middleware import ExtraDataToPOAMiddleware
+
+from dawn.errors import InvalidInput, Unavailable, one_line
+
+
+class Node:
+    patience = 45.0  # seconds before a transaction counts as stuck
+    deadline = 600.0
+
+    def __init__(self, url: str) -> None:
+        try:
+            parts = urlsplit(url)
+        except ValueError:
+            parts = urlsplit("")
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise InvalidInput("the node's URL must start with http:// or https://")
+        self.origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"  # the rest may be an API key
+        provider = HTTPProvider(url, {"timeout": 20}, exception_retry_configuration=None)
+        provider.global_ccip_read_enabled = False  # a contract could otherwise make us fetch any URL
+        self.web3 = Web3(provider, middleware=[ExtraDataToPOAMiddleware])
+
+    @contextmanager
+    def calls(self) -> Iterator[Any]:
+        """web3's `eth`, with its failures as ours."""
+        try:
+            yield self.web3.eth
+        except (requests.RequestException, ValueError):
+            raise Unavailable(f"no Ethereum node answers at {self.origin}") from None
+        except Web3Exception as error:
+            raise Unavailable(f"the Ethereum node at {self.origin} failed: {one_line(error, 160)}") from None
+
+    def send(self, account: LocalAccount, call: dict[str, Any], nonce: int, price: int) -> Any:
+        """Sign locally and send. Use it inside `calls`."""
+        eth: Any = self.web3.eth
+        gas = eth.estimate_gas(call | {"from": account.address}) * 3 // 2
+        if eth.get_balance(account.address) < gas * price:
+            raise InvalidInput(f"the account {account.address} needs {gas * price / 1e18:.2g} ether for gas")
+        fields = {"gas": gas, "gasPrice": price, "nonce": nonce, "chainId": eth.chain_id}
+        return eth.send_raw_transaction(account.sign_transaction(call | fields).raw_transaction)
+
+    def ensure(
+        self, account: LocalAccount, call: dict[str, Any], done: Callable[[int], bool], confirmations: int
+    ) -> None:
+        """Send `call` as often as it takes until `done` holds at a confirmed block.
+
+        Watching the goal, not a receipt, covers a reorganisation, a node that lost its newest blocks,
+        and another process that took the nonce or reached the goal first.
+        """
+        started = sent = time.monotonic()
+        nonce, price, pause, refusal = None, 0, 0.01, ""
+        with self.calls() as eth:
+            while time.monotonic() - started < self.deadline:
+                # The nonce first: if it has moved on, a goal that we reached shows at this head.
+                mined, head = eth.get_transaction_count(account.address), eth.block_number
+                if done(head):
+                    if confirmations == 1 or done(max(head - confirmations + 1, 0)):
+                        return
+                    nonce = None
+                elif (stuck := time.monotonic() - sent > self.patience) or nonce is None or mined > nonce:
+                    # Replace the transaction that holds up the queue; its sender will send it again.
+                    nonce = mined if stuck else eth.get_transaction_count(account.address, "pending")
+                    price = max(eth.gas_price * 9 // 8, price * 5 // 4 if stuck else 0)
+                    sent = time.monotonic() if stuck or not refusal else sent
+                    try:
+                        self.send(account, call, nonce, price)
+                        refusal = ""
+                    except (Web3RPCError, ContractLogicError) as error:
+                        nonce, refusal = None, f": {one_line(error, 160)}"
+                time.sleep(pause)
+                pause = min(pause * 1.5, 2.0)
+        raise Unavailable(f"the transaction was not confirmed within {self.deadline:g} s{refusal}")
