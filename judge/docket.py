@@ -1,0 +1,150 @@
+"""Cases, from filing to erasure.
+
+A runner holds a case by a lease that it keeps renewing. Only the holder of the current lease can
+store a verdict, and only if there is none, so every case ends in exactly one.
+"""
+
+import secrets
+import time
+from collections.abc import Iterable
+from typing import Any
+
+import sqlalchemy as sa
+
+from dawn import limits, protocol
+from dawn.envelopes import Envelope
+from dawn.errors import InvalidInput, NotFound, Throttled
+from dawn.service.database import Database
+from judge.schema import cases, sealed
+
+LEASE_SECONDS = 6.0
+PART_BYTES = 8 * limits.MIB
+_OPEN = cases.c.decided.is_(None)
+
+
+class Docket:
+    def __init__(self, database: Database, hourly_cases: int) -> None:
+        self._database, self._hourly = database, hourly_cases
+
+    def admits(self, case: str, party: str, digest: bytes, contests: str | None) -> bool:
+        """Whether the case is new and may be filed. Filing the same one again changes nothing."""
+        with self._database.read() as db:
+            return self._admits(db, case, party, digest, contests)
+
+    def file(
+        self, case: str, party: str, model: bytes, digest: bytes, contests: str | None, parts: Iterable[bytes]
+    ) -> None:
+        row = {"id": case, "party": party, "model": model, "contests": contests, "digest": digest}
+        row |= {"filed": time.time(), "free_at": 0, "deaths": 0, "note": "", "anchored": False}  # type: ignore[dict-item]
+        with self._database.write() as db:
+            self._database.take_turns(db)
+            if self._admits(db, case, party, digest, contests):
+                db.execute(cases.insert(), row)
+                _store(db, case, "evidence", parts)
+
+    def view(self, case: str, party: str) -> protocol.Case:
+        """For its filer, and for whoever has contested it or is contested by it."""
+        with self._database.read() as db:
+            row = db.execute(sa.select(cases).where(cases.c.id == case)).first()
+            related = (cases.c.id == (row.contests if row else None)) | (cases.c.contests == case)
+            if row is None or party not in (row.party, *db.scalars(sa.select(cases.c.party).where(related))):
+                raise NotFound("you are party to no such case")
+        hearing = row.lease is not None and row.free_at > time.time()
+        return protocol.Case(
+            case=case,
+            state="decided" if row.verdict else "hearing" if hearing else "waiting",
+            note=row.note,
+            verdict=Envelope.parse(row.verdict, "the verdict") if row.verdict else None,
+            anchored=row.anchored,
+        )
+
+    def take(self) -> sa.Row | None:
+        """Lease the open case that has waited longest."""
+        free = _OPEN & (cases.c.free_at <= time.time())
+        with self._database.read() as db:
+            case = db.scalar(sa.select(cases.c.id).where(free).order_by(cases.c.filed).limit(1))
+        if case is None:
+            return None
+        lease = {"lease": secrets.token_hex(16), "free_at": time.time() + LEASE_SECONDS}
+        with self._database.write() as db:
+            return db.execute(cases.update().where(free, cases.c.id == case).returning(cases), lease).first()
+
+    def renew(self, held: sa.Row) -> bool:
+        with self._database.write(durable=False) as db:
+            return self._change(db, held, free_at=time.time() + LEASE_SECONDS)
+
+    def release(self, held: sa.Row, note: str, pause: float, died: bool = False) -> None:
+        with self._database.write() as db:
+            self._change(
+                db, held, lease=None, free_at=time.time() + pause, note=note, deaths=held.deaths + died
+            )
+
+    def decide(self, held: sa.Row, verdict: Envelope, transcript: bytes, keep_until: int | None) -> None:
+        """Store the verdict. The evidence has then done its work; a contest needs only the transcript."""
+        values = {"verdict": verdict.to_bytes(), "decided": time.time(), "note": "", "keep_until": keep_until}
+        with self._database.write() as db:
+            if self._change(db, held, **values):
+                db.execute(sealed.delete().where(sealed.c.case_id == held.id))
+                parts = (transcript[at : at + PART_BYTES] for at in range(0, len(transcript), PART_BYTES))
+                _store(db, held.id, "transcript", parts)
+        self._database.forget_deleted()
+
+    def read_sealed(self, case: str, kind: str) -> bytes:
+        query = sa.select(sealed.c.content).filter_by(case_id=case, kind=kind).order_by(sealed.c.part)
+        with self._database.read() as db:
+            return b"".join(db.scalars(query))
+
+    def get(self, case: str) -> sa.Row:
+        with self._database.read() as db:
+            return db.execute(sa.select(cases).where(cases.c.id == case)).one()
+
+    def to_anchor(self, decided_since: float) -> list[sa.Row]:
+        """Verdicts that are not on the board, and recent ones, which a reorganisation could remove."""
+        wanted = ~_OPEN & (~cases.c.anchored | (cases.c.decided >= decided_since))
+        with self._database.read() as db:
+            return list(db.execute(sa.select(cases).where(wanted).order_by(cases.c.decided)))
+
+    def mark_anchored(self, case: str) -> None:
+        with self._database.write() as db:
+            db.execute(cases.update().where(cases.c.id == case), {"anchored": True})
+
+    def erase_expired(self) -> None:
+        contested = sa.select(cases.c.contests).where(_OPEN, cases.c.contests.is_not(None))
+        with self._database.write(durable=False) as db:
+            self._database.take_turns(db)
+            expired = sa.select(cases.c.id).where(cases.c.keep_until < time.time())
+            ended = set(db.scalars(expired)) - set(db.scalars(contested))
+            for case in ended:
+                db.execute(sealed.delete().where(sealed.c.case_id == case))
+                db.execute(cases.update().where(cases.c.id == case), {"keep_until": None})
+        if ended:
+            self._database.forget_deleted()
+
+    def _admits(self, db: sa.Connection, case: str, party: str, digest: bytes, contests: str | None) -> bool:
+        now = time.time()
+        if known := db.execute(sa.select(cases.c.party, cases.c.digest).where(cases.c.id == case)).first():
+            if tuple(known) != (party, digest):
+                raise InvalidInput("another case has this id")
+            return False
+        if contests and (db.scalar(sa.select(cases.c.keep_until).where(cases.c.id == contests)) or 0) < now:
+            raise NotFound("no demonstrated claim with that id is open to contest")
+        recent = db.scalars(
+            sa.select(cases.c.filed).where(cases.c.party == party, cases.c.filed > now - 3600)
+        ).all()
+        if len(recent) >= self._hourly:
+            raise Throttled(f"an address may file {self._hourly} cases an hour", min(recent) + 3600 - now)
+        # Contests have a queue of their own, so that claims cannot crowd them out of their window.
+        queue = cases.c.contests.is_not(None) if contests else cases.c.contests.is_(None)
+        if db.execute(sa.select(sa.func.count()).where(_OPEN, queue)).scalar_one() >= limits.OPEN_CASES:
+            raise Throttled(f"the judge has {limits.OPEN_CASES} open cases of this kind", 60)
+        return True
+
+    @staticmethod
+    def _change(db: sa.Connection, held: sa.Row, **values: Any) -> bool:
+        ours = cases.update().where(cases.c.id == held.id, cases.c.lease == held.lease, _OPEN)
+        return db.execute(ours.values(values)).rowcount == 1
+
+
+def _store(db: sa.Connection, case: str, kind: str, parts: Iterable[bytes]) -> None:
+    for number, content in enumerate(parts):
+        db.execute(sealed.insert(), {"case_id": case, "kind": kind, "part": number, "content": content})

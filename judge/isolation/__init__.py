@@ -1,0 +1,1 @@
+"""The confined processes in which evidence is opened and strangers' models run."""

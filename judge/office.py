@@ -1,0 +1,20 @@
+"""The parts of one judge process."""
+
+from dawn.protocol import Identity
+from judge import schema
+from judge.docket import Docket
+from judge.keys import Keys
+from judge.settings import Settings
+from judge.witness import Witness
+from ledger.board import Board
+
+
+class Office:
+    def __init__(self, settings: Settings, url: str) -> None:
+        self.settings = settings
+        self.board = Board.of(settings.home)
+        self.keys = Keys.of(settings.home)
+        self.identity: Identity = self.keys.identity(url, self.board.chain)
+        self.database = schema.connect(settings.database or settings.home.court / "judge.db")
+        self.docket = Docket(self.database, settings.hourly_cases)
+        self.witness = Witness(self.database, self.keys, settings.daily_draws)

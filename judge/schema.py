@@ -1,0 +1,82 @@
+"""The judge's tables. A change here needs a migration."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+from sqlalchemy import BigInteger, Boolean, Column, Double, LargeBinary, Text
+
+from dawn.service.database import Database, Serial
+
+metadata = sa.MetaData()
+
+enrolments = sa.Table(
+    "enrolments",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("model", LargeBinary, nullable=False),
+    Column("token_digest", LargeBinary, nullable=False, unique=True),
+    Column("draws", BigInteger, nullable=False),
+    Column("clients", BigInteger, nullable=False),
+    Column("checkpointed", BigInteger, nullable=False),
+    sa.UniqueConstraint("owner", "model"),
+)
+# `number` runs across owners. The pooled log has the empty name.
+logs = sa.Table(
+    "logs",
+    metadata,
+    Column("number", Serial, primary_key=True),
+    Column("enrolment", BigInteger, nullable=False),
+    Column("name", LargeBinary, nullable=False),
+    Column("day", BigInteger, nullable=False),
+    Column("drawn_today", BigInteger, nullable=False),
+    sa.UniqueConstraint("enrolment", "name"),
+)
+draws = sa.Table(
+    "draws",
+    metadata,
+    Column("enrolment", BigInteger, primary_key=True),
+    Column("position", BigInteger, primary_key=True),
+    Column("client", LargeBinary, nullable=False),
+    Column("commitment", LargeBinary, nullable=False),
+    Column("seed", LargeBinary, nullable=False),
+    sa.UniqueConstraint("enrolment", "commitment"),
+)
+hearings = sa.Table(
+    "hearings",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("model", LargeBinary, primary_key=True),
+    Column("name", LargeBinary, primary_key=True),
+    Column("count", BigInteger, nullable=False),
+)
+cases = sa.Table(
+    "cases",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("party", Text, nullable=False, index=True),
+    Column("model", LargeBinary, nullable=False),
+    Column("contests", Text, index=True),
+    Column("digest", LargeBinary, nullable=False),  # of the sealed evidence
+    Column("filed", Double, nullable=False),
+    Column("lease", Text),  # names the attempt that may decide it
+    Column("free_at", Double, nullable=False),  # when another attempt may begin
+    Column("deaths", BigInteger, nullable=False),
+    Column("note", Text, nullable=False),
+    Column("verdict", LargeBinary),
+    Column("decided", Double, index=True),
+    Column("anchored", Boolean, nullable=False),
+    Column("keep_until", Double, index=True),  # None once nothing sealed is left
+)
+sealed = sa.Table(
+    "sealed",
+    metadata,
+    Column("case_id", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("part", BigInteger, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+
+def connect(url: str | Path) -> Database:
+    return Database(url, Path(__file__).parent / "migrations", "judge_version")

@@ -1,0 +1,45 @@
+"""What the judge's operator decides."""
+
+import ipaddress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dawn import evidence, limits
+from dawn.errors import InvalidInput
+from dawn.inference import http
+from dawn.service.home import Home
+from judge.isolation import sandbox
+from judge.rules.court import SelfAttested
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Home
+    database: str | None = field(default=None, repr=False)
+    threshold: float = evidence.THRESHOLD
+    allow: tuple[str, ...] = ()  # networks that suspects may be in, beside the public ones
+    shadows: Path | None = None
+    reference: Path | None = None
+    unsafe_unscreened: bool = False
+    paper_rule: bool = False
+    unsafe_no_sandbox: bool = False
+    contest_days: float = limits.CONTEST_DAYS
+    daily_draws: int = limits.DRAWS_PER_CLIENT_DAY
+    hourly_cases: int = limits.CASES_PER_HOUR
+    worker_bytes: int = limits.WORKER_BYTES
+    worker_seconds: int = limits.WORKER_SECONDS
+
+    @property
+    def isolation(self) -> str:
+        return sandbox.NO_ISOLATION if self.unsafe_no_sandbox else sandbox.ISOLATION
+
+    @property
+    def self_attested(self) -> SelfAttested:
+        return "screened" if self.shadows else "unscreened" if self.unsafe_unscreened else "refused"
+
+    @property
+    def policy(self) -> http.Policy:
+        try:
+            return http.public_only(tuple(ipaddress.ip_network(each, strict=False) for each in self.allow))
+        except ValueError as error:
+            raise InvalidInput(f"--allow takes an address or a network: {error}") from None

@@ -1,0 +1,158 @@
+"""The witness: it makes the draws, and keeps the logs that hearings are charged by.
+
+A draw is fresh randomness, made after its commitment is known and stored before it is told. The same
+commitment always gets the same draw, and no draw is ever removed.
+"""
+
+import secrets
+import time
+from collections.abc import Sequence
+from hashlib import sha256
+
+import numpy as np
+import sqlalchemy as sa
+from sqlalchemy import bindparam
+
+from dawn import envelopes, limits, merkle, protocol
+from dawn.errors import InvalidInput, Throttled, TooLarge, Unauthorized
+from dawn.service.database import Database, chunks
+from dawn.verdict import Entry
+from judge.keys import Keys
+from judge.rules.court import DRAW, POOLED
+from judge.schema import draws, enrolments, hearings, logs
+from ledger.board import Board
+
+_DAY = 86_400
+# Built once: a draw is on the path of a gateway's answer.
+_ENROLMENT = sa.select(enrolments).where(enrolments.c.token_digest == bindparam("token")).with_for_update()
+_KNOWN = sa.select(draws).where(
+    draws.c.enrolment == bindparam("enrolment"), draws.c.commitment.in_(bindparam("wanted", expanding=True))
+)
+_LOG = sa.select(logs).where(logs.c.enrolment == bindparam("enrolment"), logs.c.name == bindparam("client"))
+_SET_LOG = logs.update().where(logs.c.number == bindparam("log"))
+_SET_ENROLMENT = enrolments.update().where(enrolments.c.id == bindparam("enrolment"))
+_ADD_DRAWS = draws.insert()
+
+
+class Witness:
+    def __init__(self, database: Database, keys: Keys, daily_draws: int) -> None:
+        self._database, self._keys, self._quota = database, keys, daily_draws
+
+    def is_enrolled(self, owner: str, model: bytes) -> bool:
+        with self._database.read() as db:
+            return db.scalar(sa.select(enrolments.c.id).where(_of(owner, model))) is not None
+
+    def enrol(self, owner: str, model: bytes, token_digest: bytes) -> None:
+        """Let a token ask for this model's draws. Enrolling again replaces the token."""
+        fresh = {"owner": owner, "model": model, "draws": 0, "clients": 0, "checkpointed": 0}
+        try:
+            with self._database.write() as db:
+                if not db.execute(
+                    enrolments.update().where(_of(owner, model)), {"token_digest": token_digest}
+                ).rowcount:
+                    added = db.execute(
+                        enrolments.insert().returning(enrolments.c.id), fresh | {"token_digest": token_digest}
+                    )
+                    self._open_log(db, added.scalar_one(), POOLED)
+        except sa.exc.IntegrityError:
+            raise InvalidInput("that token is taken, or the model is being enrolled already") from None
+
+    def draw(self, token: str, request: protocol.DrawRequest) -> protocol.Draws:
+        client, wanted = bytes.fromhex(request.client), list(map(bytes.fromhex, request.commitments))
+        day, elapsed = divmod(time.time(), _DAY)
+        with self._database.write() as db:
+            enrolled = db.execute(_ENROLMENT, {"token": sha256(token.encode()).digest()}).first()
+            if enrolled is None:
+                raise Unauthorized("this token is not enrolled with the witness")
+            own = {"enrolment": enrolled.id}
+            known = {row.commitment: row._asdict() for row in db.execute(_KNOWN, own | {"wanted": wanted})}
+            if any(row["client"] != client for row in known.values()):
+                raise InvalidInput("a commitment has already been drawn for another client")
+            log = db.execute(_LOG, own | {"client": client}).first()
+            used = log.drawn_today if log and log.day == day else 0
+            if new := [commitment for commitment in dict.fromkeys(wanted) if commitment not in known]:
+                # A batch that begins within the quota is served whole.
+                if used >= self._quota:
+                    raise Throttled("this client has used its draws for today", _DAY - elapsed)
+                if log is None and enrolled.clients >= limits.CLIENTS_PER_MODEL:
+                    raise TooLarge(f"a model may have at most {limits.CLIENTS_PER_MODEL} clients")
+                number = log.number if log else self._open_log(db, enrolled.id, client)
+                for position, commitment in enumerate(new, enrolled.draws):
+                    drawn = {"position": position, "commitment": commitment, "seed": secrets.token_bytes(16)}
+                    known[commitment] = own | drawn | {"client": client}
+                used += len(new)
+                db.execute(_ADD_DRAWS, [known[commitment] for commitment in new])
+                db.execute(_SET_LOG, {"log": number, "day": int(day), "drawn_today": used})
+                counts = {"draws": enrolled.draws + len(new), "clients": enrolled.clients + (log is None)}
+                db.execute(_SET_ENROLMENT, own | counts)
+
+        def signed(commitment: bytes) -> protocol.Draw:
+            position, seed = known[commitment]["position"], known[commitment]["seed"]
+            receipt = protocol.receipt(enrolled.owner, enrolled.model, client, commitment, position, seed)
+            signature = self._keys.signing.sign(envelopes.encode(protocol.RECEIPT, receipt))
+            return protocol.Draw(position=position, seed=seed.hex(), receipt=signature.hex())
+
+        return protocol.Draws(
+            draws=list(map(signed, wanted)), wait=_DAY - elapsed if used >= self._quota else 0
+        )
+
+    def pooled_log(self, owner: str, model: bytes) -> np.ndarray:
+        query = (
+            sa.select(draws.c.client, draws.c.commitment, draws.c.seed)
+            .join(enrolments, enrolments.c.id == draws.c.enrolment)
+            .where(_of(owner, model))
+            .order_by(draws.c.position)
+        )
+        with self._database.read() as db:
+            rows = db.execute(query.execution_options(yield_per=10_000))
+            return np.frombuffer(b"".join(b"".join(map(b"".join, part)) for part in rows.partitions()), DRAW)
+
+    def checkpoint(self, owner: str, model: bytes, board: Board) -> tuple[np.ndarray, bytes | None]:
+        """Put the root of the pooled log on the board. Returns the log and that root."""
+        log = self.pooled_log(owner, model)
+        # After a reorganisation the model must come back first, or rule 1 would fail its owner.
+        if not len(log) or board.model(owner, model, board.confirmed_block().number) is None:
+            return log, None
+        root = merkle.Tree(draw.tobytes() for draw in log).root
+        entry: Entry = board.commit_watermarks(self._keys.account, model, root, len(log))
+        with self._database.write() as db:
+            db.execute(enrolments.update().where(_of(owner, model)), {"checkpointed": entry.count})
+        return log, root
+
+    def checkpoint_new_draws(self, board: Board) -> None:
+        with self._database.read() as db:
+            behind = db.execute(
+                sa.select(enrolments).where(enrolments.c.draws > enrolments.c.checkpointed)
+            ).all()
+        for enrolled in behind:
+            self.checkpoint(enrolled.owner, enrolled.model, board)
+
+    def count_hearing(self, owner: str, model: bytes, names: Sequence[bytes]) -> np.ndarray:
+        """For each log: its number (0 if it is not the witness's), and its hearings with this one."""
+        own, counts = {"owner": owner, "model": model}, dict[bytes, int]()
+        with self._database.write() as db:
+            enrolment = db.scalar(sa.select(enrolments.c.id).where(_of(owner, model)))
+            numbers = dict(
+                db.execute(sa.select(logs.c.name, logs.c.number).where(logs.c.enrolment == enrolment))
+                .tuples()
+                .all()
+            )
+            for part in chunks(sorted(names)):
+                db.execute(
+                    self._database.insert_new(hearings), [own | {"name": name, "count": 0} for name in part]
+                )
+                heard = hearings.update().filter_by(**own).where(hearings.c.name.in_(part))
+                heard = heard.values(count=hearings.c["count"] + 1).returning(
+                    hearings.c.name, hearings.c["count"]
+                )
+                counts.update(db.execute(heard).tuples().all())
+        return np.array([(numbers.get(name, 0), counts[name]) for name in names], np.int64)
+
+    @staticmethod
+    def _open_log(db: sa.Connection, enrolment: int, name: bytes) -> int:
+        row = {"enrolment": enrolment, "name": name, "day": 0, "drawn_today": 0}
+        return db.execute(logs.insert().returning(logs.c.number), row).scalar_one()
+
+
+def _of(owner: str, model: bytes) -> sa.ColumnElement[bool]:
+    return (enrolments.c.owner == owner) & (enrolments.c.model == model)
