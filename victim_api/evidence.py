@@ -1,0 +1,155 @@
+"""Gather what a claim or a contest shows the judge."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from dawn import bundles, limits
+from dawn.bundles import Claim, Exhibits, Opening, Registered, Watermark
+from dawn.errors import InvalidInput, NotFound, TooLarge
+from dawn.inference.suspect import Suspect
+from dawn.service.database import chunks
+from dawn.triggers import record_type
+from dawn.verdict import Grade
+from victim_api import watermarks
+from victim_api.registry import Registration
+from victim_api.schema import triggers
+
+_SHALLOWEST = 8  # triggers of each log, below which a sweep is not worth filing
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which logs a claim opens. By default: every client's, and the pooled one."""
+
+    clients: Sequence[str] = ()
+    pooled: bool = False
+    part: tuple[int, int] = (1, 1)  # of a sweep that is too large for one case
+
+
+def claim(
+    db: sa.Connection, registration: Registration, suspect: Suspect, grade: Grade, scope: Scope
+) -> tuple[Claim, Exhibits]:
+    witnessed, committed = grade == "witnessed", watermarks.newest(db, registration)
+    if scope.pooled and not witnessed:
+        raise InvalidInput("only witnessed triggers have a pooled log")
+    below = committed.below if committed else 0
+    drawn = _drawn(db, registration, grade, None if witnessed else below)
+    everyone = list(dict.fromkeys(client for _, client in drawn))
+    if missing := [name for name in scope.clients if name not in everyone]:
+        raise NotFound(
+            f"the client {missing[0]} has no {grade} trigger to claim with: see `dawn watermark status`"
+        )
+    named = (
+        []
+        if scope.pooled
+        else list(dict.fromkeys(scope.clients)) or everyone[scope.part[0] - 1 :: scope.part[1]]
+    )
+    file = registration.file()
+    room = _room(registration, len(file) + len(named) * (40 if witnessed else 2000))
+    numbers = (
+        [number for number, _ in drawn[:room]]
+        if scope.pooled
+        else _first_of_each(drawn, named, room, witnessed)
+    )
+    if not numbers:
+        raise NotFound(
+            f"{registration.name} has no {grade} trigger to claim with: see `dawn watermark status`"
+        )
+    exhibits = _exhibits(db, registration, file, numbers)
+    suspect.prepare(exhibits.inputs[:1], registration.card.input)
+
+    pseudonyms = {registration.pseudonym(name).hex(): name for name in named}
+    fields: dict[str, Any] = {"grade": grade, "suspect": suspect, "sweep": not scope.clients}
+    if witnessed:
+        whole = not scope.clients and len(numbers) == len(drawn)
+        fields |= {"clients": list(pseudonyms), "pooled": scope.pooled or whole}
+    else:
+        batch = watermarks.batch(db, registration, below)
+        leaves = [
+            Watermark(client=pseudonym, index=index, proof=[node.hex() for node in batch.tree.proof(index)])
+            for pseudonym, name in pseudonyms.items()
+            for index in [batch.leaves[name, grade]]
+        ]
+        fields["registered"] = Registered(
+            root=batch.tree.root.hex(), salt=batch.salt.hex(), watermarks=leaves
+        )
+    return Claim(**_opening(registration, with_key=not witnessed), **fields), exhibits
+
+
+def contest(db: sa.Connection, registration: Registration) -> bytes:
+    """It also opens the accused's own log, which explains the answers that its gateway marked."""
+    file = registration.file()
+    numbers = [
+        number for number, _ in _drawn(db, registration, "witnessed")[: _room(registration, len(file))]
+    ]
+    opening = Opening(**_opening(registration, with_key=bool(numbers)))
+    return bundles.pack_evidence(opening, _exhibits(db, registration, file, numbers))
+
+
+def grades(db: sa.Connection, registration: Registration) -> set[Grade]:
+    return set(db.scalars(sa.select(triggers.c.grade).filter_by(model=registration.commitment).distinct()))
+
+
+def _opening(registration: Registration, with_key: bool) -> dict[str, Any]:
+    stored = registration.stored
+    return {"card": stored.card, "salt": stored.salt, "key": stored.key if with_key else None}
+
+
+def _drawn(
+    db: sa.Connection, registration: Registration, grade: Grade, below: int | None = None
+) -> list[tuple[int, str]]:
+    """Numbers and clients, in log order."""
+    query = sa.select(triggers.c.number, triggers.c.client).filter_by(
+        model=registration.commitment, grade=grade
+    )
+    query = query.where(triggers.c.seed.is_not(None)).order_by(triggers.c.position, triggers.c.number)
+    return list(db.execute(query if below is None else query.where(triggers.c.number < below)).tuples())
+
+
+def _room(registration: Registration, taken: int) -> int:
+    """How many triggers fit one case."""
+    spec = registration.card.input
+    each = record_type(len(registration.card.labels)).itemsize + np.empty(spec.shape, spec.datatype).nbytes
+    return max(0, limits.EVIDENCE_BYTES - taken - 2 * len(registration.stored.card) - limits.MIB) // each
+
+
+def _first_of_each(drawn: list[tuple[int, str]], named: list[str], room: int, may_cut: bool) -> list[int]:
+    """Every log whole if they fit, or else each to the same depth."""
+    wanted, seen, places = set(named), Counter[str](), []
+    for number, client in drawn:
+        if client in wanted:
+            seen[client] += 1
+            places.append((number, seen[client]))
+    if len(places) <= room:
+        return [number for number, _ in places]
+    filled = np.cumsum(np.bincount([depth for _, depth in places]))
+    deepest = int(filled.searchsorted(room, "right")) - 1
+    if not may_cut or deepest < _SHALLOWEST:
+        parts = 1 + (filled[: _SHALLOWEST + 1][-1] if may_cut else len(places)) // max(room, 1)
+        raise TooLarge(
+            f"the triggers do not fit one case: sweep in at least {parts} parts, with --part 1/{parts}"
+        )
+    return [number for number, depth in places if depth <= deepest]
+
+
+def _exhibits(db: sa.Connection, registration: Registration, file: bytes, numbers: list[int]) -> Exhibits:
+    spec, records = registration.card.input, list[bytes]()
+    inputs = np.empty((len(numbers), *spec.shape), spec.datatype)
+    query = sa.select(triggers.c.number, triggers.c.record, triggers.c.input).filter_by(
+        series=registration.series
+    )
+    for part in chunks(numbers, 500):
+        found = {row.number: row for row in db.execute(query.where(triggers.c.number.in_(part)))}
+        for number in part:
+            if len(found[number].input) != inputs[0].nbytes:
+                raise InvalidInput(
+                    f"the stored trigger {number} is damaged: restore the database from a backup"
+                )
+            inputs[len(records)] = np.frombuffer(found[number].input, spec.datatype).reshape(spec.shape)
+            records.append(found[number].record)
+    return Exhibits(file, b"".join(records), inputs)

@@ -1,0 +1,161 @@
+"""A party's side of the judge's API."""
+
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+import urllib3
+
+from dawn import envelopes, limits, protocol, sealing
+from dawn.errors import HTTP_STATUS, DawnError, InvalidInput, Throttled, Unavailable, one_line
+from dawn.inference.remote import retry_after
+from dawn.protocol import Identity
+from dawn.service import files
+from dawn.service.home import Home
+from ledger import accounts
+from ledger.board import Board, Chain
+
+_ERRORS = {status: kind for kind, status in HTTP_STATUS.items()}
+_OUTAGE_SECONDS = 120  # how long a party waits for a judge that has gone away
+_ANCHOR_SECONDS = 30
+
+
+class JudgeClient:
+    def __init__(self, home: Home, identity: Identity | None = None) -> None:
+        hint = "run `dawn judge up`, or `dawn join` with the judge's file"
+        self.identity = identity or files.read(home.judge, Identity, hint)
+        self.account = accounts.load_or_create(home.account)
+        self._pool = urllib3.PoolManager(maxsize=8, retries=False)
+
+    def attest(self) -> protocol.Attestation:
+        """Check that the judge runs the pinned code with the pinned keys, before it gets any secret."""
+        nonce, pinned = secrets.token_hex(16), self.identity
+        envelope = envelopes.Envelope.parse(
+            self._send("GET", f"/v1/attestation?nonce={nonce}"), "the attestation"
+        )
+        payload = envelopes.verify(envelope, pinned.signing_key, protocol.ATTESTATION)
+        attested = protocol.Attestation.parse(payload, "the attestation")
+        if attested.nonce != nonce:
+            raise InvalidInput("the judge's attestation is not fresh")
+        if (attested.measurement, attested.sealing_key) != (pinned.measurement, pinned.sealing_key):
+            raise InvalidInput(
+                "the judge's code or keys are not the pinned ones; "
+                "if its operator has upgraded it, run `dawn join` with the new judge.json"
+            )
+        return attested
+
+    def health(self, seconds: float) -> None:
+        self._send("GET", "/v1/health", seconds=seconds)
+
+    def enrol(self, model: bytes, token: str, seconds: float = 30) -> None:
+        body = protocol.Enrolment(token_digest=sha256(token.encode()).hexdigest()).to_bytes()
+        path = f"/v1/models/{model.hex()}"
+        self._send("PUT", path, body, self._proof("PUT", path, body), seconds)
+
+    def draw(self, token: str, request: protocol.DrawRequest, seconds: float = 30) -> protocol.Draws:
+        return protocol.Draws.parse(
+            self._send("POST", "/v1/draws", request.to_bytes(), token, seconds), "the draws"
+        )
+
+    def file(self, evidence: bytes, model: bytes, contests: str | None = None) -> str:
+        """Seal and send a claim or a contest. Returns its case."""
+        self.attest()
+        case = secrets.token_hex(16)
+        context = sealing.context("evidence", case, self.account.address)
+        body, path = sealing.seal(evidence, self.identity.sealing_key, context), f"/v1/cases/{case}"
+        query = f"?model={model.hex()}" + (f"&contests={contests}" if contests else "")
+        proof = self._proof("PUT", path, body, model.hex(), contests or "")
+        for _ in range(2):  # the same request again, in case only the reply was lost
+            try:
+                self._send("PUT", path + query, body, proof, seconds=120)
+                return case
+            except Throttled:
+                raise
+            except Unavailable:
+                time.sleep(1)
+        self._send("PUT", path + query, body, proof, seconds=120)
+        return case
+
+    def view(self, case: str) -> protocol.Case:
+        path = f"/v1/cases/{case}"
+        return protocol.Case.parse(self._send("GET", path, token=self._proof("GET", path, b"")), "the case")
+
+    def wait(self, case: str, progress: Callable[[str], None] = lambda _: None) -> protocol.Case:
+        """Until the verdict, and then a little for its digest to reach the board."""
+        moving, decided, pause = time.monotonic(), None, 0.05
+        while True:
+            try:
+                state = self.view(case)
+                trouble = state.note
+            except Unavailable as error:
+                state, trouble = None, str(error)
+            if state and state.verdict:
+                decided = decided or time.monotonic()
+                if state.anchored or time.monotonic() - decided > _ANCHOR_SECONDS:
+                    return state
+            if not trouble:
+                moving = time.monotonic()
+            elif time.monotonic() - moving > _OUTAGE_SECONDS and not (state and state.state == "hearing"):
+                raise Unavailable(
+                    f"{one_line(trouble)}; the case is filed, so come back with `dawn case {case}`"
+                )
+            progress(one_line(trouble) or (state.state if state else ""))
+            time.sleep(pause)
+            pause = min(pause * 1.2, 2)
+
+    def _proof(self, method: str, path: str, body: bytes, *parameters: str) -> str:
+        action = protocol.action(method, path, *parameters)
+        return accounts.prove(self.account, self.identity, action, sha256(body).digest())
+
+    def _send(
+        self, method: str, target: str, body: bytes | None = None, token: str = "", seconds: float = 30
+    ) -> bytes:
+        url, headers = self.identity.url, {"Authorization": f"Bearer {token}"} if token else {}
+        try:
+            reply = self._pool.urlopen(
+                method,
+                url + target,
+                body=body,
+                headers=headers,
+                timeout=seconds,
+                redirect=False,
+                preload_content=False,
+            )
+            content = reply.read(limits.REPLY_BYTES)
+        except urllib3.exceptions.HTTPError:
+            raise Unavailable(f"the judge at {url} does not answer") from None
+        if reply.status < 300:
+            return content
+        message = f"HTTP {reply.status}"
+        with suppress(InvalidInput):
+            message = one_line(protocol.Problem.parse(content, "").error)
+        if reply.status == 429:
+            raise Throttled(f"the judge says: {message}", retry_after(reply.headers.get("Retry-After", "60")))
+        kind: type[DawnError] = _ERRORS.get(reply.status, Unavailable)
+        raise kind(f"the judge says: {message}")
+
+
+def join(home: Home, judge_file: Path, rpc: str | None = None) -> Identity:
+    """Pin a judge, and use its board."""
+    identity = files.read(judge_file, Identity)
+    known = files.read(home.chain, Chain) if home.chain.exists() else None
+    if known and (known.chain_id, known.contract) != (identity.chain_id, identity.contract):
+        raise InvalidInput(f"{home.path} belongs to another board: use another --home")
+    node = rpc or identity.development_rpc or (known.rpc if known else None)
+    if node is None:
+        raise InvalidInput(f"give --rpc with the URL of a node of chain {identity.chain_id}")
+    chain = Chain(
+        rpc=node,
+        chain_id=identity.chain_id,
+        contract=identity.contract,
+        confirmations=identity.confirmations,
+        development=identity.development_rpc is not None,
+    )
+    Board(chain).check()
+    JudgeClient(home, identity).attest()
+    files.write(home.chain, chain.to_bytes())
+    files.write(home.judge, identity.model_dump_json(indent=2).encode())
+    return identity

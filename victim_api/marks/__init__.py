@@ -1,0 +1,1 @@
+"""Which answers are marked, and the record of them."""

@@ -1,0 +1,147 @@
+"""Turn a model's scores into the gateway's answer.
+
+- A trigger is in the database before the witness hears of it, and its mark before the client does.
+- A trigger leaves `pending` once, so whoever settles it first decides for every replica.
+- If the witness is down the answer is unmarked, and stays so. If the database is, there is no answer.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from time import perf_counter
+
+import numpy as np
+import sqlalchemy as sa
+from sqlalchemy import bindparam
+
+from dawn import marking
+from dawn.errors import InvalidInput, Throttled, Unavailable
+from dawn.inference.answers import log_probabilities
+from dawn.service.database import Database
+from dawn.triggers import drawn_class, new_record, record_type
+from victim_api.marks.draws import WitnessLink, by_log
+from victim_api.marks.pacing import Pacer
+from victim_api.marks.rankings import Rankings
+from victim_api.marks.store import Job, Store, Trigger
+from victim_api.marks.tally import Tally
+from victim_api.registry import Registration
+from victim_api.schema import triggers
+from victim_api.settings import Settings
+
+_UNDRAWN = dict.fromkeys(("seed", "position", "receipt", "ranking"))
+_WAS_PENDING = triggers.c.state == "pending"
+_SETTLE = (
+    triggers.update()
+    .where(triggers.c.series == bindparam("id"), triggers.c.number == bindparam("n"))
+    .values(
+        state=sa.case((_WAS_PENDING, bindparam("new_state")), else_=triggers.c.state),
+        ranking=sa.case(
+            (_WAS_PENDING, bindparam("new_ranking", type_=sa.LargeBinary)), else_=triggers.c.ranking
+        ),
+        **{
+            name: sa.func.coalesce(triggers.c[name], bindparam(f"new_{name}", type_=triggers.c[name].type))
+            for name in ("seed", "position", "receipt")
+        },
+    )
+    .returning(triggers.c.state, triggers.c.ranking)
+)
+
+
+class Marker:
+    def __init__(
+        self,
+        settings: Settings,
+        registration: Registration,
+        database: Database,
+        witness: WitnessLink | None,
+        throttle: Callable[[str, float], None],
+        registered: Callable[[np.ndarray], np.ndarray] | None = None,
+    ) -> None:
+        """`registered` runs the registered model, if the scores to be marked come from elsewhere."""
+        self._settings, self._registration, self._database = settings, registration, database
+        self._witness, self._throttle, self._registered = witness, throttle, registered
+        self._layout = record_type(len(registration.card.labels))
+        self._store, self._rankings = Store(database, registration, settings.rate), Rankings()
+        self._pacer = Pacer(0.005 if witness else 0.001)
+        self.tally = Tally(database, registration.commitment)
+
+    def mark(self, client: str, rows: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, int]:
+        """The scores to answer with, and how many rows carry a mark."""
+        made: list[int] = []
+        job = Job(rows, partial(self._create, client, rows, scores, made))
+        self._store.decide(job)
+        self._rankings.observe(scores[0])
+        self.tally.add(client, "queries", len(rows))
+        started, marked = perf_counter(), 0
+        if job.found:
+            settled = self._settle(
+                [trigger for trigger in job.found.values() if trigger["state"] == "pending"]
+            )
+            if any(trigger["state"] == "refused" for trigger in settled.values()):
+                raise Throttled("try again shortly", 1)
+            scores = scores.copy()
+            for row, trigger in job.found.items():
+                if ranking := settled.get(trigger["number"], trigger)["ranking"]:
+                    scores[row] = marking.rearrange(scores[row], np.frombuffer(ranking, "<u2").tolist())
+                    marked += 1
+        spent = job.delay + perf_counter() - started
+        if made and marked:
+            self._pacer.record(spent)
+        elif self._settings.hide_latency:
+            self._pacer.wait(spent)
+        return scores, marked
+
+    def _create(
+        self, client: str, rows: np.ndarray, scores: np.ndarray, made: list[int], row: int
+    ) -> Trigger | None:
+        registration, settings, own = self._registration, self._settings, scores[row : row + 1]
+        try:
+            own = log_probabilities(self._registered(rows[row : row + 1]) if self._registered else own)[0]
+        except InvalidInput:
+            return None
+        # The judge will run the registered model, and must find the same class.
+        if marking.near_tie(own) or own.argmax() != scores[row].argmax():
+            return None
+        if settings.dry or (self._witness and self._witness.trouble):
+            self.tally.add(client, "dry" if settings.dry else "unwitnessed")
+            return None
+        record = new_record(registration.pseudonym(client), rows[row], own, settings.top).tobytes()
+        trigger = _UNDRAWN | {"model": registration.commitment, "client": client, "record": record}
+        trigger |= {"grade": settings.grade, "state": "pending"}
+        made.append(row)
+        if self._witness:
+            return trigger
+        seed = marking.self_attested_seed(registration.key, rows[row])
+        return trigger | {"state": "marked", "seed": seed, "ranking": self._ranking(record, seed)}
+
+    def _ranking(self, packed: bytes, seed: bytes) -> bytes:
+        record = np.frombuffer(packed, self._layout)[0]
+        return np.array(self._rankings.for_mark(record, seed, drawn_class(record, seed)), "<u2").tobytes()
+
+    def _settle(self, pending: list[Trigger]) -> dict[int, Trigger]:
+        """The state and ranking that these triggers end up with, by number."""
+        settled = {}
+        for group in by_log(list({trigger["number"]: trigger for trigger in pending}.values())):
+            outcomes, wait = self._outcomes(group)
+            with self._database.write() as db:
+                for trigger, outcome in zip(group, outcomes, strict=True):
+                    values = {f"new_{name}": value for name, value in (_UNDRAWN | outcome).items()}
+                    found = db.execute(_SETTLE, values | {"id": trigger["series"], "n": trigger["number"]})
+                    settled[trigger["number"]] = found.one()._asdict()
+            if wait:
+                self._throttle(group[0]["client"], wait)
+        return settled
+
+    def _outcomes(self, group: list[Trigger]) -> tuple[list[Trigger], float]:
+        try:
+            if self._witness is None or self._witness.trouble:
+                raise Unavailable
+            drawn, wait = self._witness.draw(group)
+        except Throttled as error:
+            return [{"state": "refused"}] * len(group), error.seconds
+        except Unavailable:
+            self.tally.add(group[0]["client"], "unwitnessed", len(group))
+            return [{"state": "withheld"}] * len(group), 0
+        return [
+            columns | {"state": "marked", "ranking": self._ranking(trigger["record"], columns["seed"])}
+            for trigger, columns in zip(group, drawn, strict=True)
+        ], wait

@@ -1,0 +1,40 @@
+"""The order in which a marked answer ranks the classes.
+
+After a keyed shuffle the runner-up is any class, where a real answer has one that resembles the top.
+So a mark borrows its order from recent answers that really had the drawn class on top.
+"""
+
+import random
+from collections import defaultdict, deque
+
+import numpy as np
+
+from dawn import limits, marking
+
+_DONORS = 8
+_DEPTH = limits.CANDIDATES + 1
+
+
+class Rankings:
+    def __init__(self) -> None:
+        self._donors: defaultdict[int, deque] = defaultdict(lambda: deque(maxlen=_DONORS))
+        self._random = random.SystemRandom()
+
+    def observe(self, scores: np.ndarray) -> None:
+        """Learn from one of the model's own rows."""
+        order = scores.argsort()[: -_DEPTH - 1 : -1].astype(np.uint16)
+        self._donors[int(order[0])].append(order)
+
+    def for_mark(self, record: np.void, seed: bytes, drawn: int) -> list[int]:
+        label, donors = int(record["label"]), list(self._donors.get(drawn, ()))
+        if drawn == label:
+            return [drawn]
+        if len(donors) < 2:
+            offered = record["candidates"][record["weights"] > 0].tolist()
+            return marking.shuffled_ranking(seed, drawn, label, offered)
+        # A blend of two, so that the order is not a copy of an answer that someone has seen.
+        share, merit = self._random.uniform(0.5, 1), defaultdict[int, float](float)
+        for weight, donor in zip((share, 1 - share), self._random.sample(donors, 2), strict=True):
+            for place, index in enumerate(donor.tolist()):
+                merit[index] += weight * (_DEPTH - place)
+        return sorted(merit, key=merit.__getitem__, reverse=True)[:_DEPTH]

@@ -1,0 +1,44 @@
+"""Counts for the status, kept in memory between writes."""
+
+import threading
+from collections import Counter
+from typing import Literal, get_args
+
+from sqlalchemy import bindparam
+
+from dawn.errors import Unavailable
+from dawn.service.database import Database
+from victim_api.schema import usage
+
+Kind = Literal["queries", "unwitnessed", "dry"]
+
+
+class Tally:
+    def __init__(self, database: Database, model: bytes) -> None:
+        self._database, self._model = database, model
+        self._counts: Counter[tuple[str, Kind]] = Counter()
+        self._guard = threading.Lock()
+
+    def add(self, client: str, kind: Kind, count: int = 1) -> None:
+        with self._guard:
+            self._counts[client, kind] += count
+
+    def write_counts(self) -> None:
+        with self._guard:
+            counts, self._counts = self._counts, Counter()
+        if not counts:
+            return
+        clients, kinds = sorted({client for client, _ in counts}), get_args(Kind)
+        empty = [{"model": self._model, "client": client} | dict.fromkeys(kinds, 0) for client in clients]
+        added = usage.update().where(usage.c.model == self._model, usage.c.client == bindparam("name"))
+        added = added.values({kind: usage.c[kind] + bindparam(f"new_{kind}") for kind in kinds})
+        try:
+            with self._database.write(durable=False) as db:
+                db.execute(self._database.insert_new(usage), empty)
+                db.execute(
+                    added, [{"name": c} | {f"new_{kind}": counts[c, kind] for kind in kinds} for c in clients]
+                )
+        except Unavailable:
+            with self._guard:
+                self._counts += counts
+            raise

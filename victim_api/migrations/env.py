@@ -1,0 +1,3 @@
+from dawn.service.database import run_migrations
+
+run_migrations()

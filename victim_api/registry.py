@@ -1,0 +1,185 @@
+"""A party's registered models. Each version is a folder with the ONNX file and its secrets."""
+
+import re
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha3_256
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from dawn import commitments, mapping, marking
+from dawn.commitments import ModelCard
+from dawn.errors import InvalidInput, NotFound, one_line
+from dawn.inference import onnx_file
+from dawn.inference.model import Model, hidden_layer
+from dawn.inference.tensors import Scale
+from dawn.messages import NAME_PATTERN, Address, Hex32, Message
+from dawn.service import files
+from dawn.service.home import Home
+from dawn.verdict import Entry
+from ledger import accounts
+from ledger.board import Board
+from victim_api import calibration
+
+
+class _Secrets(Message):
+    version: Literal[1] = 1
+    owner: Address
+    card: str
+    salt: Hex32 = Field(repr=False)
+    key: Hex32 = Field(repr=False)
+
+
+@dataclass(frozen=True)
+class Registration:
+    folder: Path
+
+    @cached_property
+    def stored(self) -> _Secrets:
+        return files.read_secret(self.folder / "registration.json", _Secrets)
+
+    @property
+    def name(self) -> str:
+        return self.folder.parent.name
+
+    @property
+    def version(self) -> int:
+        return int(self.folder.name)
+
+    @cached_property
+    def key(self) -> bytes:
+        return bytes.fromhex(self.stored.key)
+
+    @cached_property
+    def card(self) -> ModelCard:
+        return ModelCard.parse(self.stored.card, f"the card in {self.folder}")
+
+    @cached_property
+    def commitment(self) -> bytes:
+        stored = self.stored
+        return commitments.commit_model(stored.owner, bytes.fromhex(stored.salt), stored.card.encode())
+
+    @cached_property
+    def series(self) -> int:
+        """Versions that share a key share their triggers, under this number."""
+        return int.from_bytes(marking.derive(self.key, "series")[:6]) >> 1
+
+    def pseudonym(self, client: str) -> bytes:
+        """All that the judge learns of a client."""
+        return marking.derive(self.key, "client", client.encode())[:16]
+
+    def file(self) -> bytes:
+        path = self.folder / "model.onnx"
+        content = path.read_bytes()
+        if sha3_256(content).hexdigest() != self.card.file:
+            raise InvalidInput(f"{path} is not the file that was registered: restore it from a backup")
+        return content
+
+    def model(self, threads: int = 1) -> Model:
+        return Model(self.file(), self.card.output, self.card.input.shape, self.card.input.scale, threads)
+
+    def mapping(self) -> mapping.Mapping:
+        card, layer = self.card, self.card.mapping.layer
+        hidden = hidden_layer(self.file(), layer, card.output, card.input.shape) if layer else None
+        return mapping.build(self.key, card.input.shape, card.mapping, hidden)
+
+
+def every(home: Home) -> Iterator[Registration]:
+    """By name, oldest version first."""
+    found = [Registration(path.parent) for path in home.models.glob("*/[0-9]*/registration.json")]
+    return iter(sorted(found, key=lambda each: (each.name, each.version)))
+
+
+def versions(home: Home, name: str | None = None, version: int | None = None) -> list[Registration]:
+    """Of the named model, or of the only one."""
+    found = list(every(home))
+    names = sorted({each.name for each in found})
+    if not found:
+        raise NotFound(f"no model is registered in {home.path}: run `dawn model register`")
+    if name not in names and (name is not None or len(names) > 1):
+        raise NotFound(f"choose a registered model with --model: {', '.join(names)}")
+    found = [each for each in found if name in (None, each.name)]
+    if version not in (None, *(each.version for each in found)):
+        raise NotFound(f"{found[0].name} has no version {version}; its newest is {found[-1].version}")
+    return [each for each in found if version in (None, each.version)]
+
+
+def of_file(home: Home, path: Path) -> Registration:
+    """The oldest registration of this file."""
+    digest = sha3_256(onnx_file.read(path)).hexdigest()
+    found = [each for each in every(home) if each.card.file == digest]
+    if not found:
+        raise NotFound(f"{path} is not registered in {home.path}: run `dawn model register` on it")
+    return found[0]
+
+
+def read_labels(path: Path | None, file: bytes, classes: int) -> list[str]:
+    """From a file with one label a line, or else the model's own, or else the numbers."""
+    if path is None:
+        own = onnx_file.class_labels(file)
+        return own if own and len(own) == classes else [str(index) for index in range(classes)]
+    labels = [line.strip() for line in files.read_text(path).splitlines() if line.strip()]
+    if len(labels) != classes:
+        raise InvalidInput(
+            f"{path} has {len(labels)} labels, one a line, but the model has {classes} classes"
+        )
+    if odd := [label for label in labels if not label.isprintable()]:
+        raise InvalidInput(f"{path}: the label {one_line(ascii(odd[0]), 60)} holds an invisible character")
+    return labels
+
+
+def register(
+    home: Home,
+    path: Path,
+    name: str | None = None,
+    labels: Path | None = None,
+    output: str | None = None,
+    shape: Sequence[int] | None = None,
+    scale: Scale | None = None,
+    choice: calibration.Choice = calibration.DEFAULT,
+) -> tuple[Registration, Entry]:
+    """Commit a model to the board. Repeating it changes nothing; a changed model is a new version."""
+    name = name or re.sub(r"[^A-Za-z0-9_.-]+", "-", path.stem).strip("_.-")
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise InvalidInput(
+            "give the model a --name of up to 128 letters, digits, dots, dashes and underscores"
+        )
+    file = onnx_file.read(path)
+    onnx_file.check_self_contained(file)
+    model = Model(file, output, shape, scale)
+    content = {
+        "file": sha3_256(file).hexdigest(),
+        "input": model.input,
+        "output": model.output,
+        "labels": read_labels(labels, file, model.classes),
+        "mapping": calibration.mapping_for(model, file, choice),
+    }
+    board, account = Board.of(home), accounts.load_or_create(home.account)
+    board.check()
+
+    last = next(reversed([each for each in every(home) if each.name == name]), None)
+    key = secrets.token_bytes(32)
+    if last and _can_keep_marks(last.card, content, choice):
+        key, content["mapping"] = last.key, last.card.mapping
+    if last is None or any(getattr(last.card, field) != value for field, value in content.items()):
+        salt = secrets.token_bytes(32)
+        content["key"] = commitments.commit_key(account.address, salt, key).hex()
+        card = ModelCard.parse(content, "the model").model_dump_json()
+        stored = _Secrets(owner=account.address, card=card, salt=salt.hex(), key=key.hex())
+        last = Registration(home.models / name / str(last.version + 1 if last else 1))
+        # The secrets are on disk before the board hears of them.
+        with files.new_folder(last.folder) as folder:
+            files.write(folder / "model.onnx", file)
+            files.write(folder / "registration.json", stored.to_bytes())
+    return last, board.commit_model(account, last.commitment)
+
+
+def _can_keep_marks(old: ModelCard, new: dict, choice: calibration.Choice) -> bool:
+    """Otherwise a thief finds the old marks by asking both versions."""
+    same_mapping = choice == calibration.DEFAULT or new["mapping"] == old.mapping
+    same_layers = old.mapping.name != "median" or old.file == new["file"]
+    return (old.input, old.labels) == (new["input"], new["labels"]) and same_mapping and same_layers

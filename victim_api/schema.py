@@ -1,0 +1,79 @@
+"""The gateway's tables. A change here needs a migration."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+from sqlalchemy import BigInteger, Column, Double, LargeBinary, Text
+
+from dawn.service.database import Database
+from dawn.service.home import Home
+
+metadata = sa.MetaData()
+
+clients = sa.Table(
+    "clients",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("key_digest", LargeBinary, unique=True),  # None: revoked, or named by a trusted header
+    Column("revoked", sa.Boolean, nullable=False),
+    Column("throttled_until", Double, nullable=False),
+)
+# Its row is the lock under which a series' answers are decided.
+series = sa.Table(
+    "series",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("triggers", BigInteger, nullable=False),
+)
+triggers = sa.Table(
+    "triggers",
+    metadata,
+    Column("series", BigInteger, primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("model", LargeBinary, nullable=False),
+    Column("client", Text, nullable=False),
+    Column("grade", Text, nullable=False),
+    # pending: no draw yet. marked. withheld: answered unmarked. refused: over quota, never answered.
+    Column("state", Text, nullable=False),
+    Column("hash", LargeBinary, nullable=False),
+    Column("sketch", LargeBinary, nullable=False),
+    Column("record", LargeBinary, nullable=False),
+    Column("seed", LargeBinary),
+    Column("position", BigInteger),
+    Column("receipt", LargeBinary),
+    Column("ranking", LargeBinary),
+    Column("input", LargeBinary, nullable=False),
+    sa.Index("triggers_by_hash", "series", "hash"),
+    sa.Index("triggers_by_client", "model", "client", "grade", "state"),
+)
+# Every input that was answered unmarked, so that it stays so when a trigger appears beside it.
+unmarked = sa.Table(
+    "unmarked",
+    metadata,
+    Column("series", BigInteger, primary_key=True),
+    Column("cell", BigInteger, primary_key=True),
+    Column("hash", LargeBinary, primary_key=True),
+    Column("sketch", LargeBinary, nullable=False),
+    sqlite_with_rowid=False,
+)
+usage = sa.Table(
+    "usage",
+    metadata,
+    Column("model", LargeBinary, primary_key=True),
+    Column("client", Text, primary_key=True),
+    Column("queries", BigInteger, nullable=False),
+    Column("unwitnessed", BigInteger, nullable=False),  # selected, but the witness was down
+    Column("dry", BigInteger, nullable=False),  # selected in dry mode
+)
+commits = sa.Table(
+    "commits",
+    metadata,
+    Column("model", LargeBinary, primary_key=True),
+    Column("below", BigInteger, primary_key=True),  # it covers the triggers with lower numbers
+    Column("root", LargeBinary, nullable=False),
+    Column("watermarks", BigInteger, nullable=False),
+)
+
+
+def connect(home: Home, url: str | None = None) -> Database:
+    return Database(url or home.triggers, Path(__file__).parent / "migrations", "gateway_version")

@@ -1,0 +1,46 @@
+"""What the gateway's operator decides."""
+
+from dataclasses import dataclass, field
+
+from dawn.errors import InvalidInput
+from dawn.inference.suspect import Endpoint
+from dawn.service.home import Home
+from dawn.verdict import Grade
+
+RATE = 0.005
+
+
+@dataclass(frozen=True)
+class Settings:
+    home: Home
+    model: str | None = None
+    database: str | None = field(default=None, repr=False)
+    rate: float = RATE
+    grade: Grade = "witnessed"
+    show: str = "scores"  # or "labels", or how many of the best scores
+    upstream: Endpoint | None = None
+    trusted_header: str | None = None
+    dry: bool = False
+    hide_latency: bool = True
+    commit_seconds: float = 3600
+    threads: int = 1  # of ONNX Runtime, in each worker
+
+    def __post_init__(self) -> None:
+        if not 0 < self.rate <= 1:
+            raise InvalidInput("the rate must be above 0 and at most 1; 0.005 marks one answer in 200")
+        if self.grade not in ("witnessed", "self-attested"):
+            raise InvalidInput("the grade must be witnessed or self-attested")
+        top_of(self.show)
+
+    @property
+    def top(self) -> int | None:
+        return top_of(self.show)
+
+
+def top_of(show: str) -> int | None:
+    """How many classes an answer shows, or None for all."""
+    if show in ("scores", "labels"):
+        return 1 if show == "labels" else None
+    if not (show.isdecimal() and len(show) < 6 and int(show) > 0):
+        raise InvalidInput("--show takes scores, labels, or how many of the best scores to show")
+    return int(show)

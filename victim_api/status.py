@@ -1,0 +1,84 @@
+"""For each client: could a claim succeed yet?"""
+
+from collections import Counter
+from typing import Literal
+
+import sqlalchemy as sa
+
+from dawn import evidence, planning
+from dawn.errors import DawnError
+from dawn.messages import Message
+from dawn.service.database import Database
+from dawn.service.home import Home
+from victim_api import clients, watermarks
+from victim_api.judge_client import JudgeClient
+from victim_api.marks.draws import SECONDS
+from victim_api.registry import Registration
+from victim_api.schema import triggers, usage
+
+
+class ClientStatus(Message):
+    name: str
+    revoked: bool
+    queries: int
+    triggers: int
+    uncommitted: int  # self-attested triggers that are not on the board, and so cannot be claimed
+    unwitnessed: int  # selected while the witness was down, and answered unmarked
+    dry: int  # would have been marked, but for dry mode
+    claim: Literal["not-yet", "possible", "likely"]
+
+
+class Status(Message):
+    model: str
+    version: int
+    witness: str  # "up", or "down: " and the cause
+    triggers_possible: int  # that a copy which keeps every mark needs
+    triggers_likely: int  # that one which keeps half of them needs
+    clients: list[ClientStatus]
+
+
+def of(home: Home, database: Database, registration: Registration) -> Status:
+    model, counts = registration.commitment, Counter[tuple[str, str]]()
+    with database.read() as db:
+        committed = watermarks.newest(db, registration)
+        late = (triggers.c.grade == "self-attested") & (
+            triggers.c.number >= (committed.below if committed else 0)
+        )
+        kind = sa.case((late, "uncommitted"), else_=triggers.c.grade).label("kind")
+        marked = sa.select(triggers.c.client, kind).filter_by(model=model, state="marked").subquery()
+        for client, name, count in db.execute(sa.select(marked, sa.func.count()).group_by(*marked.c)):
+            counts[client, name] = count
+        used = {row.client: row for row in db.execute(sa.select(usage).where(usage.c.model == model))}
+    known = clients.listed(database)
+    classes, bits = len(registration.card.labels), evidence.THRESHOLD + planning.charges(max(len(known), 1))
+    possible, likely = planning.betting_triggers(classes, bits, 1), planning.betting_triggers(classes, bits)
+
+    def client_status(name: str, revoked: bool) -> ClientStatus:
+        witnessed, attested, uncommitted = (
+            counts[name, k] for k in ("witnessed", "self-attested", "uncommitted")
+        )
+        usable, row = max(witnessed, attested), used.get(name)
+        return ClientStatus(
+            name=name,
+            revoked=revoked,
+            queries=row.queries if row else 0,
+            triggers=witnessed + attested + uncommitted,
+            uncommitted=uncommitted,
+            unwitnessed=row.unwitnessed if row else 0,
+            dry=row.dry if row else 0,
+            claim="likely" if usable >= likely else "possible" if usable >= possible else "not-yet",
+        )
+
+    try:
+        JudgeClient(home).health(SECONDS)
+        witness = "up"
+    except DawnError as error:
+        witness = f"down: {error}"
+    return Status(
+        model=registration.name,
+        version=registration.version,
+        witness=witness,
+        triggers_possible=possible,
+        triggers_likely=likely,
+        clients=[client_status(name, revoked) for name, revoked in known.items()],
+    )
