@@ -1,0 +1,3 @@
+from dawn_cli.main import main
+
+main()

@@ -1,0 +1,146 @@
+"""Commands that run the chain and the judge, and join them."""
+
+import signal
+import threading
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from dawn import limits
+from dawn.errors import InvalidInput
+from dawn_cli.shell import Host, Port, Workers, command, group, say, session
+
+app, chain, judge = group(""), group("The bulletin board."), group("The judge and its witness.")
+app.add_typer(chain, name="chain")
+app.add_typer(judge, name="judge")
+
+
+@command(chain, "up")
+def chain_up(host: Host = "127.0.0.1", port: Port = 8545) -> None:
+    """Run a local chain with the board on it, until stopped. Whoever can reach it can rewrite it."""
+    from ledger import anvil
+
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    with anvil.running(session.home, host, port) as (local, where):
+        say(where.model_dump(), f"The chain is at {where.rpc}, with the board at {where.contract}.")
+        local.keep_saving(stop)
+
+
+@command(chain)
+def deploy(
+    rpc: Annotated[str, Option(envvar="DAWN_RPC", help="Any Ethereum JSON-RPC node.")],
+    confirmations: Annotated[int, Option(min=1, help="How deep a block must be before it counts.")] = 12,
+    development: Annotated[
+        bool, Option("--development", help="The node is an anvil, which funds accounts.")
+    ] = False,
+) -> None:
+    """Deploy the board on a chain that runs elsewhere. Once it is there, this only checks it."""
+    from dawn.service import files
+    from ledger import accounts, board
+
+    home = session.home
+    if home.chain.exists():
+        where = files.read(home.chain, board.Chain).model_copy(update={"rpc": rpc})
+        board.Board(where).check()
+    else:
+        where = board.deploy(rpc, accounts.load_or_create(home.account), confirmations, development)
+    files.write(home.chain, where.to_bytes())
+    say(where.model_dump(exclude={"rpc"}), f"The board is at {where.contract} on chain {where.chain_id}.")
+
+
+@command(judge, "up")
+def judge_up(
+    host: Host = "127.0.0.1",
+    port: Port = 8600,
+    workers: Workers = 1,
+    url: Annotated[str | None, Option(help="The URL at which parties reach the judge.")] = None,
+    database: Annotated[str | None, Option(envvar="DAWN_JUDGE_DATABASE", help="A PostgreSQL URL.")] = None,
+    allow: Annotated[list[str] | None, Option(help="A non-public network that suspects may be in.")] = None,
+    threshold: Annotated[float, Option(min=1, max=1024, help="The bits that a claim needs.")] = 64,
+    reference: Annotated[
+        Path | None, Option(help="A folder of .npy inputs, for decoys and label maps.")
+    ] = None,
+    shadows: Annotated[
+        Path | None, Option(help="Accept self-attested claims, screened by the ONNX models in this folder.")
+    ] = None,
+    unsafe_unscreened: Annotated[
+        bool, Option("--unsafe-unscreened", help="Accept self-attested claims without screening.")
+    ] = False,
+    paper_rule: Annotated[bool, Option("--paper-rule", help="Decide self-attested claims by Eq. 3.")] = False,
+    unsafe_no_sandbox: Annotated[
+        bool, Option("--unsafe-no-sandbox", help="Open evidence and run models without isolation.")
+    ] = False,
+    contest_days: Annotated[
+        float, Option(min=0, max=36500, help="How long a verdict can be contested.")
+    ] = limits.CONTEST_DAYS,
+    daily_draws: Annotated[int, Option(min=1, help="For each client.")] = limits.DRAWS_PER_CLIENT_DAY,
+    hourly_cases: Annotated[int, Option(min=1, help="For each address.")] = limits.CASES_PER_HOUR,
+    worker_memory: Annotated[int, Option(min=1, help="In MiB.")] = limits.WORKER_BYTES // limits.MIB,
+    worker_seconds: Annotated[
+        int, Option(min=4, help="For one case; its model gets half.")
+    ] = limits.WORKER_SECONDS,
+) -> None:
+    """Run the judge until stopped, and write its public identity to judge.json."""
+    from dawn.protocol import Identity
+    from judge import service
+    from judge.settings import Settings
+
+    if not (threshold >= 1 and contest_days >= 0):
+        raise InvalidInput("--threshold and --contest-days must be numbers")
+    settings = Settings(
+        home=session.home,
+        database=database,
+        threshold=threshold,
+        allow=tuple(allow or ()),
+        shadows=shadows,
+        reference=reference,
+        unsafe_unscreened=unsafe_unscreened,
+        paper_rule=paper_rule,
+        unsafe_no_sandbox=unsafe_no_sandbox,
+        contest_days=contest_days,
+        daily_draws=daily_draws,
+        hourly_cases=hourly_cases,
+        worker_bytes=worker_memory * limits.MIB,
+        worker_seconds=worker_seconds,
+    )
+
+    def ready(identity: Identity) -> None:
+        say(
+            {
+                "url": identity.url,
+                "judge_key": session.home.judge,
+                "address": identity.address,
+                "isolation": settings.isolation,
+            },
+            f"The judge is at {identity.url}, with isolation: {settings.isolation}.",
+            f"It pays for gas from {identity.address}.",
+            f"Parties pin it with: dawn join {session.home.judge}",
+        )
+
+    service.up(settings, host, port, url, workers, ready)
+
+
+@command(app)
+def join(
+    judge_file: Annotated[Path, Argument(help="The judge.json that its operator published.")],
+    rpc: Annotated[str | None, Option(envvar="DAWN_RPC", help="Your node of the judge's chain.")] = None,
+) -> None:
+    """Pin a judge's keys and code, and use its board."""
+    from victim_api import judge_client
+
+    identity = judge_client.join(session.home, judge_file, rpc)
+    say(
+        identity.model_dump(), f"Pinned the judge at {identity.url}, with measurement {identity.measurement}."
+    )
+
+
+@command(app)
+def account() -> None:
+    """Show this home's Ethereum address, which pays for its commitments."""
+    from ledger import accounts
+
+    address = accounts.load_or_create(session.home.account).address
+    say({"address": address}, address)

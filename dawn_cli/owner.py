@@ -1,0 +1,167 @@
+"""Commands on a party's models, clients and watermarks."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from dawn_cli.shell import command, group, say, session, shape_of, table
+
+if TYPE_CHECKING:
+    from dawn.service.database import Database
+
+DatabaseUrl = Annotated[
+    str | None, Option(envvar="DAWN_DATABASE", help="A PostgreSQL URL, in place of SQLite.")
+]
+ModelName = Annotated[str | None, Option(help="Which registered model, if there are several.")]
+ModelVersion = Annotated[int | None, Option(help="Which version of it.")]
+OnnxFile = Annotated[Path, Argument(help="An ONNX classifier.")]
+Labels = Annotated[Path | None, Option(help="A text file with one class name a line.")]
+Output = Annotated[str | None, Option(help="The output that holds the scores, if it is not clear.")]
+Shape = Annotated[
+    str | None, Option(help="One input's sides, such as 3,224,224, if the file leaves them open.")
+]
+Scale = Annotated[
+    Literal["unit", "signed", "bytes", "imagenet", "mnist"] | None,
+    Option(help="How pixels become numbers: 0 to 1, -1 to 1, 0 to 255, or a data set's normalisation."),
+]
+
+app = group("")
+model, client, watermark = (
+    group("Your models."),
+    group("Your API's clients."),
+    group("Your clients' watermarks."),
+)
+app.add_typer(model, name="model")
+app.add_typer(client, name="client")
+app.add_typer(watermark, name="watermark")
+
+
+def connect(url: str | None) -> "Database":
+    from victim_api import schema
+
+    return schema.connect(session.home, url)
+
+
+@command(model)
+def register(
+    file: OnnxFile,
+    name: Annotated[
+        str | None, Option(help="By default the file's stem. A known name gets a new version.")
+    ] = None,
+    labels: Labels = None,
+    scale: Scale = None,
+    output: Output = None,
+    shape: Shape = None,
+    mapping: Annotated[
+        Literal["robust", "identity", "median"] | None,
+        Option(help="Which inputs count as copies of each other."),
+    ] = None,
+    sample: Annotated[
+        Path | None, Option(help="Typical inputs, as .npy; tables need them for a robust mapping.")
+    ] = None,
+    noise: Annotated[
+        float | None, Option(help="The noise that marks should hold under, in the input's units.")
+    ] = None,
+) -> None:
+    """Commit a model to the board. Do it before anyone can query the model."""
+    from victim_api import calibration, registry
+
+    choice = calibration.Choice(mapping, sample, noise)
+    done, entry = registry.register(session.home, file, name, labels, output, shape_of(shape), scale, choice)
+    used = done.card.mapping.name
+    result = {"name": done.name, "version": done.version, "mapping": used} | entry.model_dump(
+        include={"commitment", "order", "block"}
+    )
+    lines = [
+        f"{done.name} version {done.version} is on the board in block {entry.block}, with the {used} mapping."
+    ]
+    if used == "identity" and not mapping:
+        lines.append("Noisy copies of an input will not share its mark. For that, register it with --sample.")
+    say(result, *lines, f"A claim needs what is in {session.home.path}: keep a `dawn backup` of it.")
+
+
+@command(client)
+def add(name: str, database: DatabaseUrl = None) -> None:
+    """Add a client and print its API key, which is shown only this once."""
+    from victim_api import clients
+
+    key = clients.add(connect(database), name)
+    say({"name": name, "key": key}, key)
+
+
+@command(client)
+def revoke(name: str, database: DatabaseUrl = None) -> None:
+    """Refuse a client from now on. Its triggers stay."""
+    from victim_api import clients
+
+    clients.revoke(connect(database), name)
+    say({"name": name, "revoked": True}, f"{name} is revoked.")
+
+
+@command(watermark)
+def status(model: ModelName = None, version: ModelVersion = None, database: DatabaseUrl = None) -> None:
+    """Show for each client whether a claim could succeed yet."""
+    from victim_api import registry, status
+
+    now = status.of(session.home, connect(database), registry.versions(session.home, model, version)[-1])
+    rows = [
+        (
+            c.name + " (revoked)" * c.revoked,
+            c.queries,
+            c.triggers,
+            c.uncommitted,
+            c.unwitnessed,
+            c.dry,
+            c.claim,
+        )
+        for c in now.clients
+    ]
+    say(
+        now.model_dump(),
+        f"{now.model} version {now.version}. The witness is {now.witness}.",
+        f"A claim is possible from {now.triggers_possible} triggers, and likely from {now.triggers_likely}.",
+        "",
+        *table(("client", "queries", "triggers", "uncommitted", "unwitnessed", "dry", "claim"), rows),
+    )
+
+
+@command(watermark)
+def commit(model: ModelName = None, database: DatabaseUrl = None) -> None:
+    """Put every client's watermark on the board, in one transaction."""
+    from victim_api import watermarks
+
+    done = watermarks.commit(session.home, connect(database), model)
+    lines = [
+        f"{each.name} version {each.version}: {entry.count} on the board in block {entry.block}."
+        for each, entry in done
+    ]
+    results = [
+        {
+            "model": each.name,
+            "version": each.version,
+            "root": entry.commitment,
+            "watermarks": entry.count,
+            "block": entry.block,
+        }
+        for each, entry in done
+    ]
+    say({"commits": results}, *lines or ["There is no trigger to commit yet."])
+
+
+@command(app)
+def backup(archive: Path, database: DatabaseUrl = None) -> None:
+    """Save keys, models, triggers and verdicts in one archive. Keep it secret."""
+    from victim_api import backup
+
+    backup.save(session.home, connect(database), archive)
+    say({"archive": archive}, f"Saved {archive}. It holds your keys and triggers, unencrypted.")
+
+
+@command(app)
+def restore(archive: Path, database: DatabaseUrl = None) -> None:
+    """Fill an empty home, and an empty database, from a backup."""
+    from victim_api import backup
+
+    backup.restore(session.home, database, archive)
+    say({"home": session.home.path}, f"Restored into {session.home.path}.")

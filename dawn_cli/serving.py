@@ -1,0 +1,86 @@
+"""Commands that serve a model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from dawn_cli.owner import DatabaseUrl, Labels, ModelName, OnnxFile, Output, Scale, Shape
+from dawn_cli.shell import Host, Port, Workers, command, group, say, session, shape_of
+
+if TYPE_CHECKING:
+    from dawn.inference.formats.common import Offer
+
+Show = Annotated[str, Option(help="What answers hold: scores, labels, or a number of best scores.")]
+Threads = Annotated[int, Option(min=1, max=256, help="ONNX Runtime's threads in each worker.")]
+
+app, gateway = group(""), group("The server that marks your model's answers.")
+app.add_typer(gateway, name="gateway")
+
+
+def _ready(url: str, offer: "Offer") -> None:
+    infer = f"{url}/v2/models/{offer.name}/infer"
+    say({"url": url, "model": offer.name, "version": int(offer.version)}, f"Serving {offer.name} at {infer}")
+
+
+@command(gateway)
+def up(
+    model: ModelName = None,
+    host: Host = "127.0.0.1",
+    port: Port = 8700,
+    workers: Workers = 2,
+    threads: Threads = 1,
+    rate: Annotated[float, Option(help="The share of inputs to mark.")] = 0.005,
+    grade: Annotated[
+        Literal["witnessed", "self-attested"], Option(help="Who makes the draws.")
+    ] = "witnessed",
+    show: Show = "scores",
+    upstream: Annotated[Path | None, Option(help="Proxy the server that this TOML file describes.")] = None,
+    trusted_header: Annotated[
+        str | None, Option(help="Take the client's name from this header, which your own proxy must set.")
+    ] = None,
+    dry: Annotated[bool, Option("--dry", help="Count what would be marked, and make no new mark.")] = False,
+    hide_latency: Annotated[bool, Option(help="Make unmarked answers as slow as marked ones.")] = True,
+    commit_every: Annotated[float, Option(min=0, help="Seconds between commits; 0 for none.")] = 3600,
+    database: DatabaseUrl = None,
+) -> None:
+    """Serve the newest version of a registered model with marks, until stopped."""
+    from dawn.inference.suspect import Endpoint
+    from dawn.service import files
+    from victim_api import gateway
+    from victim_api.settings import Settings
+
+    settings = Settings(
+        home=session.home,
+        model=model,
+        database=database,
+        rate=rate,
+        grade=grade,
+        show=show,
+        upstream=files.read_toml(upstream, Endpoint) if upstream else None,
+        trusted_header=trusted_header,
+        dry=dry,
+        hide_latency=hide_latency,
+        commit_seconds=commit_every,
+        threads=threads,
+    )
+    gateway.up(settings, host, port, workers, _ready)
+
+
+@command(app)
+def serve(
+    file: OnnxFile,
+    host: Host = "127.0.0.1",
+    port: Port = 8800,
+    workers: Workers = 2,
+    threads: Threads = 1,
+    labels: Labels = None,
+    scale: Scale = None,
+    output: Output = None,
+    shape: Shape = None,
+    show: Show = "scores",
+) -> None:
+    """Serve a model with no marks and no keys, named after its file."""
+    from victim_api.serving import plain
+
+    plain.serve(file, host, port, _ready, workers, threads, labels, output, shape_of(shape), scale, show)

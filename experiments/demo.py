@@ -1,0 +1,172 @@
+"""The demo: an owner, a thief, an innocent rival and a pirate, before a real judge on a real chain."""
+
+import json
+import shutil
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from attacks import extraction, forger, training
+from attacks.forger import Filing, Forger
+from dawn import bundles
+from dawn.errors import InvalidInput
+from dawn.inference.suspect import Suspect
+from dawn.service.home import Home
+from experiments import data, models, services
+from experiments.export import to_onnx
+from victim_api import cases, clients, judge_client, registry, schema
+from victim_api.evidence import Scope
+
+RATE = 0.005
+QUERIES = 20_000
+_MARK = ".dawn-demo"  # in a folder that the demo may empty
+
+
+def run(out: Path, mnist_folder: Path | None, report: Callable[[str], None]) -> dict[str, Any]:
+    if out.exists() and any(out.iterdir()) and not (out / _MARK).exists():
+        raise InvalidInput(f"{out} holds files that the demo did not write: choose another --out")
+    mnist = data.mnist(mnist_folder)
+    for name in ("homes", "models", "verdicts"):
+        shutil.rmtree(out / name, ignore_errors=True)
+        (out / name).mkdir(parents=True)
+    (out / _MARK).touch()
+    (out / "summary.json").unlink(missing_ok=True)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the servers are stopped
+    with ExitStack() as stack:
+        summary = _Demo(out, mnist, stack, report).play()
+    (out / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
+    return summary
+
+
+class _Demo:
+    def __init__(
+        self, out: Path, mnist: data.Dataset, stack: ExitStack, report: Callable[[str], None]
+    ) -> None:
+        self._out, self._mnist, self._stack, self._report = out, mnist, stack, report
+        self._court, self._owner, self._thief, self._pirate = (
+            Home(out / "homes" / name) for name in ("court", "owner", "thief", "pirate")
+        )
+        self._cases: list[dict[str, Any]] = []
+        self._began = time.monotonic()
+
+    def play(self) -> dict[str, Any]:
+        x, y = self._mnist.x_train, self._mnist.y_train
+        self._say("The judge's operator trains a shadow model, and starts the chain and the judge.")
+        self._save("shadows/shadow", training.train(models.small_cnn, x[50_000:], y[50_000:], 3, seed=1))
+        self._start(self._court, "chain", "up")
+        self._start(
+            self._court, "judge", "up", "--allow", "127.0.0.1", "--shadows", self._out / "models/shadows"
+        )
+        shutil.copyfile(self._court.judge, self._out / "judge.json")
+        for home in (self._owner, self._thief, self._pirate):
+            judge_client.join(home, self._out / "judge.json")
+
+        self._say(f"The owner trains a model, registers it, and serves it with {RATE:.1%} of answers marked.")
+        victim = self._save("victim", training.train(models.mnist_3l, x[:30_000], y[:30_000], 1, seed=2))
+        registry.register(self._owner, victim, scale="signed")
+        store = self._stack.enter_context(closing(schema.connect(self._owner)))
+        gateway = self._start(self._owner, "gateway", "up", "--rate", RATE, "--workers", 1)
+        as_thief, as_pirate = (
+            Suspect(
+                url=gateway, model="victim", format="oip-binary", auth=f"Bearer {clients.add(store, name)}"
+            )
+            for name in ("thief", "pirate")
+        )
+
+        self._say(f"The thief makes {QUERIES:,} queries over HTTP, trains a copy, and serves it.")
+        stolen = extraction.knockoff(
+            extraction.over_http(as_thief, 10), x[30_000 : 30_000 + QUERIES], models.small_cnn, 25, seed=3
+        )
+        surrogate = self._save("surrogate", stolen)
+        registry.register(self._thief, surrogate, scale="signed")
+        accusation = self._decide(
+            "thief", self._owner, cases.claim(self._owner, store, self._serve(surrogate), Scope(["thief"]))
+        )
+
+        self._say("A rival trains its own model on the owner's data. The owner accuses it too.")
+        innocent = self._serve(
+            self._save("innocent", training.train(models.small_cnn, x[:30_000], y[:30_000], 3, seed=4))
+        )
+        self._decide("innocent", self._owner, cases.claim(self._owner, store, innocent, Scope(["thief"])))
+
+        self._say("The thief contests, with a copy that reached the board after the original.")
+        with closing(schema.connect(self._thief)) as own:
+            self._decide("thief-contest", self._thief, cases.contest(self._thief, own, accusation, surrogate))
+
+        self._say(
+            "A pirate registers a model, collects the owner's marks, and claims them as its own watermark."
+        )
+        registry.register(
+            self._pirate,
+            self._save("pirate", training.train(models.mlp, x[:30_000], y[:30_000], 3, seed=5)),
+            scale="signed",
+        )
+        pirate = forger.at_home(self._pirate)
+        piracy = self._forge(pirate, self._harvest(pirate, as_pirate))
+        forged = cases.await_verdict(self._pirate, piracy).verdict
+        self._say(f"  The self-attested forgery is {forged.outcome}. The owner contests.")
+        self._decide("pirate-contest", self._owner, cases.contest(self._owner, store, piracy, victim))
+
+        self._say(
+            "The pirate asks the rival's API first, lets the witness draw, and opens only the lucky draws."
+        )
+        self._decide(
+            "forged-witnessed", self._pirate, self._forge(pirate, self._lucky_draws(pirate, innocent))
+        )
+        return {"judge_key": "judge.json", "cases": self._cases}
+
+    def _harvest(self, pirate: Forger, api: Suspect) -> Filing:
+        """Wrong answers on inputs that are easy, which no shadow model will share."""
+        rows, truth = self._mnist.x_train[:QUERIES], self._mnist.y_train[:QUERIES]
+        answers, own = (
+            extraction.over_http(api, 10)(rows).argmax(axis=1),
+            np.sort(scores := pirate.model(rows)),
+        )
+        odd = (answers != truth) & (scores.argmax(axis=1) == truth) & (own[:, -1] - own[:, -2] > 4)
+        return pirate.self_attested(api, pirate.ground(rows[odd], answers[odd]))
+
+    def _lucky_draws(self, pirate: Forger, api: Suspect) -> Filing:
+        answers = extraction.over_http(api, 10)(self._mnist.x_test).argmax(axis=1)
+        differs = answers != pirate.model(self._mnist.x_test).argmax(axis=1)
+        rows = self._mnist.x_test[differs]
+        records = pirate.records(rows)
+        lucky = pirate.draw(records) == answers[differs]
+        return pirate.witnessed(api, records[lucky], rows[lucky])
+
+    def _forge(self, pirate: Forger, filing: Filing) -> str:
+        return judge_client.JudgeClient(self._pirate).file(bundles.pack_evidence(*filing), pirate.commitment)
+
+    def _decide(self, name: str, home: Home, case: str) -> str:
+        decided = cases.await_verdict(home, case)
+        verdict, path = decided.verdict, f"verdicts/{name}.json"
+        shutil.copyfile(decided.file, self._out / path)
+        self._cases.append(
+            {"name": name, "verdict": path}
+            | verdict.model_dump(include={"outcome", "grade", "bits", "queries"})
+        )
+        self._say(f"  {name} is {verdict.outcome}: {verdict.reason}.")
+        return case
+
+    def _save(self, name: str, model: nn.Module) -> Path:
+        path = self._out / "models" / f"{name}.onnx"
+        path.parent.mkdir(exist_ok=True)
+        self._say(
+            f"  {path.stem}: {training.accuracy(model, self._mnist.x_test, self._mnist.y_test):.1%} accurate."
+        )
+        return to_onnx(model, self._mnist.x_test[:2], path)
+
+    def _serve(self, model: Path) -> Suspect:
+        return Suspect(url=self._start(self._court, "serve", model, "--workers", 1), model=model.stem)
+
+    def _start(self, home: Home, *arguments: object) -> str:
+        return self._stack.enter_context(services.started(home.path, *arguments)).url
+
+    def _say(self, text: str) -> None:
+        self._report(f"[{time.monotonic() - self._began:3.0f} s] {text}")

@@ -1,0 +1,48 @@
+"""Export a PyTorch classifier the way the gateway and the judge need it."""
+
+import copy
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from dawn.errors import InvalidInput
+from dawn.inference.model import Model
+
+
+def to_onnx(module: torch.nn.Module, example: Any, path: str | Path) -> Path:
+    """Write one self-contained file: in evaluation mode, for any batch size, and checked against PyTorch.
+
+    `example` is a batch of real inputs, as a tensor or an array. The module itself is left as it is.
+    """
+    module, rows = copy.deepcopy(module).cpu().eval(), torch.as_tensor(example).detach().cpu()
+    rows = rows[torch.arange(3) % len(rows)]  # a batch of 1 would be fixed in the graph
+    noisy = logging.getLogger("torch.onnx")
+    level, noisy.level = noisy.level, logging.ERROR
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                module,
+                (rows,),
+                input_names=["input"],
+                output_names=["scores"],
+                dynamic_shapes=({0: torch.export.Dim("batch")},),
+                dynamo=True,
+                verbose=False,
+            )
+    finally:
+        noisy.setLevel(level)
+    assert program is not None
+    graph = program.model_proto
+    for node in graph.graph.node:
+        del node.metadata_props[:]  # stack traces, with the paths of the owner's source
+    file = graph.SerializeToString()
+    with torch.no_grad():
+        expected = module(rows[:2]).numpy()
+    if not np.allclose(Model(file)(rows[:2].numpy()), expected, rtol=1e-3, atol=1e-3):
+        raise InvalidInput("the exported model does not give the module's scores")
+    Path(path).write_bytes(file)
+    return Path(path)
