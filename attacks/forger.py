@@ -66,6 +66,11 @@ class Forger:
         )
         return claim, Exhibits(self.file, records.tobytes(), rows)
 
+    def key_draws(self, rows: np.ndarray) -> np.ndarray:
+        """The classes that the committed key draws, which its holder can work out beforehand."""
+        seeds = (marking.self_attested_seed(self.key, row) for row in rows)
+        return np.array(list(map(triggers.drawn_class, self.records(rows), seeds)))
+
     def ground(self, rows: np.ndarray, wanted: Sequence[int] | np.ndarray) -> np.ndarray:
         """Variants of the rows, too close to tell apart, for which the committed key draws these classes."""
         rows = rows.copy()

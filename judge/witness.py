@@ -133,9 +133,7 @@ class Witness:
         with self._database.write() as db:
             enrolment = db.scalar(sa.select(enrolments.c.id).where(_of(owner, model)))
             numbers = dict(
-                db.execute(sa.select(logs.c.name, logs.c.number).where(logs.c.enrolment == enrolment))
-                .tuples()
-                .all()
+                db.execute(sa.select(logs.c.name, logs.c.number).where(logs.c.enrolment == enrolment)).all()
             )
             for part in chunks(sorted(names)):
                 db.execute(
@@ -145,7 +143,7 @@ class Witness:
                 heard = heard.values(count=hearings.c["count"] + 1).returning(
                     hearings.c.name, hearings.c["count"]
                 )
-                counts.update(db.execute(heard).tuples().all())
+                counts.update(db.execute(heard).all())
         return np.array([(numbers.get(name, 0), counts[name]) for name in names], np.int64)
 
     @staticmethod

@@ -124,7 +124,13 @@ class Board:
         found: list[Any] = []
 
         def done(block: int) -> bool:
-            found[:] = [read(account.address, key, block)]
+            try:
+                found[:] = [read(account.address, key, block)]
+            except Unavailable:
+                with self.node.calls() as eth:
+                    if eth.block_number >= block:
+                        raise
+                return False  # a reorganisation has just taken that block away
             return found[0] is not None
 
         call = {"to": self._address, "data": self.contract.encode_abi(function, arguments)}

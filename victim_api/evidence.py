@@ -108,7 +108,8 @@ def _drawn(
         model=registration.commitment, grade=grade
     )
     query = query.where(triggers.c.seed.is_not(None)).order_by(triggers.c.position, triggers.c.number)
-    return list(db.execute(query if below is None else query.where(triggers.c.number < below)).tuples())
+    found = db.execute(query if below is None else query.where(triggers.c.number < below))
+    return [(number, client) for number, client in found]
 
 
 def _room(registration: Registration, taken: int) -> int:

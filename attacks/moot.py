@@ -1,0 +1,163 @@
+"""A moot court: the judge's own rules and witness in one process, for thousands of trials.
+
+The board is a dictionary, and the suspect a function.
+"""
+
+import itertools
+import secrets
+from collections.abc import Callable, Sequence
+from hashlib import sha3_256, sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from attacks.forger import Filing, Forger
+from dawn import commitments, protocol
+from dawn.bundles import Exhibits, Opening
+from dawn.commitments import ModelCard
+from dawn.errors import InvalidInput, Unavailable
+from dawn.inference.answers import Answers
+from dawn.inference.model import Model, hidden_layer
+from dawn.inference.suspect import Suspect
+from dawn.inference.tensors import Scale
+from dawn.mapping import MappingSpec
+from dawn.service.home import Home
+from dawn.verdict import Entry, Finding
+from judge import schema
+from judge.keys import Keys
+from judge.rules import transcript
+from judge.rules.contest import contest
+from judge.rules.court import Classifier, Loaded, Terms
+from judge.rules.hearing import hear
+from judge.witness import Witness
+
+SUSPECT = Suspect(url="https://suspect.example", model="suspect", batch=256)
+Api = Callable[[np.ndarray], np.ndarray]  # rows to scores or labels
+_IDENTITY = MappingSpec(name="identity")
+
+
+class Moot:
+    def __init__(self, folder: Path) -> None:
+        self._database = schema.connect(folder / "moot.db")
+        self.witness = Witness(self._database, Keys.of(Home(folder)), daily_draws=10**9)
+        self.board: dict[tuple[str, bytes], Entry] = {}
+        self.shadows: list[Classifier] = []
+        self.reference: np.ndarray | None = None
+        self._order = itertools.count(1)
+        self._models: dict[bytes, Model] = {}
+
+    def reset(self) -> None:
+        """A judge who has seen nobody yet, and so charges least."""
+        self.board.clear()
+        with self._database.write(durable=False) as db:
+            for table in schema.metadata.sorted_tables:
+                db.execute(table.delete())
+
+    def post(self, sender: str, commitment: bytes, model: bytes | None = None, count: int = 1) -> Entry:
+        """Append a model's commitment, or watermarks for `model`."""
+        order = next(self._order)
+        entry = Entry(
+            kind="watermarks" if model else "model",
+            sender=sender,
+            commitment=commitment.hex(),
+            order=order,
+            block=order,
+            timestamp=order,
+            count=count,
+            model=model.hex() if model else None,
+        )
+        return self.board.setdefault((sender, commitment), entry)
+
+    def model(self, file: bytes) -> Model:
+        if file not in self._models:
+            self._models[file] = Model(file)
+        return self._models[file]
+
+    def register(
+        self,
+        file: bytes,
+        scale: Scale | None = None,
+        labels: Sequence[str] = (),
+        mapping: MappingSpec = _IDENTITY,
+    ) -> Forger:
+        owner, token = "0x" + secrets.token_hex(20), secrets.token_hex(32)
+        salt, key, model = secrets.token_bytes(32), secrets.token_bytes(32), self.model(file)
+        card = ModelCard(
+            file=sha3_256(file).hexdigest(),
+            input=model.input.model_copy(update={"scale": scale}),
+            output=model.output,
+            labels=list(labels or map(str, range(model.classes))),
+            mapping=mapping,
+            key=commitments.commit_key(owner, salt, key).hex(),
+        ).model_dump_json()
+        commitment = commitments.commit_model(owner, salt, card.encode())
+        self.post(owner, commitment)
+        self.witness.enrol(owner, commitment, sha256(token.encode()).digest())
+
+        def ask_witness(client: bytes, hashed: list[bytes]) -> list[bytes]:
+            request = protocol.DrawRequest(client=client.hex(), commitments=[each.hex() for each in hashed])
+            return [bytes.fromhex(draw.seed) for draw in self.witness.draw(token, request).draws]
+
+        return Forger(
+            owner,
+            card,
+            salt,
+            key,
+            file,
+            model,
+            ask_witness,
+            lambda root, count: self.post(owner, root, commitment, count),
+        )
+
+    def hear(self, party: Forger, filing: Filing, api: Api, **terms: Any) -> tuple[Finding, bytes | None]:
+        given = Terms(party=party.owner, model=party.commitment.hex(), **terms)
+        return hear(*filing, given, _Sitting(self, party, api))
+
+    def contest(self, party: Forger, opening: Opening, exhibits: Exhibits, heard: bytes) -> Finding:
+        terms = Terms(party=party.owner, model=party.commitment.hex())
+        return contest(opening, exhibits, *transcript.unpack(heard), terms, _Sitting(self, party, None))
+
+
+class _Sitting:
+    """The `Court` of one case."""
+
+    def __init__(self, moot: Moot, party: Forger, api: Api | None) -> None:
+        self._moot, self._owner, self._model, self._api = moot, party.owner, party.commitment, api
+
+    def model_entry(self) -> Entry | None:
+        return self._moot.board.get((self._owner, self._model))
+
+    def watermarks_entry(self, root: bytes) -> Entry | None:
+        return self._moot.board.get((self._owner, root))
+
+    def watermarks_total(self) -> int:
+        own = (self._owner, self._model.hex())
+        return sum(entry.count for entry in self._moot.board.values() if (entry.sender, entry.model) == own)
+
+    def draws(self) -> tuple[np.ndarray, Entry | None]:
+        log = self._moot.witness.pooled_log(self._owner, self._model)
+        digest = sha256(log.tobytes()).digest()
+        return log, self._moot.post("0x" + "0" * 40, digest, self._model, len(log)) if len(log) else None
+
+    def count_hearing(self, logs: Sequence[bytes]) -> np.ndarray:
+        return self._moot.witness.count_hearing(self._owner, self._model, logs)
+
+    def load(self, file: bytes, card: ModelCard) -> Loaded:
+        model, layer = self._moot.model(file), card.mapping.layer
+        return Loaded(model, hidden_layer(file, layer, card.output, card.input.shape) if layer else model)
+
+    def ask(self, suspect: Suspect, rows: np.ndarray) -> Answers:
+        if self._api is None:
+            raise AssertionError("a contest must not ask the API again")
+        try:
+            return Answers.of(self._api(rows), len(rows))
+        except InvalidInput as error:
+            raise Unavailable(str(error)) from None
+
+    def shadows(self, card: ModelCard) -> list[Classifier]:
+        return self._moot.shadows
+
+    def reference(self, card: ModelCard) -> np.ndarray:
+        rows = self._moot.reference
+        return np.empty((0, *card.input.shape), card.input.datatype) if rows is None else rows

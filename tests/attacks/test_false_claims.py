@@ -1,0 +1,113 @@
+"""Each forgery fails against the witness, and each defence is shown to be what stops one."""
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+
+from attacks.false_claims import FORGERIES
+from attacks.moot import SUSPECT
+from dawn import evidence
+from dawn.inference.answers import log_probabilities
+from dawn.inference.suspect import DESCRIPTION_BITS
+from experiments.forgeries import LOW_BITS, Trials
+from judge.rules.questioning import bets
+from tests.judge.cases import failed, theft
+from tests.support import digit_model
+
+ATTEMPTS = 18
+
+
+@pytest.fixture(scope="module")
+def trials(tmp_path_factory):
+    return Trials(tmp_path_factory.mktemp("moot"), adversarial_rows=200)
+
+
+@pytest.mark.parametrize("name", FORGERIES)
+def test_no_forgery_gets_past_the_witness(trials, name):
+    found = trials.witnessed(name, ATTEMPTS)
+    assert (found["reached_betting"], found["demonstrated"]) == (ATTEMPTS, 0)
+    assert found["low"] <= binom.isf(1e-6, ATTEMPTS, 2**-LOW_BITS)
+
+
+@pytest.mark.parametrize("name", ["ask-first", "own-mistakes", "adversarial", "grind", "lucky-draws"])
+def test_without_the_witness_the_forgery_works_and_screening_stops_it(trials, name):
+    found = trials.self_attested(name, 6)
+    assert found["paper"] > 0
+    assert found["paper_screened"] == 0
+
+
+@pytest.fixture
+def innocent(moot):
+    """A log against an API that always answers with the forger's runner-up, and its lucky draws."""
+    log = theft(moot, 900)
+
+    def api(rows):
+        return log.owner.model(rows).argsort(axis=1)[:, -2]
+
+    return log, api, log.drawn == api(log.rows)
+
+
+def test_the_lucky_draws_alone_would_convict_but_each_gap_counts_as_lost(moot, innocent):
+    log, api, lucky = innocent
+    victim = np.eye(10)[log.records["label"][lucky]]
+    assert evidence.bits(victim, api(log.rows[lucky]), log.drawn[lucky]) > 150
+    finding = moot.hear(log.owner, log.owner.witnessed(SUSPECT, log.records[lucky], log.rows[lucky]), api)[0]
+    assert finding.outcome == "not-demonstrated" and finding.logs[0].unopened > 600
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+def test_a_log_is_tested_in_the_witnesss_order(moot, innocent, pooled):
+    log, api, lucky = innocent
+    order = np.argsort(~lucky)
+    finding = moot.hear(
+        log.owner, log.owner.witnessed(SUSPECT, log.records[order], log.rows[order], pooled), api
+    )[0]
+    assert finding.outcome == "not-demonstrated"
+
+
+def test_a_lucky_draw_cannot_be_shown_twice(moot, innocent):
+    log, api, lucky = innocent
+    again = np.flatnonzero(lucky)[:1].repeat(50)
+    assert failed(
+        moot.hear(log.owner, log.owner.witnessed(SUSPECT, log.records[again], log.rows[again]), api)[0]
+    ) == ["step-1"]
+
+
+def test_scores_supplied_after_the_draws_would_convict_but_do_not_open_the_log(moot):
+    log, api = theft(moot, 300), moot.model(digit_model(1))
+    answers = log_probabilities(api(log.rows))
+    # The suspect's own scores, but for the drawn class, which then stands out in the residual.
+    offered = log.records["candidates"]
+    log.records["scores"] = np.take_along_axis(answers, offered, 1) - (offered == log.drawn[:, None])
+    assert evidence.curve(bets(log.records, log.drawn, answers.argmax(axis=1), answers))[-1] > 300
+    assert failed(moot.hear(log.owner, log.claim(), api)[0]) == ["step-1"]
+
+
+def test_only_the_client_for_whom_a_draw_was_made_can_count_it(moot):
+    log = theft(moot)
+    records = log.owner.records(log.rows, b"a" * 16)
+    log.owner.ask_witness(b"b" * 16, log.owner._hashed(records))
+    finding = moot.hear(log.owner, log.owner.witnessed(SUSPECT, records, log.rows), log.api)[0]
+    assert failed(finding) == ["step-1"] and "another client" in finding.reason
+
+
+def test_another_owners_draws_are_no_evidence(moot):
+    first, second = theft(moot), theft(moot)
+    assert failed(
+        moot.hear(second.owner, second.owner.witnessed(SUSPECT, first.records, first.rows), first.api)[0]
+    ) == ["step-1"]
+
+
+def test_charges_come_from_the_witness_across_owners_and_rise_with_each_hearing(moot):
+    theft(moot, 1)  # logs 1 and 2
+    log = theft(moot)  # the pooled log is 3, the client's 4
+    charges = [moot.hear(log.owner, log.claim(), log.api)[0].logs[0].charge for _ in range(3)]
+    assert charges == pytest.approx(np.log2(4 * 5) + np.log2([1 * 2, 2 * 3, 3 * 4]) + DESCRIPTION_BITS)
+    assert moot.hear(log.owner, log.claim(pooled=True), log.api)[0].logs[0].charge == pytest.approx(
+        np.log2(3 * 4 * 2) + DESCRIPTION_BITS
+    )
+
+
+def test_the_charge_for_descriptions_covers_all_that_can_be_written():
+    tensor_formats, scales, layouts, sizes, label_rules = 4, 6, 4, 5, 3
+    assert np.log2((tensor_formats * scales * layouts * sizes + 2) * label_rules) < DESCRIPTION_BITS

@@ -1,0 +1,54 @@
+import secrets
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from attacks.moot import Moot
+from experiments import peers
+from tests.support import Party, digit_model, digits
+
+
+@pytest.fixture(scope="session")
+def chain(tmp_path_factory):
+    """A real anvil with the board on it."""
+    operator = Party(tmp_path_factory.mktemp("court"))
+    with operator.start("chain", "up") as service:
+        yield SimpleNamespace(operator=operator, rpc=service.url)
+
+
+@pytest.fixture(scope="session")
+def court(chain):
+    """A real judge under gunicorn, with its sandbox."""
+    operator = chain.operator
+    operator.write("shadow.onnx", digit_model(7))
+    np.save(operator.folder / "reference.npy", digits()[0][1000:])
+    aids = ("--shadows", operator.folder, "--reference", operator.folder)
+    with operator.start("judge", "up", "--allow", "127.0.0.1", *aids) as judge:
+        yield SimpleNamespace(operator=operator, url=judge.url, rpc=chain.rpc, file=operator.home.judge)
+
+
+@pytest.fixture
+def party(court, tmp_path):
+    """Makes parties who have joined the judge."""
+    return lambda judge_file=court.file: Party(tmp_path / secrets.token_hex(4), judge_file)
+
+
+@pytest.fixture
+def own_judge(chain, tmp_path):
+    """The operator of a further judge on the same board, for tests that change or stop one."""
+    operator = Party(tmp_path / "operator")
+    operator.home.path.mkdir()
+    operator.home.chain.write_bytes(chain.operator.home.chain.read_bytes())
+    return operator
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with peers.postgres() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def moot(tmp_path):
+    return Moot(tmp_path)

@@ -1,0 +1,51 @@
+import numpy as np
+import onnx
+import pytest
+from skl2onnx import to_onnx
+from sklearn.linear_model import LogisticRegression
+
+from dawn.errors import InvalidInput
+from dawn.inference import onnx_file
+from dawn.inference.model import Model
+from tests.support import digit_model, digits, random_linear
+
+
+def test_the_owner_folds_a_side_file_in_and_the_judge_refuses_one(tmp_path):
+    path, rows = tmp_path / "model.onnx", digits()[0][:4]
+    onnx.save(
+        onnx.load_from_string(digit_model(0)), path, save_as_external_data=True, location="model.onnx.data"
+    )
+    with pytest.raises(InvalidInput, match="another file"):
+        onnx_file.check_self_contained(path.read_bytes())
+    folded = onnx_file.read(path)
+    onnx_file.check_self_contained(folded)
+    assert np.array_equal(Model(folded)(rows), Model(digit_model(0))(rows))
+    (tmp_path / "model.onnx.data").unlink()
+    with pytest.raises(InvalidInput, match="side file"):
+        onnx_file.read(path)
+
+
+@pytest.mark.parametrize("batch", [1, 4])
+def test_a_fixed_batch_size_takes_any_number_of_rows(batch):
+    rows = digits()[0][:7]
+    assert Model(random_linear([64], 5, batch=batch))(rows) == pytest.approx(
+        Model(random_linear([64], 5))(rows), abs=1e-5
+    )
+
+
+def test_a_scikit_learn_model_with_a_label_beside_its_scores(tmp_path):
+    rows, labels = digits()
+    fitted = LogisticRegression().fit(rows[:300], np.array(["a", "b", "c"])[labels[:300] % 3])
+    (tmp_path / "model.onnx").write_bytes(to_onnx(fitted, rows[:1]).SerializeToString())
+    file = onnx_file.read(tmp_path / "model.onnx")
+    assert onnx_file.class_labels(file) == ["a", "b", "c"]
+    assert Model(file)(rows[:5]) == pytest.approx(fitted.predict_proba(rows[:5]), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"not a model", random_linear([64], 5)[:500]], ids=["empty", "text", "cut"]
+)
+def test_a_damaged_file_is_named(tmp_path, content):
+    (tmp_path / "broken.onnx").write_bytes(content)
+    with pytest.raises(InvalidInput, match=r"broken\.onnx is not an ONNX file"):
+        onnx_file.read(tmp_path / "broken.onnx")

@@ -1,0 +1,138 @@
+import ipaddress
+import socket
+import time
+
+import numpy as np
+import pytest
+
+from dawn import limits
+from dawn.errors import InvalidInput, Unavailable
+from dawn.inference import http
+from dawn.inference.remote import Remote
+from dawn.inference.suspect import Suspect
+from judge.dialler import Dialler
+from tests.support import scripted
+
+ROWS = np.zeros((2, 3), np.float32)
+GOOD = (200, {}, {"predictions": [[0.1, 0.9], [0.8, 0.2]]})
+LOOPBACK = http.public_only((ipaddress.ip_network("127.0.0.1"),))
+NOT_PUBLIC = """127.0.0.1 10.0.0.1 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 0.0.0.0 224.0.0.1 ::1 fe80::1
+    fd00::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1:: ff02::1"""
+
+
+def suspect(url, **fields):
+    return Suspect(url=url, format="mlflow", requests_per_second=1000, **fields)
+
+
+@pytest.fixture
+def dialled(monkeypatch):
+    """Names resolve to what a test says, and no connection is opened."""
+    dialled, answers = [], []
+
+    def refuse(address, *_):
+        dialled.append(address[0])
+        raise ConnectionRefusedError
+
+    monkeypatch.setattr(
+        socket, "getaddrinfo", lambda *_, **__: [(0, 0, 0, "", (a, 80)) for a in answers.pop(0)]
+    )
+    monkeypatch.setattr(socket, "create_connection", refuse)
+    return dialled, answers
+
+
+@pytest.mark.parametrize("address", NOT_PUBLIC.split())
+def test_a_name_that_resolves_to_a_non_public_address_is_never_dialled(dialled, address):
+    dialled[1].append([address])
+    with pytest.raises(InvalidInput, match="not a public address"):
+        http.request("GET", "http://suspect.example", policy=http.public_only())
+    assert dialled[0] == []
+
+
+def test_only_the_checked_address_is_dialled_whatever_dns_says_next(dialled):
+    dialled[1].extend([["10.0.0.1", "93.184.216.34"], ["10.0.0.1"]])
+    with pytest.raises(Unavailable):
+        http.request("GET", "http://suspect.example", policy=http.public_only())
+    assert dialled[0] == ["93.184.216.34"]
+
+
+def test_a_redirect_is_not_followed():
+    seen = []
+    with scripted(
+        lambda request, _: seen.append(request.path) or (307, {"Location": "/elsewhere"}, b"")
+    ) as url:  # noqa: SIM117
+        with pytest.raises(InvalidInput, match="redirects"):
+            Remote(suspect(url))(ROWS)
+    assert seen == ["/invocations"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ({"predictions": [[0.1, 0.9]]}, "2 rows were sent, but 1 came back"),
+        ({"predictions": [[0.1, 0.9], [1]]}, "rectangular"),
+        (b'{"predictions": [[NaN, 1], [0, 1]]}', "finite"),
+        (b"<html>", "not JSON"),
+        (b"[" * 100_000, "not JSON"),
+    ],
+    ids=["fewer-rows", "ragged", "nan", "html", "nested"],
+)
+def test_a_bad_reply_is_an_error_and_never_a_short_comparison(reply, cause):
+    with scripted(lambda *_: (200, {}, reply)) as url, pytest.raises(InvalidInput, match=cause):
+        Remote(suspect(url))(ROWS)
+
+
+def test_an_error_that_echoes_the_input_is_not_repeated():
+    with scripted(lambda _, body: (400, {}, body)) as url, pytest.raises(InvalidInput) as error:
+        Remote(suspect(url))(ROWS + 0.625)
+    assert "0.625" not in str(error.value)
+
+
+def test_a_reply_is_bounded_in_size_and_time():
+    def drip(request, _):
+        while True:
+            request.wfile.write(b"H")
+            time.sleep(0.02)
+
+    with scripted(drip) as url, pytest.raises(Unavailable, match="no whole HTTP reply"):
+        Remote(suspect(url), seconds=0.3)(ROWS)
+    with (
+        scripted(lambda *_: (200, {}, bytes(limits.REPLY_BYTES + 1))) as url,
+        pytest.raises(Unavailable, match="MiB"),
+    ):
+        Remote(suspect(url))(ROWS)
+
+
+def test_the_dialler_sends_the_secret_retries_and_waits_as_told(monkeypatch):
+    replies, keys, waits = [(500, {}, b""), (429, {"Retry-After": "7"}, b""), GOOD], [], []
+    with scripted(lambda request, _: keys.append(request.headers["X-API-Key"]) or replies.pop(0)) as url:
+        monkeypatch.setattr(time, "sleep", waits.append)
+        answers = Dialler(suspect(url, auth="secret", auth_header="X-API-Key"), LOOPBACK).ask(ROWS)
+    assert answers.top.tolist() == [1, 0] and keys == ["secret"] * 3
+    assert round(waits[-1]) == 7
+
+
+def test_the_dialler_stops_when_told_to_wait_too_long():
+    seen = []
+    with scripted(lambda *_: seen.append(1) or (429, {"Retry-After": "86400"}, b"")) as url:
+        dialler = Dialler(suspect(url), LOOPBACK)
+        for _ in range(2):
+            with pytest.raises(Unavailable, match="wait"):
+                dialler.ask(ROWS)
+    assert len(seen) == 1
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"label_map": {"1": 2}},
+        {"mean": [0.3]},
+        {"size": 33},
+        {"scale": "0.37"},
+        {"url": "http://a/?bias=3"},
+        {"url": "file:///x"},
+        {"auth": "a\r\nb: c"},
+    ],
+)
+def test_a_description_has_no_room_to_encode_the_draws(fields):
+    with pytest.raises(InvalidInput):
+        Suspect.parse({"url": "http://a", "model": "m"} | fields, "the suspect")
