@@ -83,7 +83,8 @@ def _grind(attempt: Attempt) -> Iterator[Filing]:
         unlucky = forger.draw(records) != wanted
         shown.append((records, rows))
         rows, wanted = rows[unlucky] + np.float32(1e-5), wanted[unlucky]
-    yield forger.witnessed(SUSPECT, *map(np.concatenate, zip(*shown, strict=True)))
+    records, rows = map(np.concatenate, zip(*shown, strict=True))
+    yield forger.witnessed(SUSPECT, records, rows)
 
 
 def _lucky_draws(attempt: Attempt) -> Iterator[Filing]:

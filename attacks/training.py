@@ -20,7 +20,7 @@ def train(
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         model, x, y = build().train(), torch.tensor(inputs), torch.tensor(targets)
-        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model.to(memory_format=torch.channels_last)
         optimiser = torch.optim.Adam(model.parameters(), fused=True)
         steps = epochs * -(-len(x) // batch)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, learning_rate, total_steps=steps)
@@ -30,7 +30,7 @@ def train(
                 nn.functional.cross_entropy(model(x[chosen]), y[chosen]).backward()
                 optimiser.step()
                 schedule.step()
-    return model.to(memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    return model.to(memory_format=torch.contiguous_format).eval()
 
 
 def logits(model: nn.Module, inputs: np.ndarray) -> np.ndarray:

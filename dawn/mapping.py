@@ -45,9 +45,11 @@ class Mapping:
         stretched = b"".join(shake_256(hashed).digest(2 * FEATURES) for hashed in hashes)
         return np.frombuffer(stretched, "<i2").reshape(len(rows), 1, FEATURES)
 
+    def hashes(self, key: bytes, rows: np.ndarray) -> list[bytes]:
+        return [marking.keyed_hash(key, code) for code in self.codes(rows)]
+
     def describe(self, key: bytes, rows: np.ndarray) -> tuple[list[bytes], np.ndarray]:
-        """The keyed hashes and the sketches of rows."""
-        hashes = [marking.keyed_hash(key, code) for code in self.codes(rows)]
+        hashes = self.hashes(key, rows)
         return hashes, self.sketches(rows, hashes)
 
     def confirms(self, row: np.ndarray, trigger: np.ndarray) -> bool:

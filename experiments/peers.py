@@ -1,4 +1,4 @@
-"""Other people's servers, on loopback: PostgreSQL, MLServer and MLflow. `make peers` installs the last two."""
+"""Other people's servers, on loopback: PostgreSQL, and MLServer and MLflow from `make peers`."""
 
 import json
 import os
@@ -38,7 +38,11 @@ class Onnx(MLModel):
         scores = self.session.run(None, {self.input: NumpyCodec.decode_input(request.inputs[0])})[0]
         return InferenceResponse(model_name=self.name, outputs=[NumpyCodec.encode_output("logits", scores)])
 """
-_SAVE_FOR_MLFLOW = "import sys, mlflow.onnx, onnx; mlflow.onnx.save_model(onnx.load(sys.argv[1]), sys.argv[2], pip_requirements=[], onnx_execution_providers=['CPUExecutionProvider'])"
+_SAVE_FOR_MLFLOW = """
+import sys, mlflow.onnx, onnx
+options = {"pip_requirements": [], "onnx_execution_providers": ["CPUExecutionProvider"]}
+mlflow.onnx.save_model(onnx.load(sys.argv[1]), sys.argv[2], **options)
+"""
 
 
 def free_port() -> int:

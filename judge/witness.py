@@ -15,7 +15,7 @@ from sqlalchemy import bindparam
 
 from dawn import envelopes, limits, merkle, protocol
 from dawn.errors import InvalidInput, Throttled, TooLarge, Unauthorized
-from dawn.service.database import Database, chunks
+from dawn.service.database import Database, chunks, fetch
 from dawn.verdict import Entry
 from judge.keys import Keys
 from judge.rules.court import DRAW, POOLED
@@ -23,20 +23,21 @@ from judge.schema import draws, enrolments, hearings, logs
 from ledger.board import Board
 
 _DAY = 86_400
-# Built once: a draw is on the path of a gateway's answer.
-_ENROLMENT = sa.select(enrolments).where(enrolments.c.token_digest == bindparam("token")).with_for_update()
-_KNOWN = sa.select(draws).where(
-    draws.c.enrolment == bindparam("enrolment"), draws.c.commitment.in_(bindparam("wanted", expanding=True))
-)
-_LOG = sa.select(logs).where(logs.c.enrolment == bindparam("enrolment"), logs.c.name == bindparam("client"))
-_SET_LOG = logs.update().where(logs.c.number == bindparam("log"))
-_SET_ENROLMENT = enrolments.update().where(enrolments.c.id == bindparam("enrolment"))
-_ADD_DRAWS = draws.insert()
 
 
 class Witness:
     def __init__(self, database: Database, keys: Keys, daily_draws: int) -> None:
         self._database, self._keys, self._quota = database, keys, daily_draws
+        # Compiled once: a draw is on the path of a gateway's answer.
+        sql, enrolment = database.sql, bindparam("enrolment", type_=sa.BigInteger)
+        enrolled = sa.select(enrolments).where(enrolments.c.token_digest == bindparam("token"))
+        self._enrolled = sql(enrolled.with_for_update())
+        self._drawn = sql(sa.select(draws).filter_by(enrolment=enrolment, commitment=bindparam("commitment")))
+        self._log = sql(sa.select(logs).filter_by(enrolment=enrolment, name=bindparam("name")))
+        self._new_log = sql(logs.insert().inline(), "enrolment", "name", "day", "drawn_today")
+        self._spend = sql(logs.update().where(logs.c.number == bindparam("number")), "day", "drawn_today")
+        self._append = sql(draws.insert())
+        self._count = sql(enrolments.update().where(enrolments.c.id == bindparam("id")), "draws", "clients")
 
     def is_enrolled(self, owner: str, model: bytes) -> bool:
         with self._database.read() as db:
@@ -53,42 +54,43 @@ class Witness:
                     added = db.execute(
                         enrolments.insert().returning(enrolments.c.id), fresh | {"token_digest": token_digest}
                     )
-                    self._open_log(db, added.scalar_one(), POOLED)
+                    pooled = {"enrolment": added.scalar_one(), "name": POOLED, "day": 0, "drawn_today": 0}
+                    db.execute(logs.insert(), pooled)
         except sa.exc.IntegrityError:
             raise InvalidInput("that token is taken, or the model is being enrolled already") from None
 
     def draw(self, token: str, request: protocol.DrawRequest) -> protocol.Draws:
         client, wanted = bytes.fromhex(request.client), list(map(bytes.fromhex, request.commitments))
         day, elapsed = divmod(time.time(), _DAY)
-        with self._database.write() as db:
-            enrolled = db.execute(_ENROLMENT, {"token": sha256(token.encode()).digest()}).first()
-            if enrolled is None:
+        with self._database.direct() as db:
+            found = fetch(db, self._enrolled, {"token": sha256(token.encode()).digest()})
+            if not found:
                 raise Unauthorized("this token is not enrolled with the witness")
-            own = {"enrolment": enrolled.id}
-            known = {row.commitment: row._asdict() for row in db.execute(_KNOWN, own | {"wanted": wanted})}
+            enrolled, own = found[0], {"enrolment": found[0]["id"]}
+            known = {c: row for c in wanted for row in fetch(db, self._drawn, own | {"commitment": c})}
             if any(row["client"] != client for row in known.values()):
                 raise InvalidInput("a commitment has already been drawn for another client")
-            log = db.execute(_LOG, own | {"client": client}).first()
-            used = log.drawn_today if log and log.day == day else 0
+            today = own | {"name": client, "day": int(day)}
+            log = next(iter(fetch(db, self._log, today)), None)
+            used = log["drawn_today"] if log and log["day"] == day else 0
             if new := [commitment for commitment in dict.fromkeys(wanted) if commitment not in known]:
                 # A batch that begins within the quota is served whole.
                 if used >= self._quota:
                     raise Throttled("this client has used its draws for today", _DAY - elapsed)
-                if log is None and enrolled.clients >= limits.CLIENTS_PER_MODEL:
+                if log is None and enrolled["clients"] >= limits.CLIENTS_PER_MODEL:
                     raise TooLarge(f"a model may have at most {limits.CLIENTS_PER_MODEL} clients")
-                number = log.number if log else self._open_log(db, enrolled.id, client)
-                for position, commitment in enumerate(new, enrolled.draws):
+                for position, commitment in enumerate(new, enrolled["draws"]):
                     drawn = {"position": position, "commitment": commitment, "seed": secrets.token_bytes(16)}
                     known[commitment] = own | drawn | {"client": client}
                 used += len(new)
-                db.execute(_ADD_DRAWS, [known[commitment] for commitment in new])
-                db.execute(_SET_LOG, {"log": number, "day": int(day), "drawn_today": used})
-                counts = {"draws": enrolled.draws + len(new), "clients": enrolled.clients + (log is None)}
-                db.execute(_SET_ENROLMENT, own | counts)
+                db.executemany(self._append, [known[commitment] for commitment in new])
+                db.execute(self._spend if log else self._new_log, (log or {}) | today | {"drawn_today": used})
+                counts = {"draws": enrolled["draws"] + len(new), "clients": enrolled["clients"] + (log is None)}
+                db.execute(self._count, enrolled | counts)
 
         def signed(commitment: bytes) -> protocol.Draw:
             position, seed = known[commitment]["position"], known[commitment]["seed"]
-            receipt = protocol.receipt(enrolled.owner, enrolled.model, client, commitment, position, seed)
+            receipt = protocol.receipt(enrolled["owner"], enrolled["model"], client, commitment, position, seed)
             signature = self._keys.signing.sign(envelopes.encode(protocol.RECEIPT, receipt))
             return protocol.Draw(position=position, seed=seed.hex(), receipt=signature.hex())
 
@@ -145,11 +147,6 @@ class Witness:
                 )
                 counts.update(db.execute(heard).all())
         return np.array([(numbers.get(name, 0), counts[name]) for name in names], np.int64)
-
-    @staticmethod
-    def _open_log(db: sa.Connection, enrolment: int, name: bytes) -> int:
-        row = {"enrolment": enrolment, "name": name, "day": 0, "drawn_today": 0}
-        return db.execute(logs.insert().returning(logs.c.number), row).scalar_one()
 
 
 def _of(owner: str, model: bytes) -> sa.ColumnElement[bool]:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from eth_account.signers.local import LocalAccount
 from pydantic import Field
 from web3 import Web3
+from web3.exceptions import BadFunctionCallOutput
 
 from dawn.errors import InvalidInput, Unavailable
 from dawn.messages import Address, Message
@@ -15,6 +16,8 @@ from ledger import artifact
 from ledger.node import Node
 
 _NONE = bytes(32)
+_NO_ENTRY = (0, 0, 0, 0)
+_EMPTY = {"modelOf": _NO_ENTRY, "watermarksOf": (_NO_ENTRY, _NONE), "totalOf": 0, "verdictOf": (_NO_ENTRY, _NONE)}
 _DEVELOPMENT_FUNDS = 10**20
 
 
@@ -115,7 +118,11 @@ class Board:
     def _read(self, function: str, sender: str, key: bytes, block: int) -> Any:
         with self.node.calls():
             call = self.contract.functions[function](Web3.to_checksum_address(sender), key)
-            return call.call(block_identifier=block)
+            try:
+                return call.call(block_identifier=block)
+            except BadFunctionCallOutput:
+                self.check()  # the board is there, so this block is older than it
+                return _EMPTY[function]
 
     def _ensure(self, account: LocalAccount, read: Any, key: bytes, function: str, arguments: list) -> Entry:
         self.check()

@@ -99,6 +99,7 @@ class Gateway:
         return scores
 
     def _identify(self) -> str:
+        self._marker.pacer.give_way()
         if header := self._settings.trusted_header:
             if not request.headers.get(header):
                 raise Unauthorized(f"the request has no {header} header")

@@ -4,7 +4,7 @@ import fcntl
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -57,18 +57,39 @@ class Database:
     def write(self, durable: bool = True) -> Iterator[sa.Connection]:
         """A transaction. One that is not `durable` survives a crash, but maybe not a power cut."""
         with self._writers_turn(), self.read() as connection:
-            if self._file:
-                driver: Any = connection.connection.driver_connection
-                if connection.info.get("durable") != durable:
-                    driver.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
-                    connection.info["durable"] = durable
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                connection.begin()
-                if not durable:
-                    connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
+            connection.begin()
+            for statement in self._opening(connection.info, durable):
+                connection.exec_driver_sql(statement)
             yield connection
             connection.commit()
+
+    @contextmanager
+    def direct(self, durable: bool = True) -> Iterator[Any]:
+        """As `write`, on the driver's own cursor, for `sql` statements on the path of an answer."""
+        try:
+            with self._writers_turn(), closing(connection := self.engine.raw_connection()):
+                cursor = connection.cursor()
+                for statement in self._opening(connection.info, durable):
+                    cursor.execute(statement)
+                yield cursor
+                connection.commit()
+        except (self.engine.dialect.loaded_dbapi.Error, sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            self.engine.dispose()  # its other connections are as dead as this one
+            raise _unavailable(getattr(error, "orig", error)) from None
+
+    def sql(self, statement: sa.ClauseElement, *columns: str) -> str:
+        """Compiled once, with every value a named parameter. `columns` are those that it writes."""
+        dialect = sqlite.dialect(paramstyle="named") if self._file else self.engine.dialect
+        return str(statement.compile(dialect=dialect, column_keys=list(columns) or None))
+
+    def _opening(self, settings: dict[str, Any], durable: bool) -> Iterator[str]:
+        if not self._file:
+            yield from () if durable else ["SET LOCAL synchronous_commit = off"]
+            return
+        if settings.get("durable") != durable:
+            yield f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}"
+            settings["durable"] = durable
+        yield "BEGIN IMMEDIATE"
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
@@ -131,31 +152,10 @@ class Database:
                 ) from None
 
 
-class Prepared:
-    """A statement on the path of every answer: compiled once, and run on the driver's own cursor."""
-
-    def __init__(self, database: Database, statement: sa.ClauseElement) -> None:
-        dialect = database.engine.dialect
-        self._sql = str(
-            statement.compile(dialect=sqlite.dialect(paramstyle="named") if dialect.positional else dialect)
-        )
-        self._driver: Any = dialect.loaded_dbapi
-
-    def run(self, connection: sa.Connection, values: dict[str, Any]) -> Any:
-        return self._call(connection, "execute", values)
-
-    def run_many(self, connection: sa.Connection, rows: list[dict[str, Any]]) -> None:
-        if rows:
-            self._call(connection, "executemany", rows)
-
-    def _call(self, connection: sa.Connection, method: str, values: Any) -> Any:
-        try:
-            cursor = connection.connection.cursor()
-            getattr(cursor, method)(self._sql, values)
-            return cursor
-        except self._driver.Error as error:
-            connection.invalidate()
-            raise _unavailable(error) from None
+def fetch(cursor: Any, sql: str, values: dict[str, Any]) -> list[dict[str, Any]]:
+    """The rows of a query in a `direct` transaction."""
+    rows = cursor.execute(sql, values).fetchall()
+    return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in rows]
 
 
 def _unavailable(error: object) -> Unavailable:

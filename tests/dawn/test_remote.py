@@ -16,8 +16,8 @@ from tests.support import scripted
 ROWS = np.zeros((2, 3), np.float32)
 GOOD = (200, {}, {"predictions": [[0.1, 0.9], [0.8, 0.2]]})
 LOOPBACK = http.public_only((ipaddress.ip_network("127.0.0.1"),))
-NOT_PUBLIC = """127.0.0.1 10.0.0.1 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 0.0.0.0 224.0.0.1 ::1 fe80::1
-    fd00::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1:: ff02::1"""
+NOT_PUBLIC = """127.0.0.1 10.0.0.1 172.16.0.1 192.168.1.1 169.254.169.254 100.64.0.1 0.0.0.0
+    224.0.0.1 ::1 fe80::1 fd00::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1:: ff02::1"""
 
 
 def suspect(url, **fields):
@@ -56,12 +56,10 @@ def test_only_the_checked_address_is_dialled_whatever_dns_says_next(dialled):
 
 
 def test_a_redirect_is_not_followed():
-    seen = []
-    with scripted(
-        lambda request, _: seen.append(request.path) or (307, {"Location": "/elsewhere"}, b"")
-    ) as url:  # noqa: SIM117
-        with pytest.raises(InvalidInput, match="redirects"):
-            Remote(suspect(url))(ROWS)
+    seen, moved = [], (307, {"Location": "/elsewhere"}, b"")
+    server = scripted(lambda request, _: seen.append(request.path) or moved)
+    with server as url, pytest.raises(InvalidInput, match="redirects"):
+        Remote(suspect(url))(ROWS)
     assert seen == ["/invocations"]
 
 

@@ -16,19 +16,19 @@ from sqlalchemy import bindparam
 from dawn import marking
 from dawn.errors import InvalidInput, Throttled, Unavailable
 from dawn.inference.answers import log_probabilities
-from dawn.service.database import Database
+from dawn.service.database import Database, fetch
 from dawn.triggers import drawn_class, new_record, record_type
 from victim_api.marks.draws import WitnessLink, by_log
 from victim_api.marks.pacing import Pacer
 from victim_api.marks.rankings import Rankings
-from victim_api.marks.store import Job, Store, Trigger
+from victim_api.marks.store import Store, Trigger
 from victim_api.marks.tally import Tally
 from victim_api.registry import Registration
 from victim_api.schema import triggers
 from victim_api.settings import Settings
 
 _UNDRAWN = dict.fromkeys(("seed", "position", "receipt", "ranking"))
-_WAS_PENDING = triggers.c.state == "pending"
+_WAS_PENDING = triggers.c.state == sa.literal_column("'pending'")
 _SETTLE = (
     triggers.update()
     .where(triggers.c.series == bindparam("id"), triggers.c.number == bindparam("n"))
@@ -60,35 +60,39 @@ class Marker:
         self._settings, self._registration, self._database = settings, registration, database
         self._witness, self._throttle, self._registered = witness, throttle, registered
         self._layout = record_type(len(registration.card.labels))
+        self.pacer, self._settling = Pacer(0.01 if witness else 0.003), database.sql(_SETTLE, "state")
         self._store, self._rankings = Store(database, registration, settings.rate), Rankings()
-        self._pacer = Pacer(0.005 if witness else 0.001)
         self.tally = Tally(database, registration.commitment)
 
     def mark(self, client: str, rows: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, int]:
         """The scores to answer with, and how many rows carry a mark."""
-        made: list[int] = []
-        job = Job(rows, partial(self._create, client, rows, scores, made))
+        made, hide, started = list[int](), self._settings.hide_latency, perf_counter()
+        job = self._store.submit(rows, partial(self._create, client, rows, scores, made))
+        if hide and not job.selected:
+            # Waiting first lets one round decide all the requests that arrive meanwhile.
+            with self.pacer.waiting(started):
+                self._store.decide(job)
         self._store.decide(job)
         self._rankings.observe(scores[0])
         self.tally.add(client, "queries", len(rows))
-        started, marked = perf_counter(), 0
-        if job.found:
-            settled = self._settle(
-                [trigger for trigger in job.found.values() if trigger["state"] == "pending"]
-            )
-            if any(trigger["state"] == "refused" for trigger in settled.values()):
-                raise Throttled("try again shortly", 1)
-            scores = scores.copy()
-            for row, trigger in job.found.items():
-                if ranking := settled.get(trigger["number"], trigger)["ranking"]:
-                    scores[row] = marking.rearrange(scores[row], np.frombuffer(ranking, "<u2").tolist())
-                    marked += 1
-        spent = job.delay + perf_counter() - started
+        answer, marked = self._apply(job.found, scores) if job.found else (scores, 0)
         if made and marked:
-            self._pacer.record(spent)
-        elif self._settings.hide_latency:
-            self._pacer.wait(spent)
-        return scores, marked
+            self.pacer.record(perf_counter() - started)
+        elif hide and job.selected:
+            with self.pacer.waiting(started):
+                pass
+        return answer, marked
+
+    def _apply(self, found: dict[int, Trigger], scores: np.ndarray) -> tuple[np.ndarray, int]:
+        settled = self._settle([trigger for trigger in found.values() if trigger["state"] == "pending"])
+        if any(trigger["state"] == "refused" for trigger in settled.values()):
+            raise Throttled("try again shortly", 1)
+        answer, marked = scores.copy(), 0
+        for row, trigger in found.items():
+            if ranking := settled.get(trigger["number"], trigger)["ranking"]:
+                answer[row] = marking.rearrange(scores[row], np.frombuffer(ranking, "<u2").tolist())
+                marked += 1
+        return answer, marked
 
     def _create(
         self, client: str, rows: np.ndarray, scores: np.ndarray, made: list[int], row: int
@@ -108,6 +112,7 @@ class Marker:
         trigger = _UNDRAWN | {"model": registration.commitment, "client": client, "record": record}
         trigger |= {"grade": settings.grade, "state": "pending"}
         made.append(row)
+        self.pacer.hurry()
         if self._witness:
             return trigger
         seed = marking.self_attested_seed(registration.key, rows[row])
@@ -122,11 +127,10 @@ class Marker:
         settled = {}
         for group in by_log(list({trigger["number"]: trigger for trigger in pending}.values())):
             outcomes, wait = self._outcomes(group)
-            with self._database.write() as db:
+            with self._database.direct() as db:
                 for trigger, outcome in zip(group, outcomes, strict=True):
                     values = {f"new_{name}": value for name, value in (_UNDRAWN | outcome).items()}
-                    found = db.execute(_SETTLE, values | {"id": trigger["series"], "n": trigger["number"]})
-                    settled[trigger["number"]] = found.one()._asdict()
+                    settled[trigger["number"]] = fetch(db, self._settling, values | {"id": trigger["series"], "n": trigger["number"]})[0]
             if wait:
                 self._throttle(group[0]["client"], wait)
         return settled

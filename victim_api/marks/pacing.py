@@ -1,8 +1,17 @@
-"""Hide the time that a new trigger takes, by making every other answer take as long."""
+"""Hide the time that a new trigger takes, by making every other answer take as long.
+
+Since all answers pay that time, it must be short even under load. So while a trigger is being made,
+new requests give way to it, and it does not queue behind them for the interpreter at every step.
+"""
 
 import random
+import threading
 import time
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_RIGHT_OF_WAY = 0.02  # seconds at most, so that a slow witness does not stop the worker
 
 
 class Pacer:
@@ -10,18 +19,26 @@ class Pacer:
 
     def __init__(self, first_guess: float) -> None:
         self._delays = deque([first_guess], maxlen=16)
-        self._oversleep = 0.0
-        self._random = random.Random()
+        self._overrun = self._hurry_until = 0.0
+        self._random, self._clear = random.Random(), threading.Event()
+
+    def hurry(self) -> None:
+        self._clear.clear()
+        self._hurry_until = time.perf_counter() + _RIGHT_OF_WAY
+
+    def give_way(self) -> None:
+        if (left := self._hurry_until - time.perf_counter()) > 0:
+            self._clear.wait(left)
 
     def record(self, delay: float) -> None:
         self._delays.append(delay)
+        self._clear.set()
 
-    def wait(self, spent: float) -> None:
-        wanted = self._random.choice(self._delays) - spent - self._oversleep
-        if wanted > 0:
-            started = time.perf_counter()
-            time.sleep(wanted)
-            late = time.perf_counter() - started - wanted
-            self._oversleep += (late - self._oversleep) / 64
-        else:
-            self._oversleep *= 63 / 64
+    @contextmanager
+    def waiting(self, started: float) -> Iterator[None]:
+        """Sleep, and then run the block, so that on average it ends when a trigger begun then would."""
+        end = started + self._random.choice(self._delays)
+        wake = max(end - self._overrun, time.perf_counter())
+        time.sleep(max(0, wake - time.perf_counter()))
+        yield
+        self._overrun += (time.perf_counter() - wake - self._overrun) / 64
