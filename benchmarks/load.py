@@ -48,19 +48,40 @@ class Load:
         tensor = {"name": "input", "datatype": "FP32", "shape": [1, *self.images.shape[1:]]}
         headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
         if self.binary:
-            head, tail = json.dumps({"inputs": [tensor | {"parameters": {"binary_data_size": self.images[0].nbytes}}]}), ""
-            headers |= {"Inference-Header-Content-Length": str(len(head)), "Content-Type": "application/octet-stream"}
+            head, tail = (
+                json.dumps(
+                    {"inputs": [tensor | {"parameters": {"binary_data_size": self.images[0].nbytes}}]}
+                ),
+                "",
+            )
+            headers |= {
+                "Inference-Header-Content-Length": str(len(head)),
+                "Content-Type": "application/octet-stream",
+            }
         else:
             head, tail = json.dumps({"inputs": [tensor | {"data": ["?"]}]}).split('"?"')
         pool = [f"{head}\n{tail}\n{_STRIPS}\n{len(self.images)}\n".encode()]
         for number, strips in enumerate(np.split(self.images.reshape(len(self.images), -1), _STRIPS, axis=1)):
             for strip in strips:
-                part = strip.tobytes() if self.binary else ("," * bool(number) + ",".join(map(str, strip))).encode()
+                part = (
+                    strip.tobytes()
+                    if self.binary
+                    else ("," * bool(number) + ",".join(map(str, strip))).encode()
+                )
                 pool.append(b"%d\n%b" % (len(part), part))
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "load.lua").write_text(_SCRIPT)
             Path(folder, "pool").write_bytes(b"".join(pool))
-            command = ["wrk", "-t1", f"-c{self.connections}", f"-d{seconds}", "--timeout", "60", "-s", "load.lua"]
+            command = [
+                "wrk",
+                "-t1",
+                f"-c{self.connections}",
+                f"-d{seconds}",
+                "--timeout",
+                "60",
+                "-s",
+                "load.lua",
+            ]
             command += [f"-H{name}: {value}" for name, value in headers.items()]
             command += [url, "--", "pool", str(secrets.randbits(30))]
             output = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout

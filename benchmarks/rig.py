@@ -46,7 +46,12 @@ def fill(home: Home, registration: Registration, images: np.ndarray, count: int)
     random, mapping = np.random.default_rng(0), registration.mapping()
     classes, middle = len(registration.card.labels), images.shape[2] // 2
     record = triggers.new_record(bytes(16), images[0], -np.arange(float(classes))).tobytes()
-    shared = {"series": registration.series, "model": registration.commitment, "client": "earlier", "record": record}
+    shared = {
+        "series": registration.series,
+        "model": registration.commitment,
+        "client": "earlier",
+        "record": record,
+    }
     shared |= {"grade": "self-attested", "state": "marked", "seed": bytes(16), "ranking": b"\1\0"}
     with closing(schema.connect(home)) as database:
         for start in range(0, count, 1000):
@@ -54,7 +59,13 @@ def fill(home: Home, registration: Registration, images: np.ndarray, count: int)
             rows[:, :, middle:] = others[:, :, middle:]
             hashes, sketches = mapping.describe(registration.key, rows)
             stored = [
-                shared | {"number": start + at, "hash": hashes[at][:16], "sketch": sketches[at, 0].tobytes(), "input": row.tobytes()}
+                shared
+                | {
+                    "number": start + at,
+                    "hash": hashes[at][:16],
+                    "sketch": sketches[at, 0].tobytes(),
+                    "input": row.tobytes(),
+                }
                 for at, row in enumerate(rows)
             ]
             with database.write(durable=False) as db:

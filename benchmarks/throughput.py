@@ -36,12 +36,17 @@ def compare(targets: dict[str, Target], load: Load, seconds: int, rounds: int) -
     first, results = next(iter(runs.values())), {}
     for name, own in runs.items():
         ratios = [round(a["per_second"] / b["per_second"], 3) for a, b in zip(own, first, strict=True)]
-        results[name] = {field: median(run[field] for run in own) for field in own[0]} | {"ratio": median(ratios), "ratios": ratios}
+        results[name] = {field: median(run[field] for run in own) for field in own[0]} | {
+            "ratio": median(ratios),
+            "ratios": ratios,
+        }
         print(name, results[name], file=sys.stderr, flush=True)
     return results
 
 
-def against_others(stand: Rig, model: Path, images: np.ndarray, scale: Any, seconds: int, rounds: int) -> dict[str, Any]:
+def against_others(
+    stand: Rig, model: Path, images: np.ndarray, scale: Any, seconds: int, rounds: int
+) -> dict[str, Any]:
     with ExitStack() as stack:
         targets = {"serve": (stand.start(stand.court, "serve", model).url, "")}
         for name, options in (("gateway", []), ("gateway_unhidden", ["--no-hide-latency"])):
@@ -83,7 +88,13 @@ def store_size(stand: Rig) -> dict[str, Any]:
 def _peak_mib(service: Service) -> int:
     pid = service.process.pid
     workers = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return max(int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{each}/status").read_text())[0]) for each in workers) // 1024
+    return (
+        max(
+            int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{each}/status").read_text())[0])
+            for each in workers
+        )
+        // 1024
+    )
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import torch
 
 from dawn.errors import InvalidInput
 from dawn.inference.model import Model
+from dawn.service import files
 
 
 def to_onnx(module: torch.nn.Module, example: Any, path: str | Path) -> Path:
@@ -44,5 +45,5 @@ def to_onnx(module: torch.nn.Module, example: Any, path: str | Path) -> Path:
         expected = module(rows[:2]).numpy()
     if not np.allclose(Model(file)(rows[:2].numpy()), expected, rtol=1e-3, atol=1e-3):
         raise InvalidInput("the exported model does not give the module's scores")
-    Path(path).write_bytes(file)
+    files.write(Path(path), file)
     return Path(path)

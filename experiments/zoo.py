@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-import torch
+import safetensors.torch
 from torch import nn
 
 from attacks.training import train
@@ -31,15 +31,14 @@ _RECIPES: dict[str, tuple[Callable[[], nn.Module], slice, int]] = {
 
 def module(name: str) -> nn.Module:
     build, part, epochs = _RECIPES[name]
-    path = folder() / "zoo-1" / f"{name}.pt"
+    path = folder() / "zoo-1" / f"{name}.safetensors"
     if not path.exists():
         trained = train(
             build, mnist().x_train[part], mnist().y_train[part], epochs, list(_RECIPES).index(name)
         )
-        torch.save(trained.state_dict(), partial := files.private_folder(path.parent) / f"{name}.partial")
-        partial.replace(path)
+        files.write(path, safetensors.torch.save(trained.state_dict()), replace=False)
     model = build().eval()
-    model.load_state_dict(torch.load(path, weights_only=True))
+    model.load_state_dict(safetensors.torch.load_file(path))
     return model
 
 

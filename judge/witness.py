@@ -85,12 +85,17 @@ class Witness:
                 used += len(new)
                 db.executemany(self._append, [known[commitment] for commitment in new])
                 db.execute(self._spend if log else self._new_log, (log or {}) | today | {"drawn_today": used})
-                counts = {"draws": enrolled["draws"] + len(new), "clients": enrolled["clients"] + (log is None)}
+                counts = {
+                    "draws": enrolled["draws"] + len(new),
+                    "clients": enrolled["clients"] + (log is None),
+                }
                 db.execute(self._count, enrolled | counts)
 
         def signed(commitment: bytes) -> protocol.Draw:
             position, seed = known[commitment]["position"], known[commitment]["seed"]
-            receipt = protocol.receipt(enrolled["owner"], enrolled["model"], client, commitment, position, seed)
+            receipt = protocol.receipt(
+                enrolled["owner"], enrolled["model"], client, commitment, position, seed
+            )
             signature = self._keys.signing.sign(envelopes.encode(protocol.RECEIPT, receipt))
             return protocol.Draw(position=position, seed=seed.hex(), receipt=signature.hex())
 

@@ -17,7 +17,12 @@ from ledger.node import Node
 
 _NONE = bytes(32)
 _NO_ENTRY = (0, 0, 0, 0)
-_EMPTY = {"modelOf": _NO_ENTRY, "watermarksOf": (_NO_ENTRY, _NONE), "totalOf": 0, "verdictOf": (_NO_ENTRY, _NONE)}
+_EMPTY = {
+    "modelOf": _NO_ENTRY,
+    "watermarksOf": (_NO_ENTRY, _NONE),
+    "totalOf": 0,
+    "verdictOf": (_NO_ENTRY, _NONE),
+}
 _DEVELOPMENT_FUNDS = 10**20
 
 

@@ -50,5 +50,10 @@ def postgres():
 
 
 @pytest.fixture
+def database_url(postgres):
+    return postgres.create(f"t{secrets.token_hex(4)}")
+
+
+@pytest.fixture
 def moot(tmp_path):
     return Moot(tmp_path)

@@ -21,6 +21,7 @@ from dawn.inference.suspect import Suspect
 from dawn.service.home import Home
 from dawn_cli import main, shell
 from experiments import services
+from victim_api import schema
 
 
 def onnx_of(nodes, weights, shape, classes, batch="n", datatype=TensorProto.FLOAT):
@@ -189,3 +190,8 @@ def scripted(answer):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def stored_triggers(party, url=None):
+    with contextlib.closing(schema.connect(party.home, url)) as database, database.read() as db:
+        return db.execute(schema.triggers.select()).all()

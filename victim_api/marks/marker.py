@@ -72,10 +72,14 @@ class Marker:
             # Waiting first lets one round decide all the requests that arrive meanwhile.
             with self.pacer.waiting(started):
                 self._store.decide(job)
-        self._store.decide(job)
+        try:
+            self._store.decide(job)
+            answer, marked = self._apply(job.found, scores) if job.found else (scores, 0)
+        finally:
+            if made:
+                self.pacer.relax()
         self._rankings.observe(scores[0])
         self.tally.add(client, "queries", len(rows))
-        answer, marked = self._apply(job.found, scores) if job.found else (scores, 0)
         if made and marked:
             self.pacer.record(perf_counter() - started)
         elif hide and job.selected:
@@ -130,7 +134,9 @@ class Marker:
             with self._database.direct() as db:
                 for trigger, outcome in zip(group, outcomes, strict=True):
                     values = {f"new_{name}": value for name, value in (_UNDRAWN | outcome).items()}
-                    settled[trigger["number"]] = fetch(db, self._settling, values | {"id": trigger["series"], "n": trigger["number"]})[0]
+                    settled[trigger["number"]] = fetch(
+                        db, self._settling, values | {"id": trigger["series"], "n": trigger["number"]}
+                    )[0]
             if wait:
                 self._throttle(group[0]["client"], wait)
         return settled

@@ -30,9 +30,11 @@ class Pacer:
         if (left := self._hurry_until - time.perf_counter()) > 0:
             self._clear.wait(left)
 
+    def relax(self) -> None:
+        self._clear.set()
+
     def record(self, delay: float) -> None:
         self._delays.append(delay)
-        self._clear.set()
 
     @contextmanager
     def waiting(self, started: float) -> Iterator[None]:

@@ -54,9 +54,13 @@ class Store:
         self._numbered = sql(sa.select(triggers).filter_by(series=own, number=bindparam("number")))
         self._hashed = sql(sa.select(triggers).filter_by(series=own, hash=bindparam("hash")))
         newer = triggers.c.number.between(bindparam("first"), bindparam("last"))
-        self._sketches = sql(sa.select(triggers.c.sketch).filter_by(series=own).where(newer).order_by(triggers.c.number))
+        self._sketches = sql(
+            sa.select(triggers.c.sketch).filter_by(series=own).where(newer).order_by(triggers.c.number)
+        )
         self._remembered = sql(sa.select(unmarked.c.sketch).filter_by(series=own))
-        self._recall = sql(sa.select(unmarked.c.cell).filter_by(series=own, cell=bindparam("cell"), hash=bindparam("hash")))
+        self._recall = sql(
+            sa.select(unmarked.c.cell).filter_by(series=own, cell=bindparam("cell"), hash=bindparam("hash"))
+        )
         with database.write() as db:
             db.execute(database.insert_new(series), {"id": self._id, "triggers": 0})
         with database.read() as db:
@@ -65,7 +69,12 @@ class Store:
 
     def submit(self, rows: np.ndarray, create: Callable[[int], Trigger | None]) -> Job:
         hashes = self._mapping.hashes(self._key, rows)
-        job = Job(rows, create, hashes, [at for at, each in enumerate(hashes) if marking.is_selected(each, self._rate)])
+        job = Job(
+            rows,
+            create,
+            hashes,
+            [at for at, each in enumerate(hashes) if marking.is_selected(each, self._rate)],
+        )
         self._queue.append(job)
         return job
 
@@ -175,7 +184,9 @@ class Store:
     def _catch_up(self, db: Any, count: int) -> None:
         for first in range(self._index.size, count, _LOADED_AT_ONCE):
             last = min(first + _LOADED_AT_ONCE, count) - 1
-            self._index.add(_joined(db.execute(self._sketches, {"series": self._id, "first": first, "last": last})))
+            self._index.add(
+                _joined(db.execute(self._sketches, {"series": self._id, "first": first, "last": last}))
+            )
 
 
 def _joined(cursor: Any) -> np.ndarray:

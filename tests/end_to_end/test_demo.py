@@ -1,0 +1,30 @@
+import json
+import subprocess
+
+from experiments.services import DAWN
+from tests.support import run
+
+
+def test_the_demo_decides_every_case_and_leaves_nothing_running(tmp_path):
+    ended = subprocess.run([*DAWN, "demo", "--out", tmp_path], capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert {case["name"]: case["outcome"] for case in summary["cases"]} == {
+        "thief": "demonstrated",
+        "innocent": "not-demonstrated",
+        "thief-contest": "upheld",
+        "pirate-contest": "overturned",
+        "forged-witnessed": "not-demonstrated",
+    }
+    for case in summary["cases"]:
+        assert (
+            run(
+                "verdict",
+                "verify",
+                tmp_path / case["verdict"],
+                "--judge-key",
+                tmp_path / summary["judge_key"],
+            )[0]
+            == 0
+        )
+    assert subprocess.run(["pgrep", "-f", tmp_path]).returncode == 1
