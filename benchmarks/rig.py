@@ -25,7 +25,7 @@ class Rig:
         return self._stack.enter_context(services.started(home.path, *arguments))
 
     def owner(
-        self, model: Path, scale: Scale = "signed", choice: calibration.Choice = calibration.DEFAULT
+        self, model: Path, scale: Scale | None = "signed", choice: calibration.Choice = calibration.DEFAULT
     ) -> tuple[Home, Registration, str]:
         """A new home with the model registered as `model`, and a client's key."""
         home = Home(Path(tempfile.mkdtemp(dir=self.folder)))

@@ -12,11 +12,12 @@ def mnist_3l() -> nn.Module:
     )
 
 
-def small_cnn() -> nn.Module:
+def small_cnn(shape: tuple[int, ...] = (1, 28, 28), classes: int = 10) -> nn.Module:
+    side = ((shape[1] - 3) // 2 - 1) // 2
     return nn.Sequential(
-        *(nn.Conv2d(1, 16, 5, stride=2), nn.ReLU()),
+        *(nn.Conv2d(shape[0], 16, 5, stride=2), nn.ReLU()),
         *(nn.Conv2d(16, 32, 3, stride=2), nn.ReLU()),
-        *(nn.Flatten(), nn.Linear(800, 256), nn.ReLU(), nn.Linear(256, 10)),
+        *(nn.Flatten(), nn.Linear(32 * side**2, 256), nn.ReLU(), nn.Linear(256, classes)),
     )
 
 

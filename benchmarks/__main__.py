@@ -1,0 +1,7 @@
+"""Run every benchmark, one after another. That takes about two hours on two cores."""
+
+import subprocess
+import sys
+
+for name in ("demo", "throughput", "latency", "mappings", "sweep", "dilution", "kills", "false_claims"):
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
