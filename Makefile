@@ -25,7 +25,7 @@ peers: $(PEERS)
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[lab,dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[lab,cluster,dev]'
 	touch $@
 
 # Other people's servers, for the tests. Their requirements clash, so each has its own environment.

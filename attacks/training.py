@@ -1,42 +1,181 @@
-"""The one training loop, for victims, surrogates and shadow models alike."""
+"""The one training loop, for victims, surrogates and shadow models alike.
 
-from collections.abc import Callable
+The data stays on the device, and no step waits for the host. Where the hardware has bfloat16, on
+CUDA or on a CPU, the forward pass uses it.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Literal
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch import nn
 
+from dawn.service import files
+
+Build = Callable[[], nn.Module]
+AfterEpoch = Callable[[nn.Module, torch.optim.Optimizer], object]
+_memory = ContextVar[Path | None]("memory", default=None)
+
+
+@dataclass(frozen=True)
+class Seeds:
+    """The three sources of chance in training, each with a generator of its own."""
+
+    initialisation: int
+    order: int
+    dropout: int  # and augmentation
+
+
+@dataclass(frozen=True)
+class Recipe:
+    batch: int = 128
+    learning_rate: float = 0.003
+    optimiser: Literal["adam", "sgd"] = "adam"
+    momentum: float = 0.9  # of SGD
+    weight_decay: float = 0.0
+    # `halved` halves the rate midway. With `none` the rate is left to `after_epoch`.
+    schedule: Literal["one-cycle", "halved", "none"] = "one-cycle"
+    augment: Callable[[torch.Tensor], torch.Tensor] | None = None
+    mixed_precision: bool = True
+
+
+PLAIN = Recipe()
+
+
+@cache
+def device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@cache
+def _has_bfloat16() -> bool:
+    if device().type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    features = torch.cpu.get_capabilities()
+    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    with torch.random.fork_rng(devices=[device()] if device().type == "cuda" else []):
+        torch.manual_seed(seed)
+        yield
+
 
 def train(
-    build: Callable[[], nn.Module],
+    build: Build,
     inputs: np.ndarray,
     targets: np.ndarray,
     epochs: int,
-    seed: int,
-    batch: int = 128,
-    learning_rate: float = 0.003,
+    seed: int | Seeds,
+    recipe: Recipe = PLAIN,
+    after_epoch: AfterEpoch | None = None,
 ) -> nn.Module:
-    """Adam on a one-cycle schedule. `targets` are labels, or a distribution for each input."""
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        model, x, y = build().train(), torch.tensor(inputs), torch.tensor(targets)
-        model.to(memory_format=torch.channels_last)
-        optimiser = torch.optim.Adam(model.parameters(), fused=True)
-        steps = epochs * -(-len(x) // batch)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, learning_rate, total_steps=steps)
+    """`targets` are labels, or a distribution for each input. A true `after_epoch` ends the training."""
+    seeds = seed if isinstance(seed, Seeds) else Seeds(seed, seed + 1_000_003, seed + 2_000_003)
+    with seeded(seeds.initialisation):
+        model = build()
+    folder = _memory.get()
+    if folder is None or after_epoch:
+        return _fit(model, inputs, targets, epochs, seeds, recipe, after_epoch)
+    digest = sha256(repr((model, epochs, seeds, recipe, inputs.shape)).encode())
+    for part in (safetensors.torch.save(model.state_dict()), inputs.ravel().data, targets.ravel().data):
+        digest.update(part)
+    path = folder / f"{digest.hexdigest()[:32]}.safetensors"
+    if path.exists():
+        model.load_state_dict(safetensors.torch.load_file(path))
+    else:
+        files.write(
+            path, safetensors.torch.save(_fit(model, inputs, targets, epochs, seeds, recipe).state_dict())
+        )
+    return model.to(device()).eval()
+
+
+@contextmanager
+def remembered(folder: Path) -> Iterator[None]:
+    """Inside, a training with the same start, data and settings as an earlier one is read from disk."""
+    token = _memory.set(folder)
+    try:
+        yield
+    finally:
+        _memory.reset(token)
+
+
+def _fit(
+    model: nn.Module,
+    inputs: np.ndarray,
+    targets: np.ndarray,
+    epochs: int,
+    seeds: Seeds,
+    recipe: Recipe,
+    after_epoch: AfterEpoch | None = None,
+) -> nn.Module:
+    mixed = recipe.mixed_precision and _has_bfloat16()
+    model.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    x, y = on_device(inputs), torch.tensor(targets, device=device())
+    x = x.bfloat16() if mixed else x
+    optimiser = _optimiser(model, recipe)
+    schedule = _schedule(optimiser, recipe, epochs * -(-len(x) // recipe.batch))
+    order = torch.Generator(device()).manual_seed(seeds.order)
+    with seeded(seeds.dropout):
         for _ in range(epochs):
-            for chosen in torch.randperm(len(x)).split(batch):
+            model.train()
+            # Even batches: batch normalisation cannot take a last one with a single row.
+            for chosen in torch.randperm(len(x), generator=order, device=device()).tensor_split(
+                -(-len(x) // recipe.batch)
+            ):
+                rows = recipe.augment(x[chosen]) if recipe.augment else x[chosen]
+                with torch.autocast(device().type, torch.bfloat16, mixed):
+                    scores = model(rows)
                 optimiser.zero_grad()
-                nn.functional.cross_entropy(model(x[chosen]), y[chosen]).backward()
+                nn.functional.cross_entropy(scores.float(), y[chosen]).backward()
                 optimiser.step()
-                schedule.step()
-    return model.to(memory_format=torch.contiguous_format).eval()
+                if schedule:
+                    schedule.step()
+            if after_epoch and after_epoch(model.eval(), optimiser):
+                break
+    optimiser.zero_grad()
+    for tensor in model.parameters():  # `to` would keep the odd strides of a kernel with one channel
+        tensor.data = tensor.data.clone(memory_format=torch.contiguous_format)
+    return model.eval()
+
+
+def on_device(inputs: np.ndarray) -> torch.Tensor:
+    rows = torch.tensor(inputs, device=device())
+    return rows.contiguous(memory_format=torch.channels_last) if rows.ndim == 4 else rows
 
 
 def logits(model: nn.Module, inputs: np.ndarray) -> np.ndarray:
+    """In full precision, as a served model gives them."""
     with torch.inference_mode():
-        return torch.cat([model(part) for part in torch.tensor(inputs).split(512)]).numpy()
+        parts = [model(on_device(inputs[at : at + 256])) for at in range(0, len(inputs), 256)]
+        return torch.cat(parts).cpu().numpy()
 
 
 def accuracy(model: nn.Module, inputs: np.ndarray, labels: np.ndarray) -> float:
     return float((logits(model, inputs).argmax(axis=1) == labels).mean())
+
+
+def _optimiser(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+    rate, decay = recipe.learning_rate, recipe.weight_decay
+    if recipe.optimiser == "sgd":
+        return torch.optim.SGD(model.parameters(), rate, recipe.momentum, weight_decay=decay, fused=True)
+    return torch.optim.Adam(model.parameters(), rate, weight_decay=decay, fused=True)
+
+
+def _schedule(
+    optimiser: torch.optim.Optimizer, recipe: Recipe, steps: int
+) -> torch.optim.lr_scheduler.LRScheduler | None:
+    if recipe.schedule == "one-cycle":
+        return torch.optim.lr_scheduler.OneCycleLR(optimiser, recipe.learning_rate, total_steps=steps)
+    if recipe.schedule == "halved":
+        return torch.optim.lr_scheduler.MultiStepLR(optimiser, [steps // 2], 0.5)
+    return None

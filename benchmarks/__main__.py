@@ -3,5 +3,5 @@
 import subprocess
 import sys
 
-for name in ("demo", "throughput", "latency", "mappings", "sweep", "dilution", "kills", "false_claims"):
+for name in ("demo", "throughput", "latency", "mappings", "sweep", "dilution", "kills", "knockoff"):
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

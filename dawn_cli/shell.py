@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import wraps
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -91,3 +92,8 @@ def shape_of(text: str | None) -> list[int] | None:
         return None if text is None else [int(side) for side in text.replace("x", ",").split(",")]
     except ValueError:
         raise InvalidInput("--shape takes the sides of one input, such as 3,224,224") from None
+
+
+def needs_lab(what: str) -> None:
+    if not all(map(find_spec, ("torch", "matplotlib", "sklearn", "onnxscript"))):
+        raise InvalidInput(f"{what} needs the lab extra: run `pip install '.[lab]'` in the project's folder")

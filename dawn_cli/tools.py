@@ -1,14 +1,12 @@
 """Commands that need no set-up."""
 
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from dawn.errors import InvalidInput
-from dawn_cli.shell import command, group, say, table
+from dawn_cli.shell import command, group, needs_lab, say, table
 
 app = group("")
 
@@ -21,8 +19,7 @@ def demo(
     ] = None,
 ) -> None:
     """Catch a model thief on MNIST, from training to verdict."""
-    if not find_spec("torch"):
-        raise InvalidInput("the demo needs the lab extra: run `pip install '.[lab]'` in the project's folder")
+    needs_lab("the demo")
     from experiments.demo import run
 
     summary = run(out, mnist, lambda text: print(text, file=sys.stderr, flush=True))

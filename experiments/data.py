@@ -26,10 +26,31 @@ class Dataset:
     y_train: np.ndarray
     x_test: np.ndarray
     y_test: np.ndarray
+    groups: np.ndarray | None = None  # training inputs with the same number are near duplicates
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.x_train.shape[1:]
+
+    @property
+    def classes(self) -> int:
+        return int(self.y_train.max()) + 1
+
+    def split(self, seed: int, *sizes: int) -> list[np.ndarray]:
+        """Random disjoint indices of training inputs. A cut parts at most one group."""
+        random = np.random.default_rng(seed)
+        order = random.permutation(len(self.x_train))
+        if self.groups is not None:
+            groups = np.unique(self.groups, return_inverse=True)[1]
+            order = order[np.argsort(random.permutation(groups.max() + 1)[groups[order]], kind="stable")]
+        if sum(sizes) > len(order):  # a smaller data set is shared out in the same proportions
+            sizes = tuple(size * len(order) // sum(sizes) for size in sizes)
+        return [random.permutation(part) for part in np.split(order, np.cumsum(sizes))[:-1]]
 
 
-def _signed(pixels: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(pixels, np.float32) / np.float32(127.5) - 1
+def signed(pixels: np.ndarray) -> np.ndarray:
+    values = np.divide(pixels, np.float32(127.5), dtype=np.float32, order="C")
+    return np.subtract(values, 1, out=values)
 
 
 def mnist(folder: Path | None = None) -> Dataset:
@@ -50,7 +71,7 @@ def mnist(folder: Path | None = None) -> Dataset:
         if hashlib.sha256(content).hexdigest() != checksum:
             raise InvalidInput(f"{path} has the wrong checksum: it is truncated, or another file")
         if "images" in name:
-            arrays.append(_signed(np.frombuffer(content, np.uint8, offset=16).reshape(-1, 1, 28, 28)))
+            arrays.append(signed(np.frombuffer(content, np.uint8, offset=16).reshape(-1, 1, 28, 28)))
         else:
             arrays.append(np.frombuffer(content, np.uint8, offset=8).astype(np.int64))
     return Dataset(*arrays)
@@ -68,7 +89,7 @@ def cifar10() -> Dataset:
 
     def images(names: list[str]) -> np.ndarray:
         sheets = np.concatenate([Image.open(folder / name).convert("RGB") for name in names])
-        return _signed(sheets.reshape(-1, 32, 32, 3).transpose(0, 3, 1, 2))
+        return signed(sheets.reshape(-1, 32, 32, 3).transpose(0, 3, 1, 2))
 
     def labels(split: str) -> np.ndarray:
         return np.array(json.loads((folder / f"{split}_lables.json").read_bytes()))

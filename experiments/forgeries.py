@@ -17,7 +17,7 @@ from experiments import zoo
 
 LOW_BITS = 3  # a threshold low enough for the bound to be tested
 _RADIUS = 0.6  # 0.3 of the range, as is usual on MNIST
-_PROTOCOLS: dict[str, dict[str, Any]] = {
+PROTOCOLS: dict[str, dict[str, Any]] = {
     "paper": {"self_attested": "unscreened", "paper_rule": True},
     "paper_screened": {"self_attested": "screened", "paper_rule": True},
     "betting": {"self_attested": "unscreened"},
@@ -70,10 +70,10 @@ class Trials:
         }
 
     def self_attested(self, name: str, attempts: int) -> dict[str, int]:
-        wins = dict.fromkeys(_PROTOCOLS, 0)
+        wins = dict.fromkeys(PROTOCOLS, 0)
         for attempt in self._attempts(attempts):
             filings = list(FORGERIES[name].against_paper(attempt))
-            for protocol, terms in _PROTOCOLS.items():
+            for protocol, terms in PROTOCOLS.items():
                 found = self._findings(attempt, iter(filings), **terms)
                 wins[protocol] += any(finding.outcome == "demonstrated" for finding in found)
         return {"attempts": attempts} | wins

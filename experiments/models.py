@@ -1,29 +1,114 @@
-"""Classifiers for MNIST. All give logits."""
+"""Classifiers, for any image shape and number of classes. All give logits."""
 
+from collections.abc import Callable
+from functools import cache, partial
+
+import torch
 from torch import nn
 
+from attacks.training import Build
 
-def mnist_3l() -> nn.Module:
-    """DAWN's MNIST-3L."""
-    return nn.Sequential(
-        *(nn.Conv2d(1, 32, 5), nn.MaxPool2d(2), nn.ReLU()),
-        *(nn.Conv2d(32, 64, 5), nn.MaxPool2d(2), nn.ReLU()),
-        *(nn.Flatten(), nn.Linear(1024, 10)),
-    )
+Shape = tuple[int, ...]
+MNIST = (1, 28, 28)
 
 
-def small_cnn(shape: tuple[int, ...] = (1, 28, 28), classes: int = 10) -> nn.Module:
-    side = ((shape[1] - 3) // 2 - 1) // 2
-    return nn.Sequential(
-        *(nn.Conv2d(shape[0], 16, 5, stride=2), nn.ReLU()),
-        *(nn.Conv2d(16, 32, 3, stride=2), nn.ReLU()),
-        *(nn.Flatten(), nn.Linear(32 * side**2, 256), nn.ReLU(), nn.Linear(256, classes)),
-    )
+def _classifier(
+    features: list[nn.Module], shape: Shape, hidden: list[int], classes: int, dropout: float
+) -> nn.Module:
+    layers = [*features, nn.Flatten()]
+    with torch.no_grad():
+        width = nn.Sequential(*layers).eval()(torch.zeros(1, *shape)).shape[1]
+    for wider in hidden:
+        layers += [nn.Linear(width, wider), nn.ReLU()]
+        width = wider
+    layers += [nn.Dropout(dropout)] if dropout else []
+    return nn.Sequential(*layers, nn.Linear(width, classes)).train()
+
+
+def _pooled(channels: int, width: int, kernel: int) -> list[nn.Module]:
+    return [nn.Conv2d(channels, width, kernel), nn.MaxPool2d(2), nn.ReLU()]
+
+
+def mnist_3l(shape: Shape = MNIST, classes: int = 10, dropout: float = 0) -> nn.Module:
+    return _classifier([*_pooled(shape[0], 32, 5), *_pooled(32, 64, 5)], shape, [], classes, dropout)
+
+
+def mnist_5l(shape: Shape = MNIST, classes: int = 10, dropout: float = 0) -> nn.Module:
+    features = [*_pooled(shape[0], 32, 2), *_pooled(32, 64, 2), nn.Conv2d(64, 128, 2), nn.ReLU()]
+    return _classifier(features, shape, [200], classes, dropout)
+
+
+def gtsrb_5l(shape: Shape, classes: int, dropout: float = 0) -> nn.Module:
+    """DAWN gives its layers and size, about 700,000 parameters, but not these widths."""
+    return _classifier([*_pooled(shape[0], 32, 3), *_pooled(32, 64, 3)], shape, [280, 100], classes, dropout)
+
+
+def cifar10_9l(shape: Shape, classes: int, dropout: float = 0) -> nn.Module:
+    features: list[nn.Module] = []
+    for before, first, second in ((shape[0], 32, 64), (64, 128, 128), (128, 256, 256)):
+        features += [nn.Conv2d(before, first, 3, padding=1), nn.BatchNorm2d(first), nn.ReLU()]
+        features += [nn.Conv2d(first, second, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()]
+    return _classifier(features, shape, [1024, 512], classes, dropout)
+
+
+def small_cnn(shape: Shape = MNIST, classes: int = 10, dropout: float = 0, width: int = 16) -> nn.Module:
+    """Quick to train on a CPU."""
+    features = [nn.Conv2d(shape[0], width, 5, stride=2), nn.ReLU()]
+    features += [nn.Conv2d(width, 2 * width, 3, stride=2), nn.ReLU()]
+    return _classifier(features, shape, [16 * width], classes, dropout)
+
+
+def normalised_cnn(shape: Shape, classes: int, dropout: float = 0) -> nn.Module:
+    """A victim that a CPU trains in a minute."""
+    features: list[nn.Module] = []
+    for before, width in ((shape[0], 32), (32, 64), (64, 128)):
+        features += [nn.Conv2d(before, width, 4, 2, 1, bias=False), nn.BatchNorm2d(width), nn.ReLU()]
+    return _classifier(features, shape, [128], classes, dropout)
 
 
 def mlp(width: int = 256) -> nn.Module:
-    return nn.Sequential(nn.Flatten(), nn.Linear(784, width), nn.ReLU(), nn.Linear(width, 10))
+    return _classifier([], MNIST, [width], 10, 0)
 
 
 def linear() -> nn.Module:
-    return nn.Sequential(nn.Flatten(), nn.Linear(784, 10))
+    return _classifier([], MNIST, [], 10, 0)
+
+
+def pretrained(name: str, shape: Shape, classes: int, dropout: float = 0) -> nn.Module:
+    """An ImageNet model from timm. The paper's two enlarge their input to 224 pixels."""
+    import timm
+
+    model = timm.create_model(
+        name, pretrained=True, in_chans=shape[0], num_classes=classes, drop_rate=dropout
+    )
+    return model if name == "resnet18" else nn.Sequential(nn.Upsample(224, mode="bilinear"), model)
+
+
+_PRETRAINED = ("resnet18", "resnet34", "densenet121")
+_ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {
+    "mnist-3l": mnist_3l,
+    "mnist-5l": mnist_5l,
+    "gtsrb-5l": gtsrb_5l,
+    "cifar10-9l": cifar10_9l,
+    "small-cnn": small_cnn,
+    "tiny-cnn": partial(small_cnn, width=4),
+    "normalised-cnn": normalised_cnn,
+    **{name: partial(pretrained, name) for name in _PRETRAINED},
+}
+
+
+@cache
+def resolve(name: str, dataset: str) -> str:
+    """`dawn` is the paper's small model for the data set. ResNet18 stands in for missing weights."""
+    if name == "dawn":
+        return {"mnist": "mnist-5l", "gtsrb": "gtsrb-5l"}.get(dataset, "cifar10-9l")
+    if name in _PRETRAINED[1:]:
+        try:
+            pretrained(name, (3, 32, 32), 2)
+        except OSError:
+            return "resnet18"
+    return name
+
+
+def builder(name: str, shape: Shape, classes: int, dropout: float = 0) -> Build:
+    return partial(_ARCHITECTURES[name], shape, classes, dropout)

@@ -7,7 +7,7 @@ from pathlib import Path
 import safetensors.torch
 from torch import nn
 
-from attacks.training import train
+from attacks.training import device, train
 from dawn.service import files
 from dawn.service.cache import folder
 from experiments import data, models
@@ -37,7 +37,7 @@ def module(name: str) -> nn.Module:
             build, mnist().x_train[part], mnist().y_train[part], epochs, list(_RECIPES).index(name)
         )
         files.write(path, safetensors.torch.save(trained.state_dict()), replace=False)
-    model = build().eval()
+    model = build().to(device()).eval()
     model.load_state_dict(safetensors.torch.load_file(path))
     return model
 

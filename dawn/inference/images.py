@@ -16,6 +16,8 @@ from dawn.inference.tensors import InputSpec, Scale
 
 Layout = Literal["channels-first", "channels-last", "plain"]
 
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF")
+
 # A pixel p becomes (p / 255 - mean) / deviation.
 SCALES: dict[Scale, tuple[np.ndarray, np.ndarray]] = {
     "unit": (np.array([0.0]), np.array([1.0])),
@@ -90,12 +92,12 @@ def decode_all(files: list[bytes], spec: InputSpec) -> np.ndarray:
     return np.stack([decode(file, spec) for file in files])
 
 
-def decode(file: bytes, spec: InputSpec) -> np.ndarray:
+def decode(file: bytes, spec: InputSpec, formats: tuple[str, ...] = FORMATS) -> np.ndarray:
     """One image file as a row of the model's input: upright, on white, and resized to fit."""
     _, height, width, channels = channels_last(np.empty((0, *spec.shape))).shape
     too_large = TooLarge(f"an image may have at most {limits.IMAGE_PIXELS} pixels")
     try:
-        image: Image.Image = Image.open(io.BytesIO(file), formats=["JPEG", "PNG", "WEBP", "BMP", "GIF"])
+        image: Image.Image = Image.open(io.BytesIO(file), formats=formats)
         if image.width * image.height > limits.IMAGE_PIXELS:
             raise too_large
         image = ImageOps.exif_transpose(image)

@@ -11,10 +11,10 @@ _RELATIVE = 0.001
 
 
 class Disguise:
-    def __init__(self, triggers: np.ndarray, reference: np.ndarray) -> None:
+    def __init__(self, triggers: np.ndarray, reference: np.ndarray, secret: int | None = None) -> None:
         self._triggers, self._reference = triggers, reference
         self._is_image = images.layout_of(triggers.shape[1:]) is not None
-        self._secret = secrets.randbits(128)
+        self._secret = secrets.randbits(128) if secret is None else secret
         self.random = np.random.default_rng(self._secret)
 
     def perturbed(self, number: int) -> np.ndarray:

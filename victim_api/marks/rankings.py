@@ -16,9 +16,9 @@ _DEPTH = limits.CANDIDATES + 1
 
 
 class Rankings:
-    def __init__(self) -> None:
+    def __init__(self, chance: random.Random | None = None) -> None:
         self._donors: defaultdict[int, deque] = defaultdict(lambda: deque(maxlen=_DONORS))
-        self._random = random.SystemRandom()
+        self._random = chance or random.SystemRandom()
 
     def observe(self, scores: np.ndarray) -> None:
         """Learn from one of the model's own rows."""

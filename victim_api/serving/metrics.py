@@ -47,4 +47,6 @@ def shared_by_workers() -> Iterator[None]:
         yield
     finally:
         if os.getpid() == parent:  # a forked worker leaves through here too
+            del os.environ[_FOLDER]
+            values.ValueClass = values.get_value_class()
             rmtree(folder, ignore_errors=True)

@@ -1,0 +1,25 @@
+"""The studies. Each module has a `STUDY`: presets, the trials that they need, and how to show the rows."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from dawn.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from experiments.studies.design import Study
+
+SUMMARIES = {
+    "embedding": "Does a surrogate learn 250 marks, whatever its size and regularisation?",
+    "mapping": "Do noisy and shifted copies of a trigger keep its mark?",
+    "extraction": "PRADA and Knockoff against a marked API.",
+    "removal": "What is left of the evidence after each way of removing it?",
+    "collusion": "One theft, shared among many clients.",
+    "detection": "Can a thief tell the marks, or the judge's queries?",
+    "false-claims": "How often does each forgery convict an innocent API?",
+}
+
+
+def load(name: str) -> "Study":
+    if name not in SUMMARIES:
+        raise InvalidInput(f"there is no such study: choose from {', '.join(SUMMARIES)}")
+    return import_module(f"{__name__}.{name.replace('-', '_')}").STUDY

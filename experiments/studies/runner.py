@@ -1,0 +1,122 @@
+"""Run a study's trials, here or on a Ray cluster. A finished trial is on disk, and is not run again."""
+
+import json
+import multiprocessing
+import os
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import asdict, replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from attacks import training
+from dawn.errors import InvalidInput, Unavailable, one_line
+from dawn.service import cache, files
+from dawn.service.processes import die_with_parent
+from experiments import catalogue, provenance, studies
+from experiments.studies import display
+from experiments.studies.design import Config, Row
+
+Job = tuple[str, Config, Row]  # a study's name, its preset, and one trial's arguments
+Finished = Iterator[tuple[int, dict[str, Any]]]
+
+
+def run(
+    name: str,
+    preset: str,
+    out: Path,
+    folder: Path | None = None,
+    datasets: tuple[str, ...] = (),
+    workers: int | None = None,
+    ray_address: str | None = None,
+    report: Callable[[str], None] = lambda _: None,
+) -> dict[str, Any]:
+    """Writes `results.json`, `tables.md` and the figures into `out`."""
+    study = studies.load(name)
+    config = replace(study.presets[preset], folder=folder.resolve() if folder else None)
+    config = replace(config, datasets=datasets or config.datasets)
+    stamps = {each: _stamp(catalogue.source(each, config.folder)) for each in config.needs}
+    settings = {field: value for field, value in asdict(config).items() if field != "folder"}
+    shared = {field: value for field, value in settings.items() if field not in ("datasets", "seeds")}
+    trials = list({json.dumps(trial): trial for trial in study.trials(config)}.values())
+    keys = (json.dumps([name, shared, stamps, trial]) for trial in trials)
+    paths = [out / "trials" / f"{sha256(key.encode()).hexdigest()[:20]}.json" for key in keys]
+
+    waiting = [at for at, path in enumerate(paths) if not path.exists()]
+    jobs = [(name, config, trials[at]) for at in waiting]
+    report(f"{len(trials)} trials, {len(trials) - len(jobs)} of them done already.")
+    finished = _on_ray(jobs, ray_address) if ray_address else _locally(jobs, workers)
+    for count, (at, result) in enumerate(finished, len(trials) - len(jobs) + 1):
+        files.write(paths[waiting[at]], json.dumps(result).encode())
+        report(f"[{count}/{len(trials)}] {' '.join(map(str, jobs[at][2].values()))}: {result['seconds']} s")
+
+    done = [json.loads(path.read_bytes()) for path in paths]
+    rows = [trial | row for trial, each in zip(trials, done, strict=True) for row in each["rows"]]
+    results = {"version": 1, "study": name, "preset": preset, "config": settings} | provenance.describe()
+    results |= {"devices": sorted({each["device"] for each in done}), "rows": rows}
+    (out / "results.json").write_text(
+        json.dumps(results, separators=(",", ":")).replace("},{", "},\n{") + "\n"
+    )
+    display.write(study, rows, out)
+    return results
+
+
+def _stamp(path: Path | None) -> list[int]:
+    """Changes when the data does."""
+    found = [] if path is None else [each.stat() for each in (path, *path.rglob("*"))]
+    return [sum(each.st_size for each in found), max((each.st_mtime_ns for each in found), default=0)]
+
+
+def _trial(job: Job, threads: int) -> dict[str, Any]:
+    name, config, arguments = job
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)  # weight decay makes many, and a CPU is slow on them
+    started = time.monotonic()
+    with training.remembered(cache.folder() / "trained-1"), threadpool_limits(threads):
+        rows = studies.load(name).trial(config, **arguments)
+    rounded = json.loads(json.dumps(rows), parse_float=lambda text: round(float(text), 4))
+    return {"rows": rounded, "seconds": round(time.monotonic() - started), "device": training.device().type}
+
+
+def _locally(jobs: list[Job], workers: int | None) -> Finished:
+    cores = os.cpu_count() or 1
+    workers = min(workers or (1 if training.device().type == "cuda" else min(cores, 8)), len(jobs))
+    if workers <= 1:
+        yield from enumerate(_trial(job, torch.get_num_threads()) for job in jobs)
+        return
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), die_with_parent)
+    try:
+        futures = {pool.submit(_trial, job, max(1, cores // workers)): at for at, job in enumerate(jobs)}
+        yield from ((futures[future], future.result()) for future in as_completed(futures))
+    except BrokenProcessPool:
+        raise Unavailable(
+            "a worker died, perhaps for lack of memory: run again with fewer --workers"
+        ) from None
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _on_ray(jobs: list[Job], address: str) -> Finished:
+    """Every node needs this package, and the data at the same path."""
+    try:
+        import ray
+    except ImportError:
+        raise InvalidInput("--ray needs the cluster extra: run `pip install '.[cluster]'`") from None
+    try:
+        ray.init(address, log_to_driver=False, logging_level="error")
+    except (ConnectionError, ValueError) as error:
+        raise Unavailable(f"no Ray cluster answers at {address}: {one_line(error)}") from None
+    try:
+        remote = ray.remote(num_cpus=1, num_gpus=int("GPU" in ray.cluster_resources()))(_trial)
+        running = {remote.remote(job, 1): at for at, job in enumerate(jobs)}
+        while running:
+            (first,), _ = ray.wait(list(running))
+            yield running.pop(first), ray.get(first)
+    finally:
+        ray.shutdown()
