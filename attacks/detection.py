@@ -12,18 +12,14 @@ from torch import nn
 
 from attacks.extraction import Predict, probabilities
 from attacks.perturbation import noisy
-from attacks.training import Build, logits, train
+from attacks.training import Build, last_hidden, logits, train
 
 
 def activation_clusters(
     model: nn.Module, rows: np.ndarray, labels: np.ndarray, seed: int
 ) -> tuple[np.ndarray, float]:
     """The rows in the smaller of each class's two clusters, and the mean silhouette (Chen et al.)."""
-    seen: list[np.ndarray] = []
-    last = [layer for layer in model.modules() if isinstance(layer, nn.Linear)][-1]
-    with last.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].cpu().numpy())):
-        logits(model, rows)
-    hidden, suspicious, silhouettes = np.concatenate(seen), np.zeros(len(rows), bool), []
+    hidden, suspicious, silhouettes = last_hidden(model, rows)[0], np.zeros(len(rows), bool), []
     for label in np.flatnonzero(np.bincount(labels) >= 10):
         own = np.flatnonzero(labels == label)
         with warnings.catch_warnings(action="ignore"):  # ICA need not converge

@@ -23,6 +23,7 @@ from dawn.inference.suspect import Suspect
 from dawn.inference.tensors import Scale
 from dawn.mapping import MappingSpec
 from dawn.service.home import Home
+from dawn.symmetry.seeds import Seed
 from dawn.verdict import Entry, Finding
 from judge import schema
 from judge.keys import Keys
@@ -80,8 +81,9 @@ class Moot:
         scale: Scale | None = None,
         labels: Sequence[str] = (),
         mapping: MappingSpec = _IDENTITY,
+        seed: Seed | None = None,
     ) -> Forger:
-        owner, token = "0x" + secrets.token_hex(20), secrets.token_hex(32)
+        owner, token = seed.owner if seed else "0x" + secrets.token_hex(20), secrets.token_hex(32)
         salt, key, model = secrets.token_bytes(32), secrets.token_bytes(32), self.model(file)
         card = ModelCard(
             file=sha3_256(file).hexdigest(),
@@ -90,6 +92,7 @@ class Moot:
             labels=list(labels or map(str, range(model.classes))),
             mapping=mapping,
             key=commitments.commit_key(owner, salt, key).hex(),
+            seed=seed.commitment(salt).hex() if seed else None,
         ).model_dump_json()
         commitment = commitments.commit_model(owner, salt, card.encode())
         self.post(owner, commitment)

@@ -95,7 +95,7 @@ def _affordable(theft: Theft, change: Callable[[nn.Module, float], Served], step
     model, rows, truth = plain(theft), theft.spare[0][:3000], theft.spare[1][:3000]
     least, best = accuracy(model, rows, truth) - 0.04, change(model, step)
     for dose in step * np.arange(2, 20):
-        changed = change(model, dose)
+        changed = change(model, float(dose))
         if (as_function(changed)(rows).argmax(axis=1) == truth).mean() < least:
             break
         best = changed

@@ -4,6 +4,7 @@ The data stays on the device, and no step waits for the host. Where the hardware
 CUDA or on a CPU, the forward pass uses it.
 """
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -18,6 +19,7 @@ import safetensors.torch
 import torch
 from torch import nn
 
+from dawn.errors import InvalidInput
 from dawn.service import files
 
 Build = Callable[[], nn.Module]
@@ -48,6 +50,27 @@ class Recipe:
 
 
 PLAIN = Recipe()
+
+
+class Plateau:
+    """An `after_epoch` that halves the rate when held-out accuracy stalls, and keeps the best weights."""
+
+    def __init__(self, inputs: np.ndarray, labels: np.ndarray, patience: int, floor: float) -> None:
+        self._held, self._patience, self._floor = (inputs, labels), patience, floor
+        self._best, self._stalled = -1.0, 0
+        self.weights: dict[str, torch.Tensor] = {}
+
+    def __repr__(self) -> str:
+        return f"Plateau({sha256(self._held[0].ravel().data).hexdigest()}, {self._patience}, {self._floor})"
+
+    def __call__(self, model: nn.Module, optimiser: torch.optim.Optimizer) -> bool:
+        self._stalled += 1
+        if (reached := accuracy(model, *self._held)) > self._best:
+            self._best, self._stalled, self.weights = reached, 0, copy.deepcopy(model.state_dict())
+        if self._stalled == self._patience:
+            self._stalled = 0
+            optimiser.param_groups[0]["lr"] /= 2
+        return optimiser.param_groups[0]["lr"] < self._floor
 
 
 @cache
@@ -84,9 +107,10 @@ def train(
     with seeded(seeds.initialisation):
         model = build()
     folder = _memory.get()
-    if folder is None or after_epoch:
+    if folder is None or not isinstance(after_epoch, Plateau | None):
         return _fit(model, inputs, targets, epochs, seeds, recipe, after_epoch)
     digest = sha256(repr((model, epochs, seeds, recipe, inputs.shape)).encode())
+    digest.update(str(after_epoch or "").encode())
     for part in (safetensors.torch.save(model.state_dict()), inputs.ravel().data, targets.ravel().data):
         digest.update(part)
     path = folder / f"{digest.hexdigest()[:32]}.safetensors"
@@ -94,7 +118,10 @@ def train(
         model.load_state_dict(safetensors.torch.load_file(path))
     else:
         files.write(
-            path, safetensors.torch.save(_fit(model, inputs, targets, epochs, seeds, recipe).state_dict())
+            path,
+            safetensors.torch.save(
+                _fit(model, inputs, targets, epochs, seeds, recipe, after_epoch).state_dict()
+            ),
         )
     return model.to(device()).eval()
 
@@ -143,6 +170,8 @@ def _fit(
             if after_epoch and after_epoch(model.eval(), optimiser):
                 break
     optimiser.zero_grad()
+    if isinstance(after_epoch, Plateau):
+        model.load_state_dict(after_epoch.weights)
     for tensor in model.parameters():  # `to` would keep the odd strides of a kernel with one channel
         tensor.data = tensor.data.clone(memory_format=torch.contiguous_format)
     return model.eval()
@@ -158,6 +187,17 @@ def logits(model: nn.Module, inputs: np.ndarray) -> np.ndarray:
     with torch.inference_mode():
         parts = [model(on_device(inputs[at : at + 256])) for at in range(0, len(inputs), 256)]
         return torch.cat(parts).cpu().numpy()
+
+
+def last_hidden(model: nn.Module, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray, nn.Linear]:
+    """What the last dense layer reads, the logits, and that layer."""
+    seen: list[np.ndarray] = []
+    dense = [layer for layer in model.modules() if isinstance(layer, nn.Linear)]
+    if not dense:
+        raise InvalidInput("the model must end in a dense layer")
+    with dense[-1].register_forward_pre_hook(lambda _, given: seen.append(given[0].cpu().numpy())):
+        scores = logits(model, inputs)
+    return np.concatenate(seen), scores, dense[-1]
 
 
 def accuracy(model: nn.Module, inputs: np.ndarray, labels: np.ndarray) -> float:

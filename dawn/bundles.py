@@ -11,6 +11,7 @@ from dawn import limits
 from dawn.errors import InvalidInput
 from dawn.inference.suspect import Suspect
 from dawn.messages import Hex16, Hex32, Message
+from dawn.symmetry.seeds import Seed
 from dawn.verdict import Grade
 
 M = TypeVar("M", bound=Message)
@@ -23,6 +24,7 @@ class Opening(Message):
     card: str
     salt: Hex32
     key: Hex32 | None = Field(default=None, repr=False)  # only where the judge must re-derive something
+    seed: Seed | None = Field(default=None, repr=False)  # of its initialisation, for a contest
 
 
 class Watermark(Message):

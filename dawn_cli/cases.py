@@ -60,11 +60,13 @@ def claim(
 
 
 @command(app)
-def contest(case: CaseId, file: OnnxFile, wait: Wait = True, database: DatabaseUrl = None) -> None:
+def contest(
+    case: CaseId, file: OnnxFile, model: ModelName = None, wait: Wait = True, database: DatabaseUrl = None
+) -> None:
     """Contest a verdict with the registered model that your API served."""
     from victim_api import cases
 
-    _follow(cases.contest(session.home, connect(database), case, file), wait, database)
+    _follow(cases.contest(session.home, connect(database), case, file, model), wait, database)
 
 
 @command(app)

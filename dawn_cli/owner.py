@@ -16,6 +16,7 @@ DatabaseUrl = Annotated[
 ModelName = Annotated[str | None, Option(help="Which registered model, if there are several.")]
 ModelVersion = Annotated[int | None, Option(help="Which version of it.")]
 OnnxFile = Annotated[Path, Argument(help="An ONNX classifier.")]
+SeedFile = Annotated[Path | None, Option(help="The seed file from which the model was initialised.")]
 Labels = Annotated[Path | None, Option(help="A text file with one class name a line.")]
 Output = Annotated[str | None, Option(help="The output that holds the scores, if it is not clear.")]
 Shape = Annotated[
@@ -63,12 +64,18 @@ def register(
     noise: Annotated[
         float | None, Option(help="The noise that marks should hold under, in the input's units.")
     ] = None,
+    seed: SeedFile = None,
 ) -> None:
     """Commit a model to the board. Do it before anyone can query the model."""
+    from dawn.service import files
+    from dawn.symmetry.seeds import Seed
     from victim_api import calibration, registry
 
     choice = calibration.Choice(mapping, sample, noise)
-    done, entry = registry.register(session.home, file, name, labels, output, shape_of(shape), scale, choice)
+    origin = files.read(seed, Seed) if seed else None
+    done, entry = registry.register(
+        session.home, file, name, labels, output, shape_of(shape), scale, choice, origin
+    )
     used = done.card.mapping.name
     result = {"name": done.name, "version": done.version, "mapping": used} | entry.model_dump(
         include={"commitment", "order", "block"}

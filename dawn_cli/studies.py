@@ -32,6 +32,7 @@ def run(
     dataset: Annotated[
         list[str] | None, Option(help="Use this data set, not the preset's; may be repeated.")
     ] = None,
+    model: Annotated[str | None, Option(help="Audit your own architecture: FILE.py:FUNCTION.")] = None,
     workers: Annotated[
         int | None, Option(min=1, help="Trials at once; by default one a core, or one on a GPU.")
     ] = None,
@@ -44,5 +45,5 @@ def run(
     def report(text: str) -> None:
         print(text, file=sys.stderr, flush=True)
 
-    results = runner.run(name, preset, out, data, tuple(dataset or ()), workers, ray, report)
+    results = runner.run(name, preset, out, data, tuple(dataset or ()), model, workers, ray, report)
     say(results, *(out / "tables.md").read_text().splitlines(), "", f"The results and figures are in {out}.")

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from dawn_cli.shell import command, group, needs_lab, say, table
+from dawn_cli.owner import OnnxFile, SeedFile, Shape
+from dawn_cli.shell import command, group, needs_lab, say, shape_of, table
 
 app = group("")
 
@@ -68,3 +69,38 @@ def plan(
         "",
         planned.assumes,
     )
+
+
+@command(app)
+def lineage(
+    a: OnnxFile,
+    b: OnnxFile,
+    seed: SeedFile = None,
+    exhibit: Annotated[Path | None, Option(help="Save here the map that undoes a disguise.")] = None,
+    shape: Shape = None,
+) -> None:
+    """Test whether B is A in disguise and, given a seed, whether both grew from it."""
+    from dawn.inference import onnx_file
+    from dawn.service import files
+    from dawn.symmetry import lineage
+    from dawn.symmetry.seeds import Seed
+
+    origin = files.read(seed, Seed) if seed else None
+    found = lineage.compare(onnx_file.read(a), onnx_file.read(b), origin, shape_of(shape))
+    lines = [f"Relation: {found.relation}"]
+    if found.residual is None:
+        lines.append("Their layers differ, so they cannot be aligned.")
+    else:
+        lines.append(
+            f"Once aligned they differ by {found.residual:.2g}; a copy does by under {lineage.ROUNDING:g}."
+        )
+    if bits := found.seed_bits:
+        lines.append(
+            f"The seed gives {bits[0]:.0f} bits on A and {bits[1]:.0f} on B; both need {lineage.THRESHOLD:g}."
+        )
+    if found.fixed_by:
+        lines.append(f"Some units were left as they are, because of: {', '.join(found.fixed_by)}.")
+    if exhibit and found.exhibit:
+        files.write(exhibit, found.exhibit.to_bytes())
+        lines.append(f"The map is in {exhibit}.")
+    say(found.model_dump(exclude={"exhibit"}), *lines)

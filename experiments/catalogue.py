@@ -11,6 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from sklearn.preprocessing import scale
 
 from dawn.errors import InvalidInput
 from dawn.inference import images
@@ -150,11 +151,57 @@ def _pool(folder: Path, side: int) -> Dataset:
     return Dataset(rows, np.zeros(len(rows), np.int64), rows[:0], np.zeros(0, np.int64))
 
 
+def _adult(folder: Path, side: int) -> Dataset:
+    """adult.data and adult.test (Becker and Kohavi): numbers standardised, categories one-hot."""
+    train, test = (
+        [
+            row
+            for row in csv.reader((folder / name).read_text("utf-8-sig").splitlines(), skipinitialspace=True)
+            if len(row) > 1
+        ]
+        for name in ("adult.data", "adult.test")
+    )
+    try:
+        *columns, income = np.array(train + test).T
+        parts = [
+            scale(column.astype(float))[:, None]
+            if at in (0, 2, 4, 10, 11, 12)
+            else column[:, None] == np.unique(column)
+            for at, column in enumerate(columns)
+        ]
+    except ValueError:
+        parts = []
+    if len(parts) != 14 or not test:
+        raise InvalidInput(f"{folder} does not hold Adult's two files whole, with 15 fields a line")
+    x, y = np.hstack(parts).astype(np.float32), np.char.startswith(income, ">").astype(np.int64)
+    return Dataset(x[: len(train)], y[: len(train)], x[len(train) :], y[len(train) :])
+
+
+def _celeba(folder: Path, side: int) -> Dataset:
+    """Smiling or not, from list_attr_celeba.txt. The young are a second domain; a tenth is for testing."""
+    _, header, *lines = (line.split() for line in (folder / "list_attr_celeba.txt").read_text().splitlines())
+    found = {path.name: path for path in _pictures(folder)}
+    if missing := [line[0] for line in lines if line and line[0] not in found]:
+        raise InvalidInput(f"{folder} lacks the image {missing[0]}")
+    smiling, young = (
+        np.array([line[1 + header.index(name)] == "1" for line in lines if line])
+        for name in ("Smiling", "Young")
+    )
+    x, y, kept = (
+        _read([found[line[0]] for line in lines if line], side),
+        smiling.astype(np.int64),
+        np.arange(len(young)) % 10 > 0,
+    )
+    return Dataset(x[kept], y[kept], x[~kept], y[~kept], other_domain=young[kept])
+
+
 _PUBLISHED: dict[str, Callable[[Path, int], Dataset]] = {
     "mnist": lambda folder, _: data.mnist(folder),
     "cifar10": _cifar10,
     "gtsrb": _gtsrb,
     "caltech256": _caltech256,
+    "adult": _adult,
+    "celeba": _celeba,
     "imagenet": _pool,
     "natural-pool": _pool,
 }

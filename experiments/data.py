@@ -27,6 +27,7 @@ class Dataset:
     x_test: np.ndarray
     y_test: np.ndarray
     groups: np.ndarray | None = None  # training inputs with the same number are near duplicates
+    other_domain: np.ndarray | None = None  # marks training inputs from a second distribution
 
     @property
     def shape(self) -> tuple[int, ...]:

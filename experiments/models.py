@@ -1,15 +1,34 @@
 """Classifiers, for any image shape and number of classes. All give logits."""
 
+import math
+import runpy
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import pairwise
 
 import torch
 from torch import nn
 
 from attacks.training import Build
+from dawn.errors import InvalidInput
 
 Shape = tuple[int, ...]
 MNIST = (1, 28, 28)
+_defined_in = cache(runpy.run_path)
+
+
+class QuickDropout(nn.Dropout):
+    """Dropout to the nearest 1/256. One random word decides eight values, which a CPU does far faster."""
+
+    def forward(self, values: torch.Tensor) -> torch.Tensor:
+        if not self.training:
+            return values
+        words = torch.empty(-(-values.numel() // 8), dtype=torch.int64, device=values.device).random_(
+            -(2**63), None
+        )
+        dropped, mask = round(256 * self.p), torch.empty_like(values)
+        torch.ge(words.view(torch.uint8).as_strided(mask.shape, mask.stride()), dropped, out=mask)
+        return values * mask.mul_(256 / (256 - dropped))
 
 
 def _classifier(
@@ -66,6 +85,20 @@ def normalised_cnn(shape: Shape, classes: int, dropout: float = 0) -> nn.Module:
     return _classifier(features, shape, [128], classes, dropout)
 
 
+def membership_cnn(shape: Shape, classes: int, dropout: float = 0.2) -> nn.Module:
+    """The CNN of Cretu et al."""
+    features = [*_pooled(shape[0], 20, 5), QuickDropout(dropout), *_pooled(20, 50, 5), QuickDropout(dropout)]
+    return _classifier(features, shape, [500], classes, dropout)
+
+
+def membership_mlp(shape: Shape, classes: int, dropout: float = 0.05) -> nn.Module:
+    """Their model for tables."""
+    layers: list[nn.Module] = [nn.Flatten()]
+    for before, width in pairwise([math.prod(shape), 512, 256, 128]):
+        layers += [nn.Linear(before, width), nn.ReLU(), nn.Dropout(dropout)]
+    return nn.Sequential(*layers, nn.Linear(128, classes))
+
+
 def mlp(width: int = 256) -> nn.Module:
     return _classifier([], MNIST, [width], 10, 0)
 
@@ -93,6 +126,9 @@ _ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {
     "small-cnn": small_cnn,
     "tiny-cnn": partial(small_cnn, width=4),
     "normalised-cnn": normalised_cnn,
+    "membership": lambda shape, classes, _: (membership_cnn if len(shape) == 3 else membership_mlp)(
+        shape, classes
+    ),
     **{name: partial(pretrained, name) for name in _PRETRAINED},
 }
 
@@ -111,4 +147,10 @@ def resolve(name: str, dataset: str) -> str:
 
 
 def builder(name: str, shape: Shape, classes: int, dropout: float = 0) -> Build:
-    return partial(_ARCHITECTURES[name], shape, classes, dropout)
+    """`name` may also be FILE.py:FUNCTION, for a function from a row's shape and the classes to a module."""
+    if name in _ARCHITECTURES:
+        return partial(_ARCHITECTURES[name], shape, classes, dropout)
+    path, _, function = name.rpartition(":")
+    if not path.endswith(".py") or not callable(found := _defined_in(path).get(function)):
+        raise InvalidInput(f"a model is FILE.py:FUNCTION, or one of {', '.join(_ARCHITECTURES)}")
+    return partial(found, shape, classes)

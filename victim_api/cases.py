@@ -53,8 +53,8 @@ def claim(
     return judge.file(bundles.pack_evidence(document, exhibits), registration.commitment)
 
 
-def contest(home: Home, database: Database, case: str, model: Path) -> str:
-    case, judge, registration = _case_id(case), JudgeClient(home), registry.of_file(home, model)
+def contest(home: Home, database: Database, case: str, model: Path, name: str | None = None) -> str:
+    case, judge, registration = _case_id(case), JudgeClient(home), registry.of_file(home, model, name)
     WitnessLink(judge, registration).settle(database)
     with database.snapshot() as db:
         packed = evidence.contest(db, registration)

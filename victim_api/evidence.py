@@ -97,7 +97,12 @@ def grades(db: sa.Connection, registration: Registration) -> set[Grade]:
 
 def _opening(registration: Registration, with_key: bool) -> dict[str, Any]:
     stored = registration.stored
-    return {"card": stored.card, "salt": stored.salt, "key": stored.key if with_key else None}
+    return {
+        "card": stored.card,
+        "salt": stored.salt,
+        "seed": stored.seed,
+        "key": stored.key if with_key else None,
+    }
 
 
 def _drawn(

@@ -20,6 +20,9 @@ from dawn.inference.tensors import Scale
 from dawn.messages import NAME_PATTERN, Address, Hex32, Message
 from dawn.service import files
 from dawn.service.home import Home
+from dawn.symmetry import lineage
+from dawn.symmetry.network import Network
+from dawn.symmetry.seeds import Seed
 from dawn.verdict import Entry
 from ledger import accounts
 from ledger.board import Board
@@ -32,6 +35,7 @@ class _Secrets(Message):
     card: str
     salt: Hex32 = Field(repr=False)
     key: Hex32 = Field(repr=False)
+    seed: Seed | None = Field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -108,10 +112,10 @@ def versions(home: Home, name: str | None = None, version: int | None = None) ->
     return [each for each in found if version in (None, each.version)]
 
 
-def of_file(home: Home, path: Path) -> Registration:
-    """The oldest registration of this file."""
+def of_file(home: Home, path: Path, name: str | None = None) -> Registration:
+    """The oldest registration of this file, under this name or the first."""
     digest = sha3_256(onnx_file.read(path)).hexdigest()
-    found = [each for each in every(home) if each.card.file == digest]
+    found = [each for each in every(home) if each.card.file == digest and name in (None, each.name)]
     if not found:
         raise NotFound(f"{path} is not registered in {home.path}: run `dawn model register` on it")
     return found[0]
@@ -141,6 +145,7 @@ def register(
     shape: Sequence[int] | None = None,
     scale: Scale | None = None,
     choice: calibration.Choice = calibration.DEFAULT,
+    seed: Seed | None = None,
 ) -> tuple[Registration, Entry]:
     """Commit a model to the board. Repeating it changes nothing; a changed model is a new version."""
     name = name or re.sub(r"[^A-Za-z0-9_.-]+", "-", path.stem).strip("_.-")
@@ -160,16 +165,22 @@ def register(
     }
     board, account = Board.of(home), accounts.load_or_create(home.account)
     board.check()
+    if seed:
+        _check_seed(seed, account.address, file)
 
     last = next(reversed([each for each in every(home) if each.name == name]), None)
     key = secrets.token_bytes(32)
     if last and _can_keep_marks(last.card, content, choice):
         key, content["mapping"] = last.key, last.card.mapping
-    if last is None or any(getattr(last.card, field) != value for field, value in content.items()):
+    changed = last is None or any(getattr(last.card, field) != value for field, value in content.items())
+    if not changed and last and seed not in (None, last.stored.seed):
+        raise InvalidInput(f"{name} is registered already, without this seed: give it another --name")
+    if last is None or changed:
         salt = secrets.token_bytes(32)
+        content["seed"] = seed.commitment(salt).hex() if seed else None
         content["key"] = commitments.commit_key(account.address, salt, key).hex()
         card = ModelCard.parse(content, "the model").model_dump_json()
-        stored = _Secrets(owner=account.address, card=card, salt=salt.hex(), key=key.hex())
+        stored = _Secrets(owner=account.address, card=card, salt=salt.hex(), key=key.hex(), seed=seed)
         last = Registration(home.models / name / str(last.version + 1 if last else 1))
         # The secrets are on disk before the board hears of them.
         with files.new_folder(last.folder) as folder:
@@ -183,3 +194,14 @@ def _can_keep_marks(old: ModelCard, new: dict, choice: calibration.Choice) -> bo
     same_mapping = choice == calibration.DEFAULT or new["mapping"] == old.mapping
     same_layers = old.mapping.name != "median" or old.file == new["file"]
     return (old.input, old.labels) == (new["input"], new["labels"]) and same_mapping and same_layers
+
+
+def _check_seed(seed: Seed, address: str, file: bytes) -> None:
+    """Now, and not in a contest, is when to learn that a seed proves nothing."""
+    if seed.owner.lower() != address.lower():
+        raise InvalidInput(f"the seed was made for {seed.owner}, but this home's account is {address}")
+    if (bits := lineage.origin_bits(seed, Network(file, fold=True))) < lineage.THRESHOLD:
+        raise InvalidInput(
+            f"the seed shows in this model at {bits:.0f} bits, where {lineage.THRESHOLD:g} are needed: "
+            "it is another model's, or training has worn it away"
+        )

@@ -16,6 +16,8 @@ SUMMARIES = {
     "collusion": "One theft, shared among many clients.",
     "detection": "Can a thief tell the marks, or the judge's queries?",
     "false-claims": "How often does each forgery convict an innocent API?",
+    "misalignment": "Why do a shadow model's units differ from its target's, and what re-aligns them?",
+    "membership": "What does misalignment cost a white-box membership attack?",
 }
 
 

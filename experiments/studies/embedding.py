@@ -91,7 +91,7 @@ STUDY = Study(
             datasets=_SETS,
             runs={
                 "mnist": [("mnist-3l", 5000, 30, EVERY[:1]), ("mnist-5l", 5000, 25, EVERY)],
-                "cifar10": [("cifar10-9l", 1500, 20, EVERY[:1]), ("resnet18", 3000, 12, EVERY[:1])],
+                "cifar10": [("cifar10-9l", 1000, 25, EVERY[:1]), ("resnet18", 3000, 12, EVERY[:1])],
                 "": [("gtsrb-5l", 4000, 30, EVERY)],
             },
             recipe=Recipe(batch=64, learning_rate=0.0015),

@@ -33,6 +33,7 @@ def run(
     out: Path,
     folder: Path | None = None,
     datasets: tuple[str, ...] = (),
+    model: str | None = None,
     workers: int | None = None,
     ray_address: str | None = None,
     report: Callable[[str], None] = lambda _: None,
@@ -42,6 +43,11 @@ def run(
     config = replace(study.presets[preset], folder=folder.resolve() if folder else None)
     config = replace(config, datasets=datasets or config.datasets)
     stamps = {each: _stamp(catalogue.source(each, config.folder)) for each in config.needs}
+    if model:
+        if not hasattr(config, "model"):
+            raise InvalidInput("only the misalignment and membership studies take --model")
+        config, source = replace(config, model=model), Path(model.rpartition(":")[0])
+        stamps |= {model: _stamp(source)} if source.name else {}
     settings = {field: value for field, value in asdict(config).items() if field != "folder"}
     shared = {field: value for field, value in settings.items() if field not in ("datasets", "seeds")}
     trials = list({json.dumps(trial): trial for trial in study.trials(config)}.values())

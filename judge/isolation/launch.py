@@ -66,7 +66,11 @@ def worker(settings: Settings) -> Iterator[Worker]:
         ) as process,
     ):
         theirs.close()
-        started = Worker(process, Channel(ours, limits.EVIDENCE_BYTES), settings.worker_seconds + 30)
+        started = Worker(
+            process,
+            Channel(ours, limits.EVIDENCE_BYTES + limits.TRANSCRIPT_BYTES),
+            settings.worker_seconds + 30,
+        )
         try:
             started.receive()  # it reports once it is confined
             yield started

@@ -1,4 +1,4 @@
-"""A contest: the accused shows that the API served a model that was on the board first.
+"""A contest: the accused shows that the API served a model that is the original.
 
 It is judged on the answers recorded at the hearing. Asking the API again would let the accused swap
 in an older, innocent model. The finding says whether they match and never where they differ.
@@ -16,7 +16,7 @@ from dawn.errors import InvalidInput
 from dawn.inference import images
 from dawn.inference.suspect import UPLOADS
 from dawn.verdict import Dialled, Finding
-from judge.rules import labels, openings
+from judge.rules import labels, openings, origin
 from judge.rules.court import Court, Loaded, Minutes, Terms
 from judge.rules.transcript import Heard, Transcript
 
@@ -25,14 +25,22 @@ STEPS = {
     "answers": "That model gives the answers recorded at the hearing.",
     "rule-3": "It was on the board before the claimant's model, so the claim does not hold.",
     "rule-4": "The model that was published first is the original.",
+    "origin": "Unless the later party's seed, and only that, is in both models.",
 }
 SCORE_TOLERANCE = 0.01
 EXCUSED_TIES = 0.02  # any more, and a flat model would match everything
 
 
 def contest(
-    opening: Opening, exhibits: Exhibits, heard: Transcript, rows: np.ndarray, terms: Terms, court: Court
+    opening: Opening,
+    exhibits: Exhibits,
+    heard: Transcript,
+    rows: np.ndarray,
+    claimed: bytes,
+    terms: Terms,
+    court: Court,
 ) -> Finding:
+    """`rows` were put to the API at the hearing, and `claimed` is the claimant's model."""
     minutes, suspect = Minutes(STEPS), heard.suspect
     dialled = Dialled(url=suspect.url, model=suspect.model, format=suspect.format)
     minutes.facts |= {"grade": heard.grade, "suspect": dialled, "timeline": [heard.claimant]}
@@ -47,9 +55,18 @@ def contest(
         # Before the model sees any query: who cannot win learns nothing about the transcript.
         first = "accused" if registered.order < heard.claimant.order else "claimant"
         minutes.note("rule-4", True, f"The {first}'s model was published first.")
-        with minutes.step("rule-3"):
-            if first == "claimant":
-                raise InvalidInput("the accused's model was not on the board before the claimant's")
+        seeds = origin.Seeds(opening.seed, exhibits.model, heard.seed, claimed)
+        if original := seeds.against(first):
+            shown = f"the {original}'s seed is in both models, at {seeds.bits:.0f} bits or more"
+            minutes.note("origin", original == "accused", f"That does not count: {shown}.")
+            if original == "claimant":
+                raise InvalidInput(f"the accused's model was registered first, but {shown}")
+            ground = f"the API served the accused's model, and {shown}"
+        else:
+            ground = "the API served a model that was on the board before the claimant's"
+            with minutes.step("rule-3"):
+                if first == "claimant":
+                    raise InvalidInput("the accused's model was not on the board before the claimant's")
 
         with minutes.step("answers"):
             model = court.load(exhibits.model, card)
@@ -66,7 +83,7 @@ def contest(
                 raise InvalidInput("the accused's model does not give the answers recorded at the hearing")
     except InvalidInput as error:
         return minutes.close("upheld", str(error))
-    return minutes.close("overturned", "the API served a model that was on the board before the claimant's")
+    return minutes.close("overturned", ground)
 
 
 def _as_received(rows: np.ndarray, heard: Transcript, card: ModelCard) -> np.ndarray:

@@ -123,9 +123,10 @@ def _hear(
             input=card.input,
             suspect=claim.suspect.model_copy(update={"auth": None}),
             answers=answers,
+            seed=claim.seed,
         )
         finding = minutes.close("demonstrated", f"the suspect's answers depend on the draws: {measured}")
-        return finding, transcript.pack(kept, rows)
+        return finding, transcript.pack(kept, rows, exhibits.model)
     if questioning.missing:
         reason = f"{questioning.missing} triggers went unanswered: {questioning.cause}"
         return minutes.close("inconclusive", reason), None

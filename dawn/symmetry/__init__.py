@@ -1,0 +1,1 @@
+"""Changes to a network's weights that keep its outputs, and what they say about where it came from."""
