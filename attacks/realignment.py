@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -19,7 +20,7 @@ METHODS: dict[str, Callable[[Network, Weights, Weights, np.ndarray], Map]] = {
     "bottom-up": lambda network, target, weights, _: alignment.bottom_up(network.groups, target, weights),
     "top-down": lambda network, target, weights, _: alignment.top_down(network.groups, target, weights),
     "activations": alignment.by_activations,
-    "correlation": lambda *arguments: alignment.by_activations(*arguments, correlate=True),
+    "correlation": partial(alignment.by_activations, correlate=True),
     "ours": lambda network, target, weights, _: alignment.align(network.groups, target, weights),
 }
 

@@ -7,6 +7,7 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -51,12 +52,13 @@ def as_function(served: Served) -> Predict:
     return partial(logits, served) if isinstance(served, nn.Module) else served
 
 
-def plain(theft: Theft) -> nn.Module:
-    return theft.fit(theft.queries, theft.answers)
+def plain(theft: Theft, **changes: Any) -> nn.Module:
+    """`changes` to the theft alter the training, and ask the API nothing new."""
+    return replace(theft, **changes).fit(theft.queries, theft.answers)
 
 
-def _with_recipe(theft: Theft, **changes: object) -> nn.Module:
-    return plain(replace(theft, recipe=replace(theft.recipe, **changes)))  # type: ignore[arg-type]
+def _with_recipe(theft: Theft, **changes: Any) -> nn.Module:
+    return plain(theft, recipe=replace(theft.recipe, **changes))
 
 
 def _without(theft: Theft, dropped: np.ndarray) -> nn.Module:
@@ -82,7 +84,7 @@ def prune(model: nn.Module, share: float, random: np.random.Generator | None = N
     with torch.no_grad():
         for weights in (each for each in model.parameters() if each.ndim > 1):
             merit = random.random(weights.shape) if random else weights.abs().cpu().numpy()
-            weights *= torch.as_tensor(merit > np.quantile(merit, share), device=weights.device)
+            weights.mul_(torch.as_tensor(merit > np.quantile(merit, share), device=weights.device))
     return model
 
 
@@ -143,10 +145,10 @@ def pad_with_junk(theft: Theft) -> nn.Module:
 
 ATTACKS: dict[str, Callable[[Theft], Served]] = {
     "plain": plain,
-    "low-capacity": lambda theft: plain(replace(theft, build=theft.smaller)),
+    "low-capacity": lambda theft: plain(theft, build=theft.smaller),
     "weight-decay": partial(_with_recipe, weight_decay=0.001),
-    "dropout": lambda theft: plain(replace(theft, build=theft.with_dropout)),
-    "early-stopping": lambda theft: plain(replace(theft, epochs=min(theft.epochs, 10))),
+    "dropout": lambda theft: plain(theft, build=theft.with_dropout),
+    "early-stopping": lambda theft: plain(theft, epochs=min(theft.epochs, 10)),
     "random-pruning": lambda theft: _affordable(theft, partial(prune, random=theft.random), 0.025),
     "magnitude-pruning": lambda theft: _affordable(theft, prune, 0.05),
     "training-noise": partial(_with_recipe, augment=Noise(0.4)),

@@ -36,7 +36,7 @@ def _hearing(moot: Moot, dilution: int, seed: int) -> dict[str, tuple[str, float
     answers = labels_of(owner.model, asked)
     answers[:STOLEN] = drawn[:STOLEN]
     surrogate = partial(logits, train(models.small_cnn, asked, answers, 25, seed))
-    results = {}
+    results: dict[str, tuple[str, float]] = {}
     for show, api in (("labels", partial(labels_of, surrogate)), ("scores", surrogate)):
         # The real hearing stops at 64 bits; a second, whose threshold is out of reach, shows them all.
         finding, _ = moot.hear(owner, owner.witnessed(SUSPECT, records, rows, pooled=True), api)

@@ -33,7 +33,7 @@ class Supervised:
     """A server that comes back on the same port."""
 
     def __init__(self, stack: ExitStack, home: Home, *arguments: object) -> None:
-        self._stack, self._command, self._port = stack, (home.path, *arguments), peers.free_port()
+        self._stack, self._home, self._command, self._port = stack, home.path, arguments, peers.free_port()
         self._start()
 
     def kill(self) -> None:
@@ -54,7 +54,9 @@ class Supervised:
             time.sleep(0.05)
 
     def _start(self) -> None:
-        self.service = self._stack.enter_context(services.started(*self._command, port=self._port))
+        self.service = self._stack.enter_context(
+            services.started(self._home, *self._command, port=self._port)
+        )
 
 
 def children(pid: int) -> list[int]:

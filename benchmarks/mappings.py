@@ -8,6 +8,7 @@ import shutil
 import sys
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -98,9 +99,7 @@ def main() -> None:
         for name, load in (("mnist", data.mnist), ("cifar10", data.cifar10)):
             dataset = load()
             shape, sample = dataset.x_test.shape[1:], stand.folder / "sample.npy"
-            network = train(
-                lambda shape=shape: models.small_cnn(shape), dataset.x_train, dataset.y_train, 2, seed=0
-            )  # type: ignore[misc]
+            network = train(partial(models.small_cnn, shape), dataset.x_train, dataset.y_train, 2, seed=0)
             model = to_onnx(
                 nn.Sequential(_FromBytes(), network), _bytes(dataset.x_test[:2]), stand.folder / "model.onnx"
             )

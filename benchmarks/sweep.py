@@ -46,7 +46,7 @@ def main(clients: int = 100_000) -> None:
     guilty = set(random.choice(clients, COLLUDERS, replace=False).tolist())
     results: dict[str, Any] = {"clients": clients, "colluders": COLLUDERS}
     with rig() as stand, closing(schema.connect(stand.court.court / "judge.db")) as database:
-        victim = train(lambda: _network(64), np.float32(digits / 16), truth, 40, seed=0)  # type: ignore[arg-type]
+        victim = train(lambda: _network(64), (digits / 16).astype(np.float32), truth, 40, seed=0)
         home, registration, _ = stand.owner(to_onnx(victim, queries(2), stand.folder / "victim.onnx"), None)
         owner, witness = forger.at_home(home), Witness(database, Keys.of(stand.court), 10**9)
         witness.enrol(owner.owner, registration.commitment, sha256(b"token").digest())
@@ -63,7 +63,8 @@ def main(clients: int = 100_000) -> None:
             drawn = owner.draw(records := owner.records(rows, number.to_bytes(16)))
             logs.append((records, rows))
             loot += [(rows, drawn)] * (number in guilty)
-        stolen = train(lambda: _network(384), *map(np.concatenate, zip(*loot, strict=True)), 120, seed=1)  # type: ignore[call-overload,arg-type,misc]
+        asked, answers = map(np.concatenate, zip(*loot, strict=True))
+        stolen = train(lambda: _network(384), asked, answers, 120, seed=1)
         surrogate = to_onnx(stolen, queries(2), stand.folder / "surrogate.onnx")
         records, rows = map(np.concatenate, zip(*logs, strict=True))
 

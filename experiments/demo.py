@@ -1,4 +1,4 @@
-"""The demo: an owner, a thief, an innocent rival and a pirate, before a real judge on a real chain."""
+"""The demo: an owner, a thief, an innocent rival and two forgers, before a real judge on a real chain."""
 
 import json
 import shutil
@@ -14,13 +14,17 @@ import numpy as np
 from torch import nn
 
 from attacks import extraction, forger, training
+from attacks.disguise import disguise
 from attacks.forger import Filing, Forger
 from dawn import bundles
 from dawn.errors import InvalidInput
 from dawn.inference.suspect import Suspect
+from dawn.service import files
 from dawn.service.home import Home
-from experiments import data, models, services
+from dawn.symmetry.seeds import Seed
+from experiments import data, models, seeding, services
 from experiments.export import to_onnx
+from ledger import accounts
 from victim_api import cases, clients, judge_client, registry, schema
 from victim_api.evidence import Scope
 
@@ -45,13 +49,17 @@ def run(out: Path, mnist_folder: Path | None, report: Callable[[str], None]) -> 
     return summary
 
 
+def _file(home: Home, pirate: Forger, filing: Filing) -> str:
+    return judge_client.JudgeClient(home).file(bundles.pack_evidence(*filing), pirate.commitment)
+
+
 class _Demo:
     def __init__(
         self, out: Path, mnist: data.Dataset, stack: ExitStack, report: Callable[[str], None]
     ) -> None:
         self._out, self._mnist, self._stack, self._report = out, mnist, stack, report
-        self._court, self._owner, self._thief, self._pirate = (
-            Home(out / "homes" / name) for name in ("court", "owner", "thief", "pirate")
+        self._court, self._owner, self._thief, self._pirate, self._leaker = (
+            Home(out / "homes" / name) for name in ("court", "owner", "thief", "pirate", "leaker")
         )
         self._cases: list[dict[str, Any]] = []
         self._began = time.monotonic()
@@ -65,12 +73,18 @@ class _Demo:
             self._court, "judge", "up", "--allow", "127.0.0.1", "--shadows", self._out / "models/shadows"
         )
         shutil.copyfile(self._court.judge, self._out / "judge.json")
-        for home in (self._owner, self._thief, self._pirate):
+        for home in (self._owner, self._thief, self._pirate, self._leaker):
             judge_client.join(home, self._out / "judge.json")
 
-        self._say(f"The owner trains a model, registers it, and serves it with {RATE:.1%} of answers marked.")
-        victim = self._save("victim", training.train(models.mnist_3l, x[:30_000], y[:30_000], 1, seed=2))
-        registry.register(self._owner, victim, scale="signed")
+        self._say("The owner trains a model from a secret seed. A leaker registers it first, in disguise.")
+        seed, address = self._owner.path / "seed.json", accounts.load_or_create(self._owner.account).address
+        start = seeding.initialise(models.mnist_3l(), seed, address)
+        victim = self._save("victim", training.train(lambda: start, x[:30_000], y[:30_000], 1, seed=2))
+        (disguised := self._out / "models/disguised.onnx").write_bytes(disguise(victim.read_bytes(), 6))
+        registry.register(self._leaker, disguised, scale="signed")
+
+        self._say(f"The owner registers the model, and serves it with {RATE:.1%} of answers marked.")
+        registry.register(self._owner, victim, scale="signed", seed=files.read(seed, Seed))
         store = self._stack.enter_context(closing(schema.connect(self._owner)))
         gateway = self._start(self._owner, "gateway", "up", "--rate", RATE, "--workers", 1)
         as_thief, as_pirate = (
@@ -109,28 +123,30 @@ class _Demo:
             scale="signed",
         )
         pirate = forger.at_home(self._pirate)
-        piracy = self._forge(pirate, self._harvest(pirate, as_pirate))
-        forged = cases.await_verdict(self._pirate, piracy).verdict
-        self._say(f"  The self-attested forgery is {forged.outcome}. The owner contests.")
+        collected = extraction.over_http(as_pirate, 10)(x[:QUERIES]).argmax(axis=1)
+        piracy = self._claim_marks(self._pirate, pirate, as_pirate, collected)
         self._decide("pirate-contest", self._owner, cases.contest(self._owner, store, piracy, victim))
+
+        self._say("The leaker does the same. It registered before the owner, who now needs the seed.")
+        leak = self._claim_marks(self._leaker, forger.at_home(self._leaker), as_pirate, collected)
+        self._decide("disguised-contest", self._owner, cases.contest(self._owner, store, leak, victim))
 
         self._say(
             "The pirate asks the rival's API first, lets the witness draw, and opens only the lucky draws."
         )
-        self._decide(
-            "forged-witnessed", self._pirate, self._forge(pirate, self._lucky_draws(pirate, innocent))
-        )
+        lucky = _file(self._pirate, pirate, self._lucky_draws(pirate, innocent))
+        self._decide("forged-witnessed", self._pirate, lucky)
         return {"judge_key": "judge.json", "cases": self._cases}
 
-    def _harvest(self, pirate: Forger, api: Suspect) -> Filing:
-        """Wrong answers on inputs that are easy, which no shadow model will share."""
+    def _claim_marks(self, home: Home, pirate: Forger, api: Suspect, answers: np.ndarray) -> str:
+        """Forge with wrong answers on inputs that are easy, which no shadow model will share."""
         rows, truth = self._mnist.x_train[:QUERIES], self._mnist.y_train[:QUERIES]
-        answers, own = (
-            extraction.over_http(api, 10)(rows).argmax(axis=1),
-            np.sort(scores := pirate.model(rows)),
-        )
+        own = np.sort(scores := pirate.model(rows))
         odd = (answers != truth) & (scores.argmax(axis=1) == truth) & (own[:, -1] - own[:, -2] > 4)
-        return pirate.self_attested(api, pirate.ground(rows[odd], answers[odd]))
+        case = _file(home, pirate, pirate.self_attested(api, pirate.ground(rows[odd], answers[odd])))
+        forged = cases.await_verdict(home, case).verdict
+        self._say(f"  The self-attested forgery is {forged.outcome}. The owner contests.")
+        return case
 
     def _lucky_draws(self, pirate: Forger, api: Suspect) -> Filing:
         answers = extraction.over_http(api, 10)(self._mnist.x_test).argmax(axis=1)
@@ -139,9 +155,6 @@ class _Demo:
         records = pirate.records(rows)
         lucky = pirate.draw(records) == answers[differs]
         return pirate.witnessed(api, records[lucky], rows[lucky])
-
-    def _forge(self, pirate: Forger, filing: Filing) -> str:
-        return judge_client.JudgeClient(self._pirate).file(bundles.pack_evidence(*filing), pirate.commitment)
 
     def _decide(self, name: str, home: Home, case: str) -> str:
         decided = cases.await_verdict(home, case)

@@ -94,17 +94,13 @@ class MarkedApi:
             for n, record in enumerate(self.records)
             if client in (None, int.from_bytes(record["client"].tobytes()))
         ]
+        charges = planning.charges(clients)
         if not own:
-            return {
-                "triggers": 0,
-                "watermark_accuracy": 0.0,
-                "paper": False,
-                "label_bits": 0.0,
-                "score_bits": 0.0,
-            }
+            nothing = {"triggers": 0, "watermark_accuracy": 0.0, "paper": False}
+            return nothing | {"label_bits": -charges, "score_bits": -charges}
         records, drawn = np.array([self.records[n] for n in own]), np.array(self.drawn)[own]
         scores = log_probabilities(suspect(self.shown(own)))
-        answer, charges = scores.argmax(axis=1), planning.charges(clients)
+        answer = scores.argmax(axis=1)
         kept, chance = float((answer == drawn).mean()), paper.chance_bits(len(own), scores.shape[1])
         return {
             "triggers": len(own),

@@ -1,6 +1,7 @@
 """Run a study's trials, here or on a Ray cluster. A finished trial is on disk, and is not run again."""
 
 import json
+import logging
 import multiprocessing
 import os
 import time
@@ -96,6 +97,7 @@ def _locally(jobs: list[Job], workers: int | None) -> Finished:
     if workers <= 1:
         yield from enumerate(_trial(job, torch.get_num_threads()) for job in jobs)
         return
+    others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), die_with_parent)
     try:
         futures = {pool.submit(_trial, job, max(1, cores // workers)): at for at, job in enumerate(jobs)}
@@ -106,6 +108,8 @@ def _locally(jobs: list[Job], workers: int | None) -> Finished:
         ) from None
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+        for worker in set(multiprocessing.active_children()) - others:  # some may be deep in a trial
+            worker.kill()
 
 
 def _on_ray(jobs: list[Job], address: str) -> Finished:
@@ -115,7 +119,7 @@ def _on_ray(jobs: list[Job], address: str) -> Finished:
     except ImportError:
         raise InvalidInput("--ray needs the cluster extra: run `pip install '.[cluster]'`") from None
     try:
-        ray.init(address, log_to_driver=False, logging_level="error")
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, ValueError) as error:
         raise Unavailable(f"no Ray cluster answers at {address}: {one_line(error)}") from None
     try:

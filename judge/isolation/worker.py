@@ -77,7 +77,8 @@ def _decide(clerk: Channel, court: RelayedCourt) -> None:
             heard = transcript.unpack(
                 sealing.unseal(arrays["transcript"].data, arrays["transcript_key"].tobytes())
             )
-            finding = contest(*bundles.unpack_evidence(evidence, bundles.Opening), *heard, terms, court)
+            opening, exhibits = bundles.unpack_evidence(evidence, bundles.Opening)
+            finding = contest(opening, exhibits, *heard, terms, court)
         else:
             claim, exhibits = bundles.unpack_evidence(evidence, bundles.Claim)
             del evidence

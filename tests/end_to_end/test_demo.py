@@ -14,6 +14,7 @@ def test_the_demo_decides_every_case_and_leaves_nothing_running(tmp_path):
         "innocent": "not-demonstrated",
         "thief-contest": "upheld",
         "pirate-contest": "overturned",
+        "disguised-contest": "overturned",
         "forged-witnessed": "not-demonstrated",
     }
     for case in summary["cases"]:

@@ -1,0 +1,118 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from attacks.removal import ATTACKS
+from dawn.service import cache, processes
+from experiments import peers, studies
+from experiments.services import DAWN
+from tests.support import digits, eventually, run
+
+
+def study(name, out, *options):
+    status, printed, errors = run("study", "run", name, "--out", out, "--workers", 1, "--json", *options)
+    assert status == 0, errors
+    assert json.loads(printed) == json.loads((out / "results.json").read_text())
+    return json.loads(printed)["rows"], errors
+
+
+def one(rows, **fields):
+    (row,) = (row for row in rows if fields.items() <= row.items())
+    return row
+
+
+FINDINGS = {
+    "embedding": lambda rows: one(rows, regularisation="plain")["watermark_accuracy"] > 50,
+    "mapping": lambda rows: (
+        one(rows, mapping="robust", change="noise 0.05")["copies_marked"]
+        > 2 * one(rows, mapping="identity", change="noise 0.05")["copies_marked"] + 50
+    ),
+    "extraction": lambda rows: len(rows) == 3 and all(row["test_accuracy"] > 50 for row in rows),
+    "removal": lambda rows: (
+        len(rows) == len(ATTACKS) + 1
+        and one(rows, attack="innocent")["score_bits"] < 0 < one(rows, attack="plain")["score_bits"]
+    ),
+    "collusion": lambda rows: (
+        one(rows, colluders=35)["median_client_bits"] < 0 < one(rows, colluders=35)["pooled_bits"]
+    ),
+    "detection": lambda rows: (
+        one(rows, method="exact look-up")["triggers_flagged"] == 0
+        and one(rows, method="nearest neighbour")["triggers_flagged"] > 90
+    ),
+    "false-claims": lambda rows: (
+        not any(row["demonstrated"] for row in rows) and one(rows, forgery="ask-first")["paper"] == 100
+    ),
+    "misalignment": lambda rows: (
+        one(rows, differs_in="initialisation", **{"as": "trained"})["layer_1"]
+        > 2 * one(rows, differs_in="batch order", **{"as": "trained"})["layer_1"]
+    ),
+    "membership": lambda rows: len([row for row in rows if 0.2 < row.get("auc", 0) < 1]) == 23,
+}
+
+
+@pytest.mark.parametrize("name", studies.SUMMARIES)
+def test_the_quick_preset_finds_what_it_should_and_resumes(name, tmp_path):
+    rows, _ = study(name, tmp_path)
+    assert FINDINGS[name](rows), rows
+    assert all(Image.open(tmp_path / f"{each}.png").width > 400 for each in studies.load(name).figures)
+    again, progress = study(name, tmp_path)
+    assert again == rows and progress.count("\n") == 1
+
+
+def test_a_user_audits_their_own_architecture_and_data(tmp_path):
+    rows, labels = digits()
+    np.savez(tmp_path / "own.npz", x_train=rows, y_train=labels)
+    (tmp_path / "net.py").write_text(
+        "from torch import nn\n"
+        "def net(shape, classes):\n"
+        "    return nn.Sequential(nn.Linear(shape[0], 24), nn.Tanh(), nn.Linear(24, classes))\n"
+    )
+    options = ("--data", tmp_path, "--dataset", "own", "--model", f"{tmp_path}/net.py:net")
+    found, _ = study("membership", tmp_path / "out", *options)
+    assert one(found, scenario="ours", features="last layer")["dataset"] == "own"
+
+
+def test_a_missing_data_set_is_named_before_any_training(tmp_path):
+    status, _, errors = run("study", "run", "removal", "--preset", "cpu", "--out", tmp_path)
+    assert status == 1 and "gtsrb is missing" in errors and not list(tmp_path.iterdir())
+
+
+def test_a_ray_cluster_gives_the_rows_of_a_local_run(tmp_path):
+    # With a cluster file in its home, Ray does not ask cloud providers' metadata services where it is.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    port = peers.free_port()
+    env = os.environ | {
+        "HOME": str(tmp_path),
+        "DAWN_CACHE": str(cache.folder()),
+        "RAY_USAGE_STATS_ENABLED": "0",
+    }
+    env |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # keeps it on loopback
+    start = [Path(sys.executable).with_name("ray"), "start", "--head", "--block", f"--port={port}"]
+    start += ["--num-cpus=1", "--num-gpus=0", "--include-dashboard=false", "--object-store-memory=100000000"]
+    local, _ = study("embedding", tmp_path / "local")
+    with (
+        (tmp_path / "log").open("w") as log,
+        processes.child(start, env=env, stdout=log, stderr=log),
+    ):
+        eventually(lambda: "Ray runtime started" in (tmp_path / "log").read_text())
+        command = [
+            *DAWN,
+            "study",
+            "run",
+            "embedding",
+            "--out",
+            tmp_path / "ray",
+            "--ray",
+            f"127.0.0.1:{port}",
+        ]
+        ended = subprocess.run([*command, "--json"], env=env, capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
+    for ours, theirs in zip(local, json.loads(ended.stdout)["rows"], strict=True):
+        assert ours["triggers"] == theirs["triggers"]
+        assert ours["score_bits"] == pytest.approx(theirs["score_bits"], rel=0.2)
