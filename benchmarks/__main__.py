@@ -3,5 +3,8 @@
 import subprocess
 import sys
 
-for name in ("demo", "throughput", "latency", "mappings", "sweep", "dilution", "kills", "knockoff"):
+TIMED = ("demo", "throughput", "latency", "scaling", "knockoff", "lineage")
+COUNTED = ("mappings", "sweep", "dilution", "kills")
+
+for name in (*TIMED, *COUNTED):
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

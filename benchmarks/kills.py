@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks import report
+from benchmarks.processes import children, descendants
 from dawn import protocol, verdict
 from dawn.errors import DawnError
 from dawn.inference.remote import Remote
@@ -57,20 +58,6 @@ class Supervised:
         self.service = self._stack.enter_context(
             services.started(self._home, *self._command, port=self._port)
         )
-
-
-def children(pid: int) -> list[int]:
-    with suppress(OSError):
-        return [
-            int(n)
-            for task in Path(f"/proc/{pid}/task").iterdir()
-            for n in (task / "children").read_text().split()
-        ]
-    return []
-
-
-def descendants(pid: int) -> list[int]:
-    return [each for child in children(pid) for each in (child, *descendants(child))]
 
 
 class Traffic:

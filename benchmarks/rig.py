@@ -19,7 +19,7 @@ class Rig:
     def __init__(self, folder: Path, stack: ExitStack) -> None:
         self.folder, self._stack, self.court = folder, stack, Home(folder / "court")
         self.start(self.court, "chain", "up")
-        self.start(self.court, "judge", "up", "--allow", "127.0.0.1", "--daily-draws", 10**9)
+        self.judge = self.start(self.court, "judge", "up", "--allow", "127.0.0.1", "--daily-draws", 10**9)
 
     def start(self, home: Home, *arguments: object) -> services.Service:
         return self._stack.enter_context(services.started(home.path, *arguments))

@@ -3,7 +3,6 @@
 All servers stay up and are loaded in turn, several times, so that the machine's drift hits them alike.
 """
 
-import re
 import sys
 import time
 from contextlib import ExitStack
@@ -15,12 +14,11 @@ import numpy as np
 import torch
 import torchvision
 
-from benchmarks import report
+from benchmarks import processes, report
 from benchmarks.load import Load
 from benchmarks.rig import Rig, fill, rig
 from experiments import data, peers, zoo
 from experiments.export import to_onnx
-from experiments.services import Service
 
 Target = tuple[str, str]  # a URL and a key
 
@@ -82,19 +80,11 @@ def store_size(stand: Rig) -> dict[str, Any]:
         gateways[str(count)] = gateway = stand.start(home, "gateway", "up")
         targets[str(count)] = (gateway.url, key)
     results = compare(targets, Load(zoo.mnist().x_test[:2000], binary=False), 5, 7)
-    return {name: each | {"worker_peak_mib": _peak_mib(gateways[name])} for name, each in results.items()}
-
-
-def _peak_mib(service: Service) -> int:
-    pid = service.process.pid
-    workers = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return (
-        max(
-            int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{each}/status").read_text())[0])
-            for each in workers
+    for name, gateway in gateways.items():
+        results[name]["worker_peak_mib"] = max(
+            map(processes.peak_mib, processes.children(gateway.process.pid))
         )
-        // 1024
-    )
+    return results
 
 
 if __name__ == "__main__":

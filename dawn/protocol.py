@@ -62,6 +62,7 @@ class Case(Message):
     note: str  # what the case is waiting for
     verdict: Envelope | None
     anchored: bool  # the verdict's digest is on the board
+    page: str = ""  # the URL of the case's page, which anyone who has it can open
 
 
 class Problem(Message):

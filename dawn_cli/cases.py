@@ -2,12 +2,13 @@
 
 import re
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from dawn.errors import InvalidInput
+from dawn.errors import InvalidInput, Unavailable
 from dawn_cli.owner import DatabaseUrl, ModelName, ModelVersion, OnnxFile, connect
 from dawn_cli.shell import command, group, say, session, spinner, table
 
@@ -80,6 +81,7 @@ def verify(
     file: Annotated[Path, Argument(help="A verdict.")],
     judge_key: Annotated[Path, Option(help="The judge.json that its operator published.")],
     rpc: Annotated[str | None, Option(help="Also check it against the board, through this node.")] = None,
+    html: Annotated[Path | None, Option(help="If it is valid, save it here as a printable page.")] = None,
 ) -> None:
     """Check a verdict's signature. Exits with 0 only if it is valid."""
     from dawn import verdict
@@ -88,7 +90,7 @@ def verify(
     from dawn.service import files
 
     judge = files.read(judge_key, Identity)
-    decided, digest = verdict.verify(files.read(file, Envelope), judge.signing_key)
+    decided, digest = verdict.verify(envelope := files.read(file, Envelope), judge.signing_key)
     standing = "The signature is valid. Give --rpc to see whether the verdict still stands."
     if rpc:
         from ledger import anchors
@@ -97,18 +99,33 @@ def verify(
         standing = (
             f"The signature is valid. The verdict is on the board in block {block}, and not overturned."
         )
+    if html:
+        from judge.pages.documents import verdict_page
+
+        if html.resolve() in (file.resolve(), judge_key.resolve()):
+            raise InvalidInput("--html would overwrite the signed file or the judge's key: name a new file")
+        files.write(html, verdict_page(envelope, judge).encode())
     result = decided.model_dump() | {"valid": True, "digest": digest.hex(), "board_checked": bool(rpc)}
     say(result, *_described(decided, {}), "", standing)
 
 
 def _follow(case: str, wait: bool, database: str | None) -> None:
+    from dawn.protocol import Identity
+    from dawn.service import files
+    from judge.pages.documents import verdict_page
     from victim_api import cases
 
+    page = None
+    with suppress(Unavailable):  # the case is filed, and waiting for it outlasts an outage
+        page = cases.page(session.home, case)
+    link = [f"The case's page, for anyone whom you give this link: {page}"] if page else []
     if not wait:
-        say({"case": case}, f"Filed. Fetch the verdict with: dawn case {case}")
+        say({"case": case, "page": page}, f"Filed. Fetch the verdict with: dawn case {case}", *link)
         return
-    with spinner(f"Case {case}") as progress:
+    with spinner(f"Case {page or case}") as progress:
         decided = cases.await_verdict(session.home, case, progress)
+    saved = decided.file.with_suffix(".html")
+    files.write(saved, verdict_page(decided.envelope, files.read(session.home.judge, Identity)).encode())
     names = cases.client_names(session.home, connect(database), decided.verdict)
     named = [
         names.get(log.client, log.client)
@@ -117,11 +134,19 @@ def _follow(case: str, wait: bool, database: str | None) -> None:
     ]
     result: dict[str, Any] = decided.verdict.model_dump() | {
         "verdict": decided.file,
+        "html": saved,
+        "page": page,
         "anchored": decided.anchored,
         "clients": named,
     }
     pending = "" if decided.anchored else " The judge has not yet recorded it on the board."
-    say(result, *_described(decided.verdict, names), "", f"The verdict is in {decided.file}.{pending}")
+    say(
+        result,
+        *_described(decided.verdict, names),
+        "",
+        f"The verdict is in {decided.file}, and to read or print in {saved.name} beside it.{pending}",
+        *link,
+    )
 
 
 def _described(decided: "Verdict", names: dict[str, str]) -> list[str]:

@@ -95,5 +95,5 @@ def shape_of(text: str | None) -> list[int] | None:
 
 
 def needs_lab(what: str) -> None:
-    if not all(map(find_spec, ("torch", "matplotlib", "sklearn", "onnxscript"))):
+    if not all(map(find_spec, ("torch", "matplotlib", "sklearn", "onnxscript", "timm"))):
         raise InvalidInput(f"{what} needs the lab extra: run `pip install '.[lab]'` in the project's folder")

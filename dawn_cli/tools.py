@@ -28,15 +28,14 @@ def demo(
         (c["name"], c["outcome"], c["grade"], f"{c['bits']:.1f}", c["queries"], c["verdict"])
         for c in summary["cases"]
     ]
-    check = (
-        f"dawn verdict verify {out / summary['cases'][0]['verdict']} --judge-key {out / summary['judge_key']}"
-    )
+    first = out / summary["cases"][0]["verdict"]
     say(
         summary,
         "",
-        f"Check a verdict with: {check}",
-        "",
         *table(("case", "outcome", "grade", "bits", "queries", "verdict"), rows),
+        "",
+        f"Check a verdict with: dawn verdict verify {first} --judge-key {out / summary['judge_key']}",
+        f"Each has a page beside it. Start with {first.with_suffix('.html').resolve().as_uri()}",
     )
 
 

@@ -19,11 +19,13 @@ from attacks.forger import Filing, Forger
 from dawn import bundles
 from dawn.errors import InvalidInput
 from dawn.inference.suspect import Suspect
+from dawn.protocol import Identity
 from dawn.service import files
 from dawn.service.home import Home
 from dawn.symmetry.seeds import Seed
 from experiments import data, models, seeding, services
 from experiments.export import to_onnx
+from judge.pages.documents import verdict_page
 from ledger import accounts
 from victim_api import cases, clients, judge_client, registry, schema
 from victim_api.evidence import Scope
@@ -160,6 +162,8 @@ class _Demo:
         decided = cases.await_verdict(home, case)
         verdict, path = decided.verdict, f"verdicts/{name}.json"
         shutil.copyfile(decided.file, self._out / path)
+        page = verdict_page(decided.envelope, files.read(self._court.judge, Identity))
+        (self._out / path).with_suffix(".html").write_text(page, "utf-8")
         self._cases.append(
             {"name": name, "verdict": path}
             | verdict.model_dump(include={"outcome", "grade", "bits", "queries"})

@@ -16,6 +16,7 @@ from dawn.service import server
 from judge import openapi
 from judge.docket import PART_BYTES
 from judge.office import Office
+from judge.pages import site
 from ledger import accounts
 
 
@@ -23,6 +24,7 @@ def create_app(office: Office, on_filing: Callable[[], None]) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = limits.MESSAGE_BYTES
     app.register_error_handler(Exception, server.error_response)
+    app.register_blueprint(site.blueprint(office))
     identity, document = office.identity, openapi.document()
 
     def signer(*parameters: str) -> tuple[str, bytes]:
@@ -33,6 +35,10 @@ def create_app(office: Office, on_filing: Callable[[], None]) -> Flask:
         # Registering costs gas, which keeps free addresses from filling the judge's disk.
         if office.board.model(party, model, office.board.confirmed_block().number) is None:
             raise InvalidInput(f"the model is not on the board under {party}: run `dawn model register`")
+
+    def viewed(case: str, party: str) -> Response:
+        page = f"{identity.url}/cases/{case}/{office.keys.page_key(case)}"
+        return _json(office.docket.view(case, party).model_copy(update={"page": page}))
 
     @app.get("/v1/openapi.json")
     def described() -> dict:
@@ -87,11 +93,11 @@ def create_app(office: Office, on_filing: Callable[[], None]) -> Flask:
                 parts = iter(partial(spool.read, PART_BYTES), b"")
                 office.docket.file(case, party, bytes.fromhex(model), digest, contests, parts)
             on_filing()
-        return _json(office.docket.view(case, party)), 202
+        return viewed(case, party), 202
 
     @app.get("/v1/cases/<case>")
     def view(case: str) -> Response:
-        return _json(office.docket.view(_hex(case, 16, "case"), signer()[0]))
+        return viewed(_hex(case, 16, "case"), signer()[0])
 
     return app
 

@@ -98,6 +98,12 @@ class Docket:
         with self._database.read() as db:
             return db.execute(sa.select(cases).where(cases.c.id == case)).one()
 
+    def contests_of(self, case: str) -> list[Envelope]:
+        """The verdicts of those that are decided."""
+        with self._database.read() as db:
+            found = db.scalars(sa.select(cases.c.verdict).where(cases.c.contests == case, ~_OPEN)).all()
+        return [Envelope.parse(each, "a stored verdict") for each in found]
+
     def to_anchor(self, decided_since: float) -> list[sa.Row]:
         """Verdicts that are not on the board, and recent ones, which a reorganisation could remove."""
         wanted = ~_OPEN & (~cases.c.anchored | (cases.c.decided >= decided_since))

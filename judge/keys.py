@@ -15,6 +15,7 @@ from pydantic import Field
 import dawn
 import judge
 import ledger
+from dawn import marking
 from dawn.messages import Hex32, Message
 from dawn.protocol import Identity
 from dawn.service import files
@@ -48,6 +49,10 @@ class Keys:
             accounts.load_or_create(home.court / "account.json"),
         )
 
+    def page_key(self, case: str) -> str:
+        """The secret part of the link to a case's page."""
+        return marking.derive(self.sealing.private_bytes_raw(), "page", case.encode())[:16].hex()
+
     def identity(self, url: str, chain: Chain) -> Identity:
         public = {
             "url": url.rstrip("/"),
@@ -69,7 +74,9 @@ def measurement() -> str:
     digest = sha256()
     for package in (dawn, judge, ledger):
         folder = Path(package.__path__[0])
-        for path in sorted([*folder.rglob("*.py"), *folder.rglob("*.json")]):
+        for path in sorted(
+            path for kind in ("py", "json", "html", "css") for path in folder.rglob(f"*.{kind}")
+        ):
             name = path.relative_to(folder.parent).as_posix()
             digest.update(name.encode() + b"\0" + sha256(path.read_bytes()).digest())
     return digest.hexdigest()

@@ -1,5 +1,6 @@
 """The bulletin board's client."""
 
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from eth_account.signers.local import LocalAccount
@@ -24,6 +25,12 @@ _EMPTY = {
     "verdictOf": (_NO_ENTRY, _NONE),
 }
 _DEVELOPMENT_FUNDS = 10**20
+_LISTED_BLOCKS, _LISTED_EVENTS = 2000, 100  # nodes limit the blocks that one search may cover
+_EVENTS = {
+    "ModelCommitted": ("model", "model"),
+    "WatermarksCommitted": ("watermarks", "root"),
+    "VerdictRecorded": ("verdict", "digest"),
+}
 
 
 class Chain(Message):
@@ -35,6 +42,18 @@ class Chain(Message):
     contract: Address
     confirmations: int = Field(default=1, ge=1)
     development: bool = False  # a local anvil, which funds any account
+
+
+@dataclass(frozen=True)
+class Event:
+    """An entry as the chain's logs show it. They serve for listing; a verdict rests on storage alone."""
+
+    kind: str
+    block: int
+    sender: str
+    commitment: str
+    count: int
+    overturns: bool
 
 
 def fund(node: Node, address: str) -> None:
@@ -110,6 +129,25 @@ class Board:
     def overturned_by(self, sender: str, digest: bytes, block: int) -> bytes | None:
         later = self._read("verdictOf", sender, digest, block)[1]
         return None if later == _NONE else later
+
+    def events(self, newest: int) -> tuple[list[Event], int]:
+        """About a hundred entries from this block back, and the oldest block that they cover."""
+        oldest, found = max(0, newest - _LISTED_BLOCKS + 1), []
+        with self.node.calls() as eth:
+            logs = eth.get_logs({"address": self._address, "fromBlock": oldest, "toBlock": newest})
+        if len(logs) > _LISTED_EVENTS:
+            oldest = logs[-_LISTED_EVENTS]["blockNumber"]
+        for log in (each for each in reversed(logs) if each["blockNumber"] >= oldest):
+            event = self.contract.get_event_by_topic(log["topics"][0].to_0x_hex()).process_log(log)
+            (kind, field), given = _EVENTS[event["event"]], event["args"]
+            facts = (
+                given["sender"],
+                given[field].hex(),
+                given.get("count", 1),
+                any(given.get("overturns", b"")),
+            )
+            found.append(Event(kind, log["blockNumber"], *facts))
+        return found, oldest
 
     def commit_model(self, account: LocalAccount, commitment: bytes) -> Entry:
         return self._ensure(account, self.model, commitment, "commitModel", [commitment])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dawn import bundles, verdict
+from dawn.envelopes import Envelope
 from dawn.errors import InvalidInput, NotFound
 from dawn.inference.suspect import Suspect
 from dawn.service import files
@@ -23,6 +24,7 @@ class Decided:
     verdict: Verdict
     file: Path
     anchored: bool
+    envelope: Envelope
 
 
 def claim(
@@ -61,6 +63,10 @@ def contest(home: Home, database: Database, case: str, model: Path, name: str | 
     return judge.file(packed, registration.commitment, case)
 
 
+def page(home: Home, case: str) -> str:
+    return JudgeClient(home).view(_case_id(case)).page
+
+
 def await_verdict(home: Home, case: str, progress: Callable[[str], None] = lambda _: None) -> Decided:
     judge, case = JudgeClient(home), _case_id(case)
     state = judge.wait(case, progress)
@@ -70,7 +76,7 @@ def await_verdict(home: Home, case: str, progress: Callable[[str], None] = lambd
         raise InvalidInput("the judge sent the verdict of another case")
     file = home.verdicts / f"{case}.json"
     files.write(file, state.verdict.to_bytes())
-    return Decided(decided, file, state.anchored)
+    return Decided(decided, file, state.anchored, state.verdict)
 
 
 def client_names(home: Home, database: Database, decided: Verdict) -> dict[str, str]:

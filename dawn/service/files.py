@@ -43,10 +43,14 @@ def read_text(path: Path) -> str:
         content = file.read(limits.SETTINGS_BYTES + 1)
     if len(content) > limits.SETTINGS_BYTES:
         raise TooLarge(f"{path} is larger than {limits.SETTINGS_BYTES // limits.MIB} MiB")
+    return decode(content, str(path))
+
+
+def decode(content: bytes, what: str) -> str:
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise InvalidInput(f"{path} is not UTF-8 text: save it as UTF-8") from None
+        raise InvalidInput(f"{what} is not UTF-8 text: save it as UTF-8") from None
 
 
 def read(path: Path, kind: type[M], if_missing: str | None = None) -> M:

@@ -93,7 +93,9 @@ def test_a_ray_cluster_gives_the_rows_of_a_local_run(tmp_path):
         "RAY_USAGE_STATS_ENABLED": "0",
     }
     env |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # keeps it on loopback
-    start = [Path(sys.executable).with_name("ray"), "start", "--head", "--block", f"--port={port}"]
+    ray = Path(sys.executable).with_name("ray")
+    subprocess.run([ray, "get-auth-token", "--generate"], env=env, check=True, capture_output=True)
+    start = [ray, "start", "--head", "--block", f"--port={port}"]
     start += ["--num-cpus=1", "--num-gpus=0", "--include-dashboard=false", "--object-store-memory=100000000"]
     local, _ = study("embedding", tmp_path / "local")
     with (

@@ -1,0 +1,62 @@
+"""A verdict's terms, for a reader who was not at the hearing."""
+
+from dawn.verdict import Entry, Outcome, Verdict
+
+OUTCOMES: dict[Outcome, tuple[str, str]] = {
+    "demonstrated": (
+        "The claim is demonstrated",
+        "The claimant's service gave a few deliberately wrong answers, called marks. "
+        "The tested API follows those marks far more than chance can explain.",
+    ),
+    "not-demonstrated": (
+        "The claim is not demonstrated",
+        "The judge tested the API for the claimant's marks, which are deliberately wrong answers, and found "
+        "too little. That is no finding against the API, and no proof that it is independent.",
+    ),
+    "inconclusive": (
+        "The case is inconclusive",
+        "The judge could not finish the test. That is no finding for or against anyone.",
+    ),
+    "rejected": (
+        "The case is rejected",
+        "What was filed breaks a rule of the protocol. That is no finding against any API.",
+    ),
+    "upheld": (
+        "The contest fails: the claim is upheld",
+        "The accused contested the claim, and did not show that the API served the original model.",
+    ),
+    "overturned": (
+        "The contest succeeds: the claim is overturned",
+        "The accused showed that the API served the original model. The contested verdict no longer stands.",
+    ),
+}
+LOG_STATES = {
+    "demonstrated": "reached the line",
+    "exhausted": "fell short",
+    "dropped": "dropped early",
+    "unfinished": "not tested to its end",
+}
+STEPS = {
+    "grade": "Grade accepted",
+    "step-1": "Marks on record",
+    "step-2": "Marks belong to the model",
+    "step-3": "Model on record",
+    "rule-1": "Model before marks",
+    "step-4": "The API follows the marks",
+    "step-5": "Marks are wrong answers",
+    "screening": "Screening",
+    "rule-2": "Accused's model on record",
+    "answers": "Same answers as the API",
+    "rule-3": "Accused was first",
+    "rule-4": "Order of the models",
+    "origin": "Initialisation seed",
+}
+
+
+def event(entry: Entry, verdict: Verdict) -> str:
+    if entry.kind == "model":
+        accused = verdict.contests and entry.commitment == verdict.model
+        return f"The {'accused' if accused else 'claimant'} committed to a model."
+    if verdict.grade == "witnessed":
+        return f"The judge committed to its log of the marks that it had drawn: {entry.count:,} in all."
+    return f"The claimant committed to its clients' watermarks: {entry.count:,} in all."

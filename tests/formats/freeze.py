@@ -1,0 +1,94 @@
+"""Save one of everything that users store: `python -m tests.formats.freeze tests/formats/vN`.
+
+Run it once for a release that changes a format, and never edit an older folder. The keys in these
+folders were made for them, and guard nothing.
+"""
+
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import sqlalchemy as sa
+from torch import nn
+
+from attacks.training import train
+from dawn import bundles, sealing
+from experiments import peers, seeding
+from experiments.export import to_onnx
+from judge import schema as judge_schema
+from tests.support import Party, digits, fresh_digits, scores
+from victim_api import evidence, registry
+from victim_api import schema as gateway_schema
+from victim_api.judge_client import JudgeClient
+
+
+def hold_a_case(scratch, target):
+    court = Party(scratch / "court")
+    with (
+        court.start("chain", "up"),
+        court.start("judge", "up", "--allow", "127.0.0.1", "--contest-days", 36500),
+    ):
+        owner, rows = Party(scratch / "owner", court.home.judge), fresh_digits(60, 0)
+        address = owner("account")["address"]
+        start = nn.Sequential(nn.Linear(64, 48), nn.ReLU(), nn.Linear(48, 10))
+        model = train(lambda: seeding.initialise(start, target / "seed.json", address), *digits(), 10, 0)
+        to_onnx(model, rows, target / "model.onnx")
+        owner("model", "register", target / "model.onnx", "--noise", 0.02, "--seed", target / "seed.json")
+        with owner.start("gateway", "up", "--rate", 0.8) as gateway:
+            api = owner.api(gateway.url)
+            np.savez(target / "answers.npz", rows=rows, scores=scores(api, rows))
+            found = owner.claim(api)
+        assert found["outcome"] == "demonstrated"
+        shutil.copy(found["verdict"], target / "verdict.json")
+        shutil.copy(owner.describe(api), target)
+        owner("watermark", "commit")
+        owner("backup", target / "backup.tar.gz")
+        with closing(gateway_schema.connect(owner.home)) as database, database.snapshot() as db:
+            filing = evidence.claim(db, registry.versions(owner.home)[0], api, "witnessed", evidence.Scope())
+        key, context = (
+            JudgeClient(owner.home).identity.sealing_key,
+            sealing.context("evidence", "0" * 32, address),
+        )
+        (target / "claim.sealed").write_bytes(sealing.seal(bundles.pack_evidence(*filing), key, context))
+    return court, owner
+
+
+def dump(schema, source, copy, url, file):
+    with closing(source), closing(copy), source.read() as reading, copy.write() as writing:
+        for table in schema.metadata.sorted_tables:
+            for row in reading.execute(table.select()):
+                writing.execute(table.insert(), row._asdict())
+            if (serial := table.autoincrement_column) is not None:
+                sequence = sa.func.pg_get_serial_sequence(table.name, serial.name)
+                writing.execute(sa.select(sa.func.setval(sequence, sa.func.max(serial))))
+    subprocess.run(["pg_dump", "--format=custom", "--no-owner", f"--file={file}", url], check=True)
+
+
+if __name__ == "__main__":
+    (target := Path(sys.argv[1]).resolve()).mkdir()
+    with TemporaryDirectory() as scratch, peers.postgres() as cluster:
+        court, owner = hold_a_case(Path(scratch), target)
+        url = cluster.create("judge")
+        dump(
+            judge_schema,
+            judge_schema.connect(court.home.court / "judge.db"),
+            judge_schema.connect(url),
+            url,
+            target / "judge.pgdump",
+        )
+        url = cluster.create("gateway")
+        dump(
+            gateway_schema,
+            gateway_schema.connect(owner.home),
+            gateway_schema.connect(owner.home, url),
+            url,
+            target / "gateway.pgdump",
+        )
+        for party in (court, owner):
+            shutil.copytree(
+                party.home.path, target / party.folder.name, ignore=shutil.ignore_patterns("*.lock", "*.html")
+            )

@@ -1,0 +1,91 @@
+"""What users stored with each release still opens, and still does its job."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import requests
+
+from dawn import bundles, sealing, triggers
+from dawn.inference.suspect import Suspect
+from dawn.service import files
+from judge.keys import Keys
+from tests.support import Party, run, scores, stored_triggers
+
+RELEASES = sorted(Path(__file__).parent.glob("v[0-9]*"))
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def frozen(request, tmp_path):
+    """A copy, with the permissions that git does not keep."""
+    shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
+    for path in tmp_path.rglob("*"):
+        path.chmod(0o700 if path.is_dir() else 0o600)
+    return tmp_path
+
+
+def party_in(frozen, name):
+    party = Party(frozen / f"{name}-party")
+    (frozen / name).rename(party.home.path)
+    return party
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+def test_the_services_carry_on_from_their_stored_state(frozen, kind, request, monkeypatch):
+    court, owner = party_in(frozen, "court"), party_in(frozen, "owner")
+    if kind == "postgresql":
+        for name, variable in (("judge", "DAWN_JUDGE_DATABASE"), ("gateway", "DAWN_DATABASE")):
+            url = request.getfixturevalue("postgres").create(
+                f"{name}_{request.node.callspec.indices['frozen']}"
+            )
+            subprocess.run(
+                ["pg_restore", "--exit-on-error", "--dbname", url, frozen / f"{name}.pgdump"], check=True
+            )
+            monkeypatch.setenv(variable, url)
+        (court.home.court / "judge.db").unlink(), owner.home.triggers.unlink()
+    answered, suspect = np.load(frozen / "answers.npz"), files.read_toml(frozen / "suspect.toml", Suspect)
+
+    with court.start("chain", "up") as chain, court.start("judge", "up", "--allow", "127.0.0.1"):
+        old = owner(
+            "verdict", "verify", frozen / "verdict.json", "--judge-key", owner.home.judge, "--rpc", chain.url
+        )
+        owner("join", court.home.judge)
+        assert owner("case", old["case"])["bits"] == old["bits"]
+        assert (
+            owner("contest", old["case"], frozen / "model.onnx")["outcome"] == "upheld"
+        )  # opens the transcript
+        with owner.start("gateway", "up", "--rate", 0.8) as gateway:
+            api = suspect.model_copy(update={"url": gateway.url})
+            assert np.allclose(scores(api, answered["rows"]), answered["scores"], atol=1e-4)
+            again = owner.claim(api)
+        assert (again["outcome"], again["clients"]) == ("demonstrated", ["customer"])
+        assert again["logs"][0]["charge"] > old["logs"][0]["charge"]  # the first hearing is remembered
+        assert old["digest"] in requests.get(again["page"].split("/cases/")[0] + "/board").text
+
+
+def test_a_claim_opens(frozen):
+    keys, owner = Keys.of(party_in(frozen, "court").home), party_in(frozen, "owner")
+    sealed, context = (
+        (frozen / "claim.sealed").read_bytes(),
+        sealing.context("evidence", "0" * 32, owner("account")["address"]),
+    )
+    evidence = sealing.unseal(sealed, sealing.unwrap(sealed, keys.sealing, context))
+    claim, exhibits = bundles.unpack_evidence(evidence, bundles.Claim)
+    assert claim.seed and exhibits.model == (frozen / "model.onnx").read_bytes()
+    assert len(triggers.read_records(exhibits.records, 10)) == len(stored_triggers(owner))
+
+
+def test_a_backup_restores(frozen):
+    restored = Party(frozen / "restored")
+    restored("restore", frozen / "backup.tar.gz")
+    assert stored_triggers(restored) == stored_triggers(party_in(frozen, "owner")) != []
+
+
+def test_a_seed_still_shows_in_its_model(frozen):
+    status, out, _ = run(
+        "lineage", frozen / "model.onnx", frozen / "model.onnx", "--seed", frozen / "seed.json", "--json"
+    )
+    assert status == 0 and min(json.loads(out)["seed_bits"]) > 128
