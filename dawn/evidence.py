@@ -23,8 +23,8 @@ from dawn.inference.answers import FLOOR, log_probabilities
 THRESHOLD = 64.0
 STAKES = np.array([0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9, 0.99])
 SHARPNESS = np.array([0.25, 0.5, 1, 2, 4, 8])
-# Bets: one on the label, then one for each sharpness on the scores, and on their residuals.
-BETS = 1 + 2 * len(SHARPNESS)
+# Bets: one on the label; then one for each sharpness on the scores, and on two forms of their residuals.
+BETS = 1 + 3 * len(SHARPNESS)
 _BET_WEIGHTS = np.array([0.25] + [0.75 / (BETS - 1)] * (BETS - 1))
 _LOG_WEIGHTS = np.log2(_BET_WEIGHTS[:, None] / len(STAKES))
 
@@ -63,13 +63,17 @@ def payoffs(
     # A line fits two candidates exactly, so there the residual is the plain difference.
     residual = own - np.where(used.sum(axis=1) > 2, slope, 1.0)[:, None] * reference
     column = 1
-    for values in (own, residual):
-        z = values / (np.sqrt((values**2).sum(axis=1) / used.sum(axis=1)) + 1e-6)[:, None]
+    # A residual at its own size stakes little on an answer that shows no mark, such as one to junk.
+    for z in (_standardised(own, used), _standardised(residual, used), residual):
         for sharpness in SHARPNESS:
-            belief = chance * np.exp(sharpness * z)
+            belief = chance * np.exp(sharpness * (z - z.max(axis=1, keepdims=True)))
             result[:, column] = (belief * hit).sum(axis=1) / belief.sum(axis=1) / drawn_chance
             column += 1
     return result
+
+
+def _standardised(values: np.ndarray, used: np.ndarray) -> np.ndarray:
+    return values / (np.sqrt((values**2).sum(axis=1) / used.sum(axis=1)) + 1e-6)[:, None]
 
 
 def _centred(values: np.ndarray, used: np.ndarray) -> np.ndarray:

@@ -22,6 +22,8 @@ ROBUST = mapping.MappingSpec(name="robust", noise=[0.1])  # what registering ima
 
 
 class MarkedApi:
+    top: int | None = None  # a mark is drawn from the classes that an API with this top k would show
+
     def __init__(
         self,
         victim: Predict,
@@ -72,7 +74,7 @@ class MarkedApi:
         if marking.near_tie(own) or nearby.any_close(known, views):
             return None
         record, seed = (
-            triggers.new_record(client.to_bytes(16), row, own),
+            triggers.new_record(client.to_bytes(16), row, own, self.top),
             marking.self_attested_seed(self._key, row),
         )
         self.rows.append(row.copy())

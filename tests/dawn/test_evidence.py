@@ -101,3 +101,20 @@ def test_bad_arrays_are_refused(marks):
     ]:
         with pytest.raises(InvalidInput):
             evidence.bits(*bad)
+
+
+def test_junk_among_the_triggers_costs_little_when_scores_are_shown():
+    random = np.random.default_rng(4)
+    logits = random.normal(0, 3, (400, 10))
+    drawn, stolen = (logits.argmax(axis=1) + random.integers(1, 10, 400)) % 10, np.arange(400) % 10 == 0
+    suspect = logits + random.normal(0, 0.3, logits.shape) + 8 * np.eye(10)[drawn] * stolen[:, None]
+    logits[np.arange(400), logits.argmax(axis=1)] += 20  # so that the labels show nothing
+    suspect[np.arange(400), logits.argmax(axis=1)] += 20
+    assert evidence.bits(softmax(logits, axis=1), softmax(suspect, axis=1), drawn) > 0.8 * 40 * np.log2(9)
+
+
+def test_extreme_scores_and_unused_slots_keep_the_payoffs_fair():
+    weights, victim, own = [3, 1, 1, 0], [-1000, 0, -1e-9, 0], [0, -100, -100, 0]
+    tiled = [np.tile(np.array(row), (3, 1)) for row in ([1, 2, 3, 0], weights, victim, own)]
+    paid = evidence.payoffs(np.zeros(3, int), *tiled[:3], np.array([1, 2, 3]), np.ones(3, int), tiled[3])
+    assert np.array([0.6, 0.2, 0.2]) @ paid == pytest.approx(np.ones(evidence.BETS))

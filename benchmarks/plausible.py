@@ -1,0 +1,48 @@
+"""Would plausible marks survive the thieves that uniform ones do not? The gateway does not make these.
+
+They go on the twentieth of inputs on which the victim is least sure, and give its second, third or fourth
+class. The rate, the thieves and the seed are those of the removal study's `cpu` preset.
+"""
+
+import sys
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from attacks import training
+from attacks.removal import ATTACKS
+from benchmarks import report
+from dawn.inference.answers import log_probabilities
+from dawn.service import cache
+from experiments.marked import MarkedApi
+from experiments.studies import removal
+
+SHARE = 0.05
+
+
+class Plausible(MarkedApi):
+    top, least = 4, 0.0
+
+    def _create(self, row: np.ndarray, own: np.ndarray, views: np.ndarray, client: int) -> int | None:
+        return super()._create(row, own, views, client) if np.sort(own)[-4] > self.least else None
+
+
+def main(folder: Path | None) -> None:
+    """GTSRB is left out unless a folder of data sets is given."""
+    scene, results = replace(removal.STUDY.presets["cpu"], folder=folder), {}
+    for dataset in (name for name in scene.datasets if folder or name != "gtsrb"):
+        data, victim = scene.data(dataset), partial(training.logits, scene.victim_of(dataset))
+        api = Plausible(victim, data.shape, scene.rate / SHARE, 0)
+        theft = scene.theft(dataset, 0, api)
+        api.least = np.quantile(np.sort(log_probabilities(victim(theft.spare[0])))[:, -4], 1 - SHARE)
+        for attack in ("plain", "out-of-fold", "double-extraction"):
+            results[f"{dataset} {attack}"] = found = scene.judged(dataset, api, ATTACKS[attack](theft))
+            print(dataset, attack, found, file=sys.stderr, flush=True)
+    report.save("plausible", results)
+
+
+if __name__ == "__main__":
+    with training.remembered(cache.folder() / "trained-1"):
+        main(Path(sys.argv[1]) if sys.argv[1:] else None)
