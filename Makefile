@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PEERS := .venv/peers/mlserver/.installed .venv/peers/mlflow/.installed
 
-.PHONY: demo test lint bench setup peers
+.PHONY: demo test lint bench studies setup peers
 
 demo: setup
 	$(BIN)/dawn demo --out out/demo
@@ -19,6 +19,9 @@ lint: setup
 
 bench: setup peers
 	$(BIN)/python -m benchmarks
+
+studies: setup
+	$(BIN)/python -m benchmarks.studies $(or $(DATA),$(error give DATA=FOLDER: see docs/studies.md))
 
 setup: .venv/.installed
 peers: $(PEERS)

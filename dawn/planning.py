@@ -1,6 +1,8 @@
 """How many triggers a claim needs, and what rate gives them."""
 
+import json
 import math
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from dawn.inference.suspect import DESCRIPTION_BITS
 from dawn.messages import Message
 
 RETENTION = 0.5
+SURVIVAL = Path(__file__).with_name("survival.json")  # measured by the removal study
+_MEASURED_CLASSES = {"mnist": 10, "gtsrb": 43, "cifar10": 10}
 
 
 class Need(Message):
@@ -61,18 +65,53 @@ def plan(
         raise InvalidInput("queries and clients must be from 1 to 10^15")
     if not (1 <= bits <= 1024 and 0 < retention <= 1):
         raise InvalidInput("bits must be from 1 to 1024, and retention above 0 and at most 1")
-
-    def need(triggers: int) -> Need:
-        rate = triggers / queries
-        cost = min(rate, 1) / (2 if classes == 2 else 1)
-        return Need(triggers=triggers, rate=rate, accuracy_cost=cost, feasible=rate <= 1)
-
     by_paper = paper.triggers_needed(classes, bits + math.log2(clients))
     return Plan(
-        paper=need(by_paper) if by_paper else None,
-        betting=need(betting_triggers(classes, bits + charges(clients), retention)),
+        paper=_need(by_paper, queries, classes) if by_paper else None,
+        betting=_need(betting_triggers(classes, bits + charges(clients), retention), queries, classes),
         retention=retention,
         assumes=f"The paper's test needs more than {1 - paper.TOLERANCE:.0%} of the marks to survive. "
         f"The betting figures are the mean for a label-only copy that keeps {retention:.0%} of them "
         "and agrees with the victim on nine in ten of the rest; scores usually need fewer triggers.",
     )
+
+
+def plan_to_survive(
+    attack: str,
+    classes: int,
+    queries: int,
+    clients: int = 1,
+    bits: float = evidence.THRESHOLD,
+    like: str = "cifar10",
+    labels_only: bool = False,
+) -> Plan:
+    """Size both tests from the evidence that this attack left on the data set `like`."""
+    usual, measured = plan(classes, queries, clients, bits), json.loads(SURVIVAL.read_bytes())
+    if attack not in measured or like not in _MEASURED_CLASSES:
+        raise InvalidInput(
+            f"the measured attacks are {', '.join(measured)}; on {', '.join(_MEASURED_CLASSES)}"
+        )
+    shown, found = "labels" if labels_only else "scores", measured[attack][like]
+    if not found[shown]:
+        better = [name for name, each in measured[attack].items() if each[shown]]
+        hint = f"; some was left on {' and '.join(better)}: see --like" if better else ""
+        raise InvalidInput(
+            f"no rate is known to survive {attack}: it left no evidence in {shown} on {like}{hint}"
+        )
+    # A mark among fewer candidates tells less. More were not measured, so they earn no credit.
+    ours, theirs = (math.log2(marking.candidate_slots(each)) for each in (classes, _MEASURED_CLASSES[like]))
+    growth = found[shown] * min(1, ours / theirs) / (2 if classes == 2 else 1)
+    return Plan(
+        paper=usual.paper if found["retention"] > 1 - paper.TOLERANCE else None,
+        betting=_need(math.ceil((bits + charges(clients)) / growth), queries, classes),
+        retention=found["retention"],
+        assumes=f"After {attack} on {like}, three copies kept at least {found['retention']:.0%} of the "
+        f"marks, and their {shown} gave at least {found[shown]:.2f} bits a trigger. They were small CNNs, "
+        "and the rate was 0.5%: other models and rates will differ, so leave a margin.",
+    )
+
+
+def _need(triggers: int, queries: int, classes: int) -> Need:
+    rate = triggers / queries
+    cost = min(rate, 1) / (2 if classes == 2 else 1)
+    return Need(triggers=triggers, rate=rate, accuracy_cost=cost, feasible=rate <= 1)

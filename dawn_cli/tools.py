@@ -2,10 +2,11 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
+from dawn.errors import InvalidInput
 from dawn_cli.owner import OnnxFile, SeedFile, Shape
 from dawn_cli.shell import command, group, needs_lab, say, shape_of, table
 
@@ -45,12 +46,34 @@ def plan(
     queries: Annotated[int, Option(help="How many queries a thief needs for a copy.")],
     clients: Annotated[int, Option(help="How many clients the API has.")] = 1,
     bits: Annotated[float, Option(help="The judge's threshold.")] = 64,
-    retention: Annotated[float, Option(help="The share of marks that a copy is assumed to keep.")] = 0.5,
+    retention: Annotated[
+        float | None, Option(help="The share of marks that a copy is assumed to keep; by default 0.5.")
+    ] = None,
+    survive: Annotated[
+        str | None,
+        Option(help="Assume what a measured attack leaves, such as fine-tuning or double-extraction."),
+    ] = None,
+    like: Annotated[
+        Literal["mnist", "gtsrb", "cifar10"] | None,
+        Option(help="With --survive: the task most like yours; by default cifar10, the hardest."),
+    ] = None,
+    labels_only: Annotated[
+        bool, Option("--labels-only", help="With --survive: the thief shows no scores.")
+    ] = False,
 ) -> None:
     """Work out the triggers, the rate and the cost in accuracy that a claim needs."""
     from dawn import planning
 
-    planned = planning.plan(classes, queries, clients, bits, retention)
+    if (survive and retention is not None) or (not survive and (like or labels_only)):
+        raise InvalidInput("give either --retention, or --survive with its --like and --labels-only")
+    if survive:
+        planned = planning.plan_to_survive(
+            survive, classes, queries, clients, bits, like or "cifar10", labels_only
+        )
+    else:
+        planned = planning.plan(
+            classes, queries, clients, bits, planning.RETENTION if retention is None else retention
+        )
     rows = [
         (
             name,

@@ -1,9 +1,11 @@
+import json
 import math
 from fractions import Fraction
 
 import numpy as np
 import pytest
 
+from benchmarks import studies
 from dawn import evidence, paper, planning
 from dawn.errors import InvalidInput
 
@@ -52,3 +54,27 @@ def test_the_planned_size_gives_about_the_planned_evidence():
 def test_bad_plans_are_refused(arguments):
     with pytest.raises(InvalidInput):
         planning.plan(*arguments)
+
+
+def test_the_presets_are_what_the_removal_study_measured():
+    rows = json.loads((studies.RESULTS / "removal/results.json").read_bytes())["rows"]
+    assert json.loads(planning.SURVIVAL.read_bytes()) == studies.survival(rows)
+
+
+def test_a_harder_attack_fewer_classes_or_labels_alone_need_more_triggers():
+    def triggers(attack="fine-tuning", classes=10, **options):
+        return planning.plan_to_survive(attack, classes, 50_000, like="mnist", **options).betting.triggers
+
+    assert (
+        80 / math.log2(9)
+        < triggers()
+        < min(triggers("double-extraction"), triggers(classes=3), triggers(labels_only=True))
+    )
+    assert planning.plan_to_survive("double-extraction", 10, 50_000, like="mnist").paper is None
+
+
+def test_no_rate_is_promised_against_an_attack_that_left_nothing():
+    with pytest.raises(InvalidInput, match="no rate is known"):
+        planning.plan_to_survive("nearest-recognition", 10, 50_000)
+    with pytest.raises(InvalidInput, match="fine-tuning"):
+        planning.plan_to_survive("finetuning", 10, 50_000)

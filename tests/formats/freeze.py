@@ -4,6 +4,7 @@ Run it once for a release that changes a format, and never edit an older folder.
 folders were made for them, and guard nothing.
 """
 
+import json
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from dawn import bundles, sealing
 from experiments import peers, seeding
 from experiments.export import to_onnx
 from judge import schema as judge_schema
+from tests.formats import surface
 from tests.support import Party, digits, fresh_digits, scores
 from victim_api import evidence, registry
 from victim_api import schema as gateway_schema
@@ -70,6 +72,7 @@ def dump(schema, source, copy, url, file):
 
 if __name__ == "__main__":
     (target := Path(sys.argv[1]).resolve()).mkdir()
+    (target / "surface.json").write_text(json.dumps(surface.everything(), indent=1) + "\n")
     with TemporaryDirectory() as scratch, peers.postgres() as cluster:
         court, owner = hold_a_case(Path(scratch), target)
         url = cluster.create("judge")

@@ -1,6 +1,7 @@
 """What users stored with each release still opens, and still does its job."""
 
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -13,6 +14,7 @@ from dawn import bundles, sealing, triggers
 from dawn.inference.suspect import Suspect
 from dawn.service import files
 from judge.keys import Keys
+from tests.formats import surface
 from tests.support import Party, run, scores, stored_triggers
 
 RELEASES = sorted(Path(__file__).parent.glob("v[0-9]*"))
@@ -89,3 +91,33 @@ def test_a_seed_still_shows_in_its_model(frozen):
         "lineage", frozen / "model.onnx", frozen / "model.onnx", "--seed", frozen / "seed.json", "--json"
     )
     assert status == 0 and min(json.loads(out)["seed_bits"]) > 128
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_every_released_command_function_and_route_keeps_its_arguments(release):
+    now = surface.everything()
+    for name, arguments in json.loads((release / "surface.json").read_text()).items():
+        assert set(arguments) <= set(now[name]), name
+        assert " " in name or now[name][: len(arguments)] == arguments, (
+            name
+        )  # functions take them by position
+
+
+def test_the_manual_lists_every_command_and_every_route_of_the_judge():
+    routes = [name.removeprefix("judge ") for name in surface.served() if name.startswith("judge")]
+    listed = surface.PAGE.replace("{", "<").replace("}", ">")
+    assert [name for name in surface.commands() if f"`{name}" not in listed] == []
+    assert [route for route in routes if not re.search(f" {route}[`?]", listed)] == []
+
+
+def test_the_manuals_links_lead_somewhere():
+    root = Path(__file__).parents[2]
+    for page in [root / "README.md", *root.glob("docs/*.md")]:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            assert (linked := page.parent / target if target else page).exists(), (page, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.M)
+                assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings], (
+                    page,
+                    anchor,
+                )
