@@ -114,10 +114,9 @@ def test_the_manuals_links_lead_somewhere():
     root = Path(__file__).parents[2]
     for page in [root / "README.md", *root.glob("docs/*.md")]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            assert (linked := page.parent / target if target else page).exists(), (page, target)
+            linked = page.parent / target if target else page
+            assert linked.exists(), (page, target)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.M)
-                assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings], (
-                    page,
-                    anchor,
-                )
+                anchors = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+                assert anchor in anchors, page
