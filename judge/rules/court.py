@@ -72,7 +72,8 @@ class Minutes:
     """The result of each step. One that raises InvalidInput has failed, and the rest stay skipped."""
 
     def __init__(self, steps: dict[str, str]) -> None:
-        self._steps = {name: Step(name=name, result="skipped", detail=text) for name, text in steps.items()}
+        self._passed = steps  # these read as findings, so a skipped step must not show its own
+        self._steps = {name: Step(name=name, result="skipped", detail="Not checked.") for name in steps}
         self.facts: dict[str, Any] = {"timeline": []}
 
     @contextmanager
@@ -85,7 +86,7 @@ class Minutes:
         self.note(name, True)
 
     def note(self, name: str, passed: bool, detail: str | None = None) -> None:
-        detail = detail or self._steps[name].detail
+        detail = detail or self._passed[name]
         self._steps[name] = Step(name=name, result="passed" if passed else "failed", detail=detail)
 
     def close(self, outcome: Outcome, reason: str) -> Finding:

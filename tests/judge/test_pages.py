@@ -142,6 +142,7 @@ def test_a_claim_from_filing_to_a_saved_verdict(page, court, owner, tmp_path):
 def test_a_contest_and_the_verdict_that_it_overturns(page, court, forgery):
     page.goto(forgery.contest["page"])
     text = shows(page, "the claim is overturned")
+    assert "Not checked." in text and "the later party's seed" not in text
     assert text.index("The accused committed") < text.index("The claimant committed")
     page.goto(forgery.claim["page"])
     assert "How to contest" not in shows(page, "This verdict was overturned")
