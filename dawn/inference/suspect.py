@@ -13,13 +13,14 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from dawn.inference import images
 from dawn.inference.tensors import InputSpec, Scale
-from dawn.messages import Message, Name
+from dawn.messages import Message, Name, matching
 
 Format = Literal["oip", "oip-binary", "tf-serving", "mlflow", "huggingface", "torchserve"]
 Layout = Literal["same", "channels-first", "channels-last", "flat"]
 Size = Literal[32, 224, 256, 299]
 Labels = Literal["index", "names", "derived"]
-TensorName = Annotated[str, StringConstraints(pattern=r"^[ -~]{1,128}$")]
+TensorName = Annotated[str, matching(r"^[ -~]{1,128}$", "1 to 128 printable ASCII characters")]
+Secret = Annotated[str, matching(r"^[ -~]{1,4096}$", "1 to 4,096 printable ASCII characters")]
 UPLOADS = ("huggingface", "torchserve")
 
 
@@ -30,9 +31,7 @@ class Endpoint(Message):
     input: TensorName | None = None
     output: TensorName | None = None
     auth_header: Literal["Authorization", "X-API-Key", "API-Key"] = "Authorization"
-    auth: Annotated[str, StringConstraints(pattern=r"^[ -~]{1,4096}$")] | None = Field(
-        default=None, repr=False
-    )
+    auth: Secret | None = Field(default=None, repr=False)
 
     @field_validator("url")
     @classmethod
