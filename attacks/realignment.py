@@ -22,6 +22,9 @@ METHODS: dict[str, Callable[[Network, Weights, Weights, np.ndarray], Map]] = {
     "activations": alignment.by_activations,
     "correlation": partial(alignment.by_activations, correlate=True),
     "ours": lambda network, target, weights, _: alignment.align(network.groups, target, weights),
+    "ours from the output": lambda network, target, weights, _: alignment.align_from_output(
+        network.groups, target, weights
+    ),
 }
 
 

@@ -15,9 +15,8 @@ from attacks import training
 from attacks.removal import ATTACKS
 from benchmarks import report
 from dawn.inference.answers import log_probabilities
-from dawn.service import cache
 from experiments.marked import MarkedApi
-from experiments.studies import removal
+from experiments.studies import removal, runner
 
 SHARE = 0.05
 
@@ -44,5 +43,5 @@ def main(folder: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    with training.remembered(cache.folder() / "trained-1"):
+    with runner.remembered():
         main(Path(sys.argv[1]) if sys.argv[1:] else None)

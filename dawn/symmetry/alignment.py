@@ -1,6 +1,6 @@
 """Put one network's units in the order of another's. Each method gives the map that does it.
 
-All but `align` are those of Cretu et al., and only permute.
+All but `align` and `align_from_output` are those of Cretu et al., and only permute.
 """
 
 from collections.abc import Callable, Iterable
@@ -66,18 +66,30 @@ def align(groups: list[Group], reference: Weights, weights: Weights) -> Map:
     """Take the scales out of both, match orders and signs, and give each unit its partner's scale."""
     theirs, ours = normalising(groups, reference), normalising(groups, weights)
     result = match(groups, _evened(theirs(reference)), _evened(ours(weights)))
+    return _with_partners_scales(result, groups, ours, theirs)
+
+
+def align_from_output(groups: list[Group], reference: Weights, weights: Weights) -> Map:
+    """Top-down on the directions of outgoing weights, and then their lengths: for attacks on late layers."""
+    theirs, ours = (normalising(groups, each, outgoing=True) for each in (reference, weights))
+    return _with_partners_scales(top_down(groups, theirs(reference), ours(weights)), groups, ours, theirs)
+
+
+def _with_partners_scales(result: Map, groups: list[Group], ours: Map, theirs: Map) -> Map:
     for group, stream in in_order(groups):
         result.factors[stream] *= ours.factors[stream][result.orders[group]] / theirs.factors[stream]
     return result
 
 
-def normalising(groups: list[Group], weights: Weights) -> Map:
-    """Gives each scalable unit incoming weights of length 1, so that all rescaled copies become one."""
+def normalising(groups: list[Group], weights: Weights, outgoing: bool = False) -> Map:
+    """Gives each scalable unit's incoming or outgoing weights length 1: rescaled copies become one."""
     result, weights = Map(groups), [each.copy() for each in weights]
-    for _, stream in in_order(groups):
-        if stream.scalable:
-            lengths = np.sqrt(sum(np.square(s.rows(weights), dtype=float).sum(axis=1) for s in stream.source))
-            result.multiply(weights, stream, 1 / np.where(lengths > 1e-30, lengths, 1))
+    for _, stream in list(in_order(groups))[:: -1 if outgoing else 1]:
+        slots = [slot for slot in stream.slots if slot.power == -1] if outgoing else stream.source
+        if stream.scalable and slots:
+            lengths = np.sqrt(sum(np.square(s.rows(weights), dtype=float).sum(axis=1) for s in slots))
+            lengths = np.where(lengths > 1e-30, lengths, 1)
+            result.multiply(weights, stream, lengths if outgoing else 1 / lengths)
     return result
 
 

@@ -51,6 +51,7 @@ class Study:
     trial: Callable[..., list[Row]]  # the preset and those arguments to rows of results
     tables: Sequence[Table]
     figures: dict[str, Callable[[list[Row], Figure], None]]
+    save_models: Callable[[Any, Path], None] = lambda config, out: None
 
 
 def each_seed(config: Config) -> list[Row]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,6 +12,7 @@ from torch import nn
 
 from attacks.membership import Known, meta_attack, offline_lira
 from attacks.training import accuracy
+from experiments.export import to_onnx
 from experiments.studies import display
 from experiments.studies.design import Row, Study, Table
 from experiments.studies.shadows import CPU, QUICK, Shadows
@@ -26,6 +29,7 @@ SCENARIOS = {
     "S8 correlation": ("own", "correlation"),
     "S9 after initialisation": ("aligned", ""),
     "ours": ("own", "ours"),
+    "ours from the output": ("own", "ours from the output"),
 }
 FEATURES = {"hidden layer": ("hidden",), "last layer": ("output", "input", "gradient")}
 _BASELINES = {"black-box": ("confidence",), "set-based": ("output", "set")}
@@ -114,6 +118,13 @@ def _measured(truth: np.ndarray, scores: np.ndarray) -> Row:
     return {"auc": area, "auc_±": margins[0], "tpr_at_1%": rate, "tpr_±": margins[1], "roc": curve}
 
 
+def save_shadows(config: Config, out: Path) -> None:
+    """As a folder that `dawn judge up --shadows` takes."""
+    for dataset, number in product(config.datasets, range(config.shadows)):
+        shadow, rows = config.shadow(dataset, number), config.data(dataset).x_train[:2]
+        to_onnx(shadow, rows, out / "shadows" / dataset / f"{number}.onnx")
+
+
 def curves(rows: list[Row], figure: Figure) -> None:
     panels = display.grouped(
         [row for row in rows if row.get("features") in FEATURES], ["dataset", "features"]
@@ -123,9 +134,7 @@ def curves(rows: list[Row], figure: Figure) -> None:
         figure.subplots(len(panels) // 2, 2, squeeze=False).flat, panels.items(), strict=True
     ):
         for number, row in enumerate(own):
-            style = (
-                {"color": "black", "linewidth": 2} if row["scenario"] == "ours" else {"color": f"C{number}"}
-            )
+            style = {"color": "black", "linewidth": 2} if row is own[-1] else {"color": f"C{number}"}
             axes.plot(_RATES, row["roc"], label=row["scenario"], **style)
         baselines = [row for row in rows if row.get("scenario") == "baselines" and row["dataset"] == dataset]
         for row, dashes in zip(baselines, ("--", "-.", (0, (5, 5))), strict=True):
@@ -153,4 +162,5 @@ STUDY = Study(
         Table("The shadows", ("dataset", "start"), ("train_accuracy", "test_accuracy")),
     ],
     {"roc": curves},
+    save_shadows,
 )

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 from hashlib import sha256
 from pathlib import Path
@@ -71,7 +72,14 @@ def run(
         json.dumps(results, separators=(",", ":")).replace("},{", "},\n{") + "\n"
     )
     display.write(study, rows, out)
+    with remembered():
+        study.save_models(config, out)
     return results
+
+
+def remembered() -> AbstractContextManager[None]:
+    """The cache of trained models that all studies share."""
+    return training.remembered(cache.folder() / "trained-1")
 
 
 def _stamp(path: Path | None) -> list[int]:
@@ -85,7 +93,7 @@ def _trial(job: Job, threads: int) -> dict[str, Any]:
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # weight decay makes many, and a CPU is slow on them
     started = time.monotonic()
-    with training.remembered(cache.folder() / "trained-1"), threadpool_limits(threads):
+    with remembered(), threadpool_limits(threads):
         rows = studies.load(name).trial(config, **arguments)
     rounded = json.loads(json.dumps(rows), parse_float=lambda text: round(float(text), 4))
     return {"rows": rounded, "seconds": round(time.monotonic() - started), "device": training.device().type}

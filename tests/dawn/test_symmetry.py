@@ -1,4 +1,4 @@
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -54,6 +54,7 @@ def test_every_alignment_keeps_the_outputs_and_makes_no_copy_of_a_stranger(name)
         alignment.by_activations(ours, a, b, ROWS),
         alignment.by_activations(ours, a, b, ROWS, correlate=True),
         alignment.align(groups, a, b),
+        alignment.align_from_output(groups, a, b),
     ):
         assert any((order != np.arange(len(order))).any() for order in found.orders.values())
         assert same_outputs(other, theirs.graph.file(found(b)))
@@ -72,6 +73,15 @@ def test_each_published_method_undoes_a_permutation(method):
     else:
         found = getattr(alignment, method)(groups, a, b)
     assert all(map(np.array_equal, a, found(b)))
+
+
+def test_alignment_from_the_output_undoes_scales_too():
+    network = Network(file_of("cnn"))
+    groups, a = network.groups, network.weights
+    b = random_map(network, np.random.default_rng(0))(a)
+    undone, permuted = alignment.align_from_output(groups, a, b)(b), alignment.top_down(groups, a, b)(b)
+    assert all(map(partial(np.allclose, atol=1e-5), a, undone))
+    assert not all(map(partial(np.allclose, atol=1e-5), a, permuted))
 
 
 def test_the_groups_are_those_that_the_operators_allow():

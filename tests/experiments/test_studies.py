@@ -9,9 +9,11 @@ import pytest
 from PIL import Image
 
 from attacks.removal import ATTACKS
+from dawn.inference.model import Model
 from dawn.service import cache, processes
 from experiments import peers, studies
 from experiments.services import DAWN
+from judge import aids
 from tests.support import digits, eventually, run
 
 
@@ -52,7 +54,7 @@ FINDINGS = {
         one(rows, differs_in="initialisation", **{"as": "trained"})["layer_1"]
         > 2 * one(rows, differs_in="batch order", **{"as": "trained"})["layer_1"]
     ),
-    "membership": lambda rows: len([row for row in rows if 0.2 < row.get("auc", 0) < 1]) == 23,
+    "membership": lambda rows: len([row for row in rows if 0.2 < row.get("auc", 0) < 1]) == 25,
 }
 
 
@@ -76,6 +78,8 @@ def test_a_user_audits_their_own_architecture_and_data(tmp_path):
     options = ("--data", tmp_path, "--dataset", "own", "--model", f"{tmp_path}/net.py:net")
     found, _ = study("membership", tmp_path / "out", *options)
     assert one(found, scenario="ours", features="last layer")["dataset"] == "own"
+    screening = [Model(file)(rows).argmax(axis=1) for file in aids.shadows(tmp_path / "out/shadows/own")]
+    assert len(screening) == 2 and all((each == labels).mean() > 0.3 for each in screening)
 
 
 def test_a_missing_data_set_is_named_before_any_training(tmp_path):
