@@ -12,6 +12,7 @@ from torch import nn
 from attacks.training import Plateau, Recipe, last_hidden, logits, train
 
 Records = tuple[np.ndarray, np.ndarray]  # inputs and their classes
+Attack = Callable[[nn.Module, Records], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class MetaClassifier(nn.Module):
 
 def meta_attack(
     shadows: Sequence[Known], held: Known, features: Sequence[str], epochs: int, seed: int
-) -> Callable[[nn.Module, Records], np.ndarray]:
+) -> Attack:
     """Learn from the shadows and validate on `held`. The attack scores members higher."""
     observed = np.concatenate([observe(each.model, each.records) for each in shadows])
     classes = logits(held.model, held.members[0][:1]).shape[1]
@@ -100,15 +101,22 @@ def meta_attack(
     return lambda model, records: np.diff(logits(attack, observe(model, records)))[:, 0]
 
 
+def calibrated(
+    attack: Attack, shadows: Sequence[nn.Module], model: nn.Module, records: Records
+) -> np.ndarray:
+    """Each record's score, less its mean on shadows that never saw it: an easy record is not a member."""
+    return attack(model, records) - np.mean([attack(each, records) for each in shadows], axis=0)
+
+
 def offline_lira(shadows: Sequence[nn.Module], model: nn.Module, records: Records) -> np.ndarray:
     """How much surer the model is of each record than shadows that never saw it (Carlini et al.).
 
     All records share one variance, which suits few shadows and leaves their ranking to the difference.
     """
 
-    def log_odds(each: nn.Module) -> np.ndarray:
-        scores = logits(each, records[0])
-        true = np.eye(scores.shape[1], dtype=bool)[records[1]]
+    def log_odds(each: nn.Module, given: Records) -> np.ndarray:
+        scores = logits(each, given[0])
+        true = np.eye(scores.shape[1], dtype=bool)[given[1]]
         return scores[true] - logsumexp(np.where(true, -np.inf, scores), axis=1)
 
-    return log_odds(model) - np.mean([log_odds(each) for each in shadows], axis=0)
+    return calibrated(log_odds, shadows, model, records)

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 TIMED = ("demo", "throughput", "latency", "scaling", "knockoff", "lineage")
-COUNTED = ("mappings", "sweep", "dilution", "plausible", "kills")
+COUNTED = ("mappings", "sweep", "dilution", "plausible", "second_copy", "kills")
 
 for name in (*TIMED, *COUNTED):
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

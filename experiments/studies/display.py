@@ -78,6 +78,7 @@ def dots(
             axes.set(title=str(title).replace("_", " "), xlabel=label)
             axes.grid(axis="y", alpha=0.25)
         every[0].set_yticks(range(len(names)), [" ".join(map(str, name)) for name in names])
+        every[0].set_ylabel(", ".join(lines))
         every[0].set_ylim(len(names) - 0.4, -0.6)
         figure.legend(
             *every[0].get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import auc, roc_curve
 from torch import nn
 
-from attacks.membership import Known, meta_attack, offline_lira
+from attacks.membership import Known, calibrated, meta_attack, offline_lira
 from attacks.training import accuracy
 from experiments.export import to_onnx
 from experiments.studies import display
@@ -31,7 +31,12 @@ SCENARIOS = {
     "ours": ("own", "ours"),
     "ours from the output": ("own", "ours from the output"),
 }
-FEATURES = {"hidden layer": ("hidden",), "last layer": ("output", "input", "gradient")}
+FEATURES = {
+    "hidden layer": ("hidden",),
+    "last layer": ("output", "input", "gradient"),
+    "both layers": ("hidden", "output", "input", "gradient"),
+}
+CALIBRATED = "both layers, calibrated"
 _BASELINES = {"black-box": ("confidence",), "set-based": ("output", "set")}
 _RATES = np.geomspace(1e-3, 1, 31)
 
@@ -94,6 +99,9 @@ def trial(config: Config, dataset: str, scenario: str = "", start: str = "", num
     for name, features in (_BASELINES if scenario == "baselines" else FEATURES).items():
         attack = meta_attack(shadows, held, features, epochs, 0)
         results.append({"features": name} | _measured(test.truth, attack(target, test.records)))
+        if start and name == "both layers":
+            scores = calibrated(attack, models, target, test.records)
+            results.append({"features": CALIBRATED} | _measured(test.truth, scores))
     if scenario == "baselines":
         results.append(
             {"features": "offline LiRA"} | _measured(test.truth, offline_lira(models, target, test.records))
@@ -127,14 +135,15 @@ def save_shadows(config: Config, out: Path) -> None:
 
 def curves(rows: list[Row], figure: Figure) -> None:
     panels = display.grouped(
-        [row for row in rows if row.get("features") in FEATURES], ["dataset", "features"]
+        [row for row in rows if row.get("features") in (*FEATURES, CALIBRATED)], ["dataset", "features"]
     )
     figure.set_size_inches(10, 2 * len(panels))
     for axes, ((dataset, features), own) in zip(
         figure.subplots(len(panels) // 2, 2, squeeze=False).flat, panels.items(), strict=True
     ):
-        for number, row in enumerate(own):
-            style = {"color": "black", "linewidth": 2} if row is own[-1] else {"color": f"C{number}"}
+        for row in own:
+            colour = f"C{list(SCENARIOS).index(row['scenario'])}"
+            style = {"color": "black", "linewidth": 2} if row is own[-1] else {"color": colour}
             axes.plot(_RATES, row["roc"], label=row["scenario"], **style)
         baselines = [row for row in rows if row.get("scenario") == "baselines" and row["dataset"] == dataset]
         for row, dashes in zip(baselines, ("--", "-.", (0, (5, 5))), strict=True):
@@ -142,7 +151,9 @@ def curves(rows: list[Row], figure: Figure) -> None:
         axes.plot(_RATES, _RATES, ":", color="grey", label="chance")
         axes.set(xscale="log", yscale="log", ylim=(1e-3, 1), title=f"{dataset}, {features}")
         axes.set(xlabel="false positive rate", ylabel="true positive rate")
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter("{x:g}")  # the default is TeX, which these figures do not parse
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
 
 
 STUDY = Study(

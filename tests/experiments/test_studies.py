@@ -54,7 +54,7 @@ FINDINGS = {
         one(rows, differs_in="initialisation", **{"as": "trained"})["layer_1"]
         > 2 * one(rows, differs_in="batch order", **{"as": "trained"})["layer_1"]
     ),
-    "membership": lambda rows: len([row for row in rows if 0.2 < row.get("auc", 0) < 1]) == 25,
+    "membership": lambda rows: len([row for row in rows if 0.2 < row.get("auc", 0) < 1]) == 46,
 }
 
 
