@@ -46,13 +46,15 @@ class Supervised:
 
     def kill_one(self, depth: int) -> None:
         """Wait for a process so many generations down, and kill it alone."""
-        while True:
+        deadline = time.monotonic() + 120
+        while time.monotonic() < deadline:
             found = [self.service.process.pid]
             for _ in range(depth):
                 found = [child for pid in found for child in children(pid)]
             with suppress(IndexError, ProcessLookupError):
                 return os.kill(found[0], signal.SIGKILL)
             time.sleep(0.05)
+        raise TimeoutError(f"{self._command[0]} started no process to kill: it is stuck")
 
     def _start(self) -> None:
         self.service = self._stack.enter_context(

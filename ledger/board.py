@@ -67,7 +67,7 @@ def deploy(rpc: str, account: LocalAccount, confirmations: int = 1, development:
         fund(node, account.address)
     with node.calls() as eth:
         nonce = eth.get_transaction_count(account.address, "pending")
-        sent = node.send(account, {"data": "0x" + artifact.load()["bytecode"]}, nonce, eth.gas_price * 5 // 4)
+        sent = node.send(account, {"data": "0x" + artifact.load()["bytecode"]}, nonce, node.price())
         receipt = eth.wait_for_transaction_receipt(sent, node.deadline)
         if not receipt["status"]:
             raise Unavailable("the transaction that deploys the board failed")

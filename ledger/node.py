@@ -41,6 +41,14 @@ class Node:
         except Web3Exception as error:
             raise Unavailable(f"the Ethereum node at {self.origin} failed: {one_line(error, 160)}") from None
 
+    def price(self) -> int:
+        """The node's price, with room for one rise of the base fee. Use it inside `calls`.
+
+        A margin on the tip too would compound, since a node suggests the tips of recent blocks.
+        """
+        eth = self.web3.eth
+        return eth.gas_price + eth.get_block("latest").get("baseFeePerGas", 0) // 8
+
     def send(self, account: LocalAccount, call: dict[str, Any], nonce: int, price: int) -> Any:
         """Sign locally and send. Use it inside `calls`."""
         eth: Any = self.web3.eth
@@ -71,7 +79,7 @@ class Node:
                 elif (stuck := time.monotonic() - sent > self.patience) or nonce is None or mined > nonce:
                     # Replace the transaction that holds up the queue; its sender will send it again.
                     nonce = mined if stuck else eth.get_transaction_count(account.address, "pending")
-                    price = max(eth.gas_price * 9 // 8, price * 5 // 4 if stuck else 0)
+                    price = max(self.price(), price * 5 // 4 if stuck else 0)
                     sent = time.monotonic() if stuck or not refusal else sent
                     try:
                         self.send(account, call, nonce, price)

@@ -161,6 +161,13 @@ def test_a_stuck_transaction_is_replaced_at_a_higher_price(board, account):
     assert done.result().commitment == MODEL.hex()
 
 
+def test_our_own_transactions_do_not_drive_the_price_up(board, account):
+    before = board.node.web3.eth.gas_price
+    for number in range(40):
+        board.commit_model(account, bytes([number + 1]) * 32)
+    assert board.node.web3.eth.gas_price < 2 * before
+
+
 def test_a_commitment_waits_for_confirmations_and_survives_a_reorganisation(board, account):
     careful = Board(board.chain.model_copy(update={"confirmations": 3}))
     snapshot, entries = rpc(board, "evm_snapshot"), []
