@@ -110,6 +110,7 @@ def _locally(jobs: list[Job], workers: int | None) -> Finished:
     try:
         futures = {pool.submit(_trial, job, max(1, cores // workers)): at for at, job in enumerate(jobs)}
         yield from ((futures[future], future.result()) for future in as_completed(futures))
+        pool.shutdown()  # a worker that is killed leaves its semaphores behind
     except BrokenProcessPool:
         raise Unavailable(
             "a worker died, perhaps for lack of memory: run again with fewer --workers"
