@@ -6,6 +6,7 @@
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from time import perf_counter
 
@@ -68,23 +69,20 @@ class Marker:
         """The scores to answer with, and how many rows carry a mark."""
         made, hide, started = list[int](), self._settings.hide_latency, perf_counter()
         job = self._store.submit(rows, partial(self._create, client, rows, scores, made))
-        if hide and not job.selected:
-            # Waiting first lets one round decide all the requests that arrive meanwhile.
-            with self.pacer.waiting(started):
+        # Waiting first lets one round decide all the requests that arrive meanwhile.
+        with self.pacer.waiting(started) if hide and not job.selected else nullcontext():
+            try:
                 self._store.decide(job)
-        try:
-            self._store.decide(job)
-            answer, marked = self._apply(job.found, scores) if job.found else (scores, 0)
-        finally:
-            if made:
-                self.pacer.relax()
-        self._rankings.observe(scores[0])
-        self.tally.add(client, "queries", len(rows))
+                answer, marked = self._apply(job.found, scores) if job.found else (scores, 0)
+            finally:
+                if made:
+                    self.pacer.relax()
+            self._rankings.observe(scores[0])
+            self.tally.add(client, "queries", len(rows))
         if made and marked:
             self.pacer.record(perf_counter() - started)
         elif hide and job.selected:
-            with self.pacer.waiting(started):
-                pass
+            self.pacer.wait(started)
         return answer, marked
 
     def _apply(self, found: dict[int, Trigger], scores: np.ndarray) -> tuple[np.ndarray, int]:

@@ -19,7 +19,7 @@ class Pacer:
 
     def __init__(self, first_guess: float) -> None:
         self._delays = deque([first_guess], maxlen=16)
-        self._overrun = self._hurry_until = 0.0
+        self._oversleep = self._work = self._hurry_until = 0.0
         self._random, self._clear = random.Random(), threading.Event()
 
     def hurry(self) -> None:
@@ -36,11 +36,17 @@ class Pacer:
     def record(self, delay: float) -> None:
         self._delays.append(delay)
 
+    def wait(self, started: float, early: float = 0.0) -> None:
+        """Sleep until, on average, `early` seconds before a trigger begun at `started` would end."""
+        end = started + self._random.choice(self._delays) - early
+        wake = max(end - self._oversleep, time.perf_counter())
+        time.sleep(max(0, wake - time.perf_counter()))
+        self._oversleep += (time.perf_counter() - wake - self._oversleep) / 64
+
     @contextmanager
     def waiting(self, started: float) -> Iterator[None]:
-        """Sleep, and then run the block, so that on average it ends when a trigger begun then would."""
-        end = started + self._random.choice(self._delays)
-        wake = max(end - self._overrun, time.perf_counter())
-        time.sleep(max(0, wake - time.perf_counter()))
+        """Wait first, leaving the block the time that it usually takes."""
+        self.wait(started, self._work)
+        begun = time.perf_counter()
         yield
-        self._overrun += (time.perf_counter() - wake - self._overrun) / 64
+        self._work += (time.perf_counter() - begun - self._work) / 64
