@@ -69,7 +69,7 @@ def resnet18(stand: Rig) -> dict[str, Any]:
     """Its weights do not affect its speed, so they are random."""
     images = torch.nn.functional.interpolate(torch.tensor(data.cifar10().x_test[:40]), 224, mode="bilinear")
     model = to_onnx(torchvision.models.resnet18(), images[:2], stand.folder / "model.onnx")
-    return against_others(stand, model, images.numpy(), "signed", 8, 3)
+    return against_others(stand, model, images.numpy(), "signed", 15, 5)
 
 
 def store_size(stand: Rig) -> dict[str, Any]:

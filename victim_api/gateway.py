@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from flask import Flask, Response, request
 from prometheus_client import CONTENT_TYPE_LATEST
+from threadpoolctl import threadpool_limits
 
 from dawn.errors import DawnError, Unauthorized
 from dawn.inference.formats.common import Offer
@@ -36,6 +37,8 @@ class Gateway:
     """The parts of one worker. Create it after a fork."""
 
     def __init__(self, settings: Settings, function: Backend | None = None) -> None:
+        if function is None:  # otherwise the process, and its settings, are the user's
+            threadpool_limits(1, "blas")  # after each sketch its idle threads would spin, and slow the model
         self._settings, home = settings, settings.home
         self._registration = registration = registry.versions(home, settings.model)[-1]
         model, labels = registration.model(settings.threads), registration.card.labels

@@ -5,12 +5,14 @@ import pytest
 import requests
 import skl2onnx
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_info, threadpool_limits
 from werkzeug.test import Client
 
 from dawn.errors import InvalidInput
 from dawn.inference.model import Model
 from tests.support import digit_model, digits, fresh_digits, random_linear, scores, stored_triggers
-from victim_api.gateway import protect
+from victim_api.gateway import Gateway, protect
+from victim_api.settings import Settings
 
 
 def ask(app, key, rows):
@@ -93,6 +95,17 @@ def test_a_function_that_is_not_the_registered_model_is_refused(party):
     owner.register(digit_model(0))
     with pytest.raises(InvalidInput, match="registered model's answers"):
         ask(protect(Model(digit_model(1)), owner.home.path), "", fresh_digits(1, 0))
+
+
+def test_a_gateway_with_its_own_process_leaves_the_cores_to_the_model(party):
+    owner = party()
+    owner.register(digit_model(0))
+    for function, threads in ((Model(digit_model(0)), 2), (None, 1)):
+        with threadpool_limits(2, "blas"):
+            Gateway(Settings(owner.home), function)
+            assert {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"} == {
+                threads
+            }
 
 
 def test_a_label_output_beside_the_scores_follows_the_mark(party):
