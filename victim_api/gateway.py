@@ -45,12 +45,13 @@ class Gateway:
         offer = backends.offer_of(
             model, registration.file(), registration.name, registration.version, labels, settings.show
         )
-        self._backend: Backend = model
+        self._backend = backends.queued(model, settings.threads)
         if settings.upstream:
             self._backend, offer = backends.proxy(settings.upstream, model, offer)
         elif function:
             self._backend = backends.function(function, model.classes)
-        if self._backend is not model:
+        checker = model if settings.upstream or function else None
+        if checker:
             backends.check_agreement(self._backend, model, offer.scores_output is not None)
         self.offer: Offer = offer
 
@@ -58,7 +59,6 @@ class Gateway:
         self._gate, self._metrics = Gate(self._database), metrics.Metrics()
         witnessed = settings.grade == "witnessed"
         self._witness = WitnessLink(JudgeClient(home), registration) if witnessed else None
-        checker = None if self._backend is model else model
         self._marker = Marker(
             settings, registration, self._database, self._witness, self._gate.throttle, checker
         )

@@ -1,5 +1,7 @@
 """Where scores come from: an ONNX file, a server that already runs, or a Python function."""
 
+import os
+import threading
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -47,6 +49,17 @@ def shown(scores: np.ndarray, offer: Offer) -> np.ndarray:
     result = np.zeros(scores.shape, np.float32)
     np.put_along_axis(result, order[:, : offer.top], best, axis=1)
     return result
+
+
+def queued(model: Model, threads: int) -> Backend:
+    """No more runs at once than the cores can take. More would starve the thread that makes a trigger."""
+    turns = threading.Semaphore(max(1, (os.cpu_count() or 1) // threads))
+
+    def scores(rows: np.ndarray) -> np.ndarray:
+        with turns:
+            return model(rows)
+
+    return scores
 
 
 def function(predict: Backend, classes: int) -> Backend:

@@ -36,7 +36,8 @@ def serve(
 
     def create_app() -> Flask:
         model, offer = load()
-        return routes.create_app(offer, lambda _, rows: model(rows))
+        backend = backends.queued(model, threads)
+        return routes.create_app(offer, lambda _, rows: backend(rows))
 
     offer = processes.apart(lambda: load()[1])
     listener = server.listen(host, port)
