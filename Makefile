@@ -8,7 +8,7 @@ demo: setup
 	$(BIN)/dawn demo --out out/demo
 
 test: setup peers
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile --durations=5
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder --durations=5
 
 lint: setup
 	$(BIN)/ruff check .

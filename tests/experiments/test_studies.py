@@ -62,7 +62,10 @@ FINDINGS = {
 def test_the_quick_preset_finds_what_it_should_and_resumes(name, tmp_path):
     rows, _ = study(name, tmp_path)
     assert FINDINGS[name](rows), rows
-    assert all(Image.open(tmp_path / f"{each}.png").width > 400 for each in studies.load(name).figures)
+    for figure in studies.load(name).figures:  # empty axes would have no colour
+        assert (
+            Image.open(tmp_path / f"{figure}.png").convert("RGB").convert("HSV").getextrema()[1][1] > 100
+        ), figure
     again, progress = study(name, tmp_path)
     assert again == rows and progress.count("\n") == 1
 
