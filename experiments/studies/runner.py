@@ -93,8 +93,11 @@ def _trial(job: Job, threads: int) -> dict[str, Any]:
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # weight decay makes many, and a CPU is slow on them
     started = time.monotonic()
-    with remembered(), threadpool_limits(threads):
-        rows = studies.load(name).trial(config, **arguments)
+    try:
+        with remembered(), threadpool_limits(threads):
+            rows = studies.load(name).trial(config, **arguments)
+    finally:
+        torch.set_flush_denormal(False)  # it changes all arithmetic in the caller's thread
     rounded = json.loads(json.dumps(rows), parse_float=lambda text: round(float(text), 4))
     return {"rows": rounded, "seconds": round(time.monotonic() - started), "device": training.device().type}
 

@@ -62,6 +62,7 @@ FINDINGS = {
 def test_the_quick_preset_finds_what_it_should_and_resumes(name, tmp_path):
     rows, _ = study(name, tmp_path)
     assert FINDINGS[name](rows), rows
+    assert sys.float_info.min / 2 > 0  # the processor is left as it was found
     for figure in studies.load(name).figures:  # empty axes would have no colour
         assert (
             Image.open(tmp_path / f"{figure}.png").convert("RGB").convert("HSV").getextrema()[1][1] > 100
