@@ -64,7 +64,7 @@ services:
     entrypoint: [sh, -ec]
     command:
       - |
-        dawn join /inbox/judge.json
+        test -e judge.json || dawn join /inbox/judge.json
         dawn model register /inbox/model.onnx
         exec dawn gateway up --host 0.0.0.0
     environment:

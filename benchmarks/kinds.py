@@ -78,7 +78,7 @@ class Owner:
         return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def _folder(name: str) -> Path:
+def downloaded(name: str) -> Path:
     return Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors", "vocab.txt"]))
 
 
@@ -166,7 +166,7 @@ def _steal_classes(
 def banking77(stand: Rig, data: Path) -> dict[str, Any]:
     """MiniLM with a linear head. The thief trains a bag of words."""
     train, test = (texts.banking77(data / "banking77", part) for part in ("train", "test"))
-    encoder = converted.onnx_of(_folder(MINILM)).read_bytes()
+    encoder = converted.onnx_of(downloaded(MINILM)).read_bytes()
     head = LogisticRegression(C=20, max_iter=300).fit(_run(encoder, train[0][::2]), train[1][::2])
     noted = Notes(embedding=False, labels=head.classes_.tolist())
     (file := stand.folder / "intents.onnx").write_bytes(
@@ -189,7 +189,7 @@ def sst2(stand: Rig, data: Path, with_halves: bool = True) -> dict[str, Any]:
     if with_halves:
         (path := stand.folder / "sample.txt").write_text("\n".join(own + _halves(own)), "utf-8")
         sample = ("--sample", path)
-    owner = Owner(stand, _folder("distilbert/distilbert-base-uncased-finetuned-sst-2-english"), *sample)
+    owner = Owner(stand, downloaded("distilbert/distilbert-base-uncased-finetuned-sst-2-english"), *sample)
     _steal_classes(owner, train[0] + _halves(train[0]), train, labels, test)
     return owner.results
 
@@ -202,7 +202,7 @@ def sst2_small(stand: Rig, data: Path) -> dict[str, Any]:
 def minilm(stand: Rig, data: Path) -> dict[str, Any]:
     """Asked through OpenAI's client."""
     train, test = (texts.banking77(data / "banking77", part) for part in ("train", "test"))
-    owner, random = Owner(stand, _folder(MINILM), *_sample(stand, *test)), np.random.default_rng(0)
+    owner, random = Owner(stand, downloaded(MINILM), *_sample(stand, *test)), np.random.default_rng(0)
     owner.serve()
     client = openai.OpenAI(base_url=f"{owner.url}/v1", api_key=owner.key)
 
@@ -210,7 +210,7 @@ def minilm(stand: Rig, data: Path) -> dict[str, Any]:
         return [each.embedding for each in client.embeddings.create(model=owner.name, input=part).data]
 
     asked, answers = train[0], _in_batches(ask, train[0])
-    plain = _run(converted.onnx_of(_folder(MINILM)).read_bytes(), test[0])
+    plain = _run(converted.onnx_of(downloaded(MINILM)).read_bytes(), test[0])
     served = _in_batches(ask, test[0])
     owner.results["whole test set"] = vars(cost.of_vectors(plain, served, np.array(test[1])))
 
@@ -237,7 +237,7 @@ def minilm(stand: Rig, data: Path) -> dict[str, Any]:
     alike = (single := answers.astype(np.float32)) @ single.T
     claim("averaged over paraphrases", bag(asked, answers[np.argpartition(-alike, 5)[:, :5]].mean(axis=1)))
 
-    other = converted.onnx_of(_folder("intfloat/e5-small-v2")).read_bytes()
+    other = converted.onnx_of(downloaded("intfloat/e5-small-v2")).read_bytes()
     head = Ridge(0.01).fit(_run(other, asked[::2]), answers[::2])
     owner.claim("e5 with a linear head", _with_layer(other, head.coef_.T, head.intercept_, Notes()), "openai")
     owner.claim("innocent: e5", other, "openai")
@@ -249,7 +249,7 @@ def resnet50(stand: Rig, data: Path) -> dict[str, Any]:
     (images := stand.folder / "images").mkdir()
     for at, each in enumerate(np.load(data / "natural-pool.npz")["x_train"][:2000]):
         Image.fromarray(each).save(images / f"{at}.png")
-    owner = Owner(stand, _folder("microsoft/resnet-50"), "--sample", images)
+    owner = Owner(stand, downloaded("microsoft/resnet-50"), "--sample", images)
     owner.serve()
     reply = requests.post(
         owner.url, (images / "0.png").read_bytes(), headers={"X-API-Key": owner.key}, timeout=300

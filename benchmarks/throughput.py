@@ -1,11 +1,17 @@
 """The gateway beside `dawn serve` and MLServer, with 32 connections and the witness on.
 
-All servers stay up and are loaded in turn, several times, so that the machine's drift hits them alike.
+All servers stay up and are loaded in turn, in a new order each round, so that the machine's drift hits them
+alike. Rounds go on until the gateway's ratios are known to 0.05. With EARLIER set to a checkout of another
+commit, its `dawn serve` is loaded too.
 """
 
+import json
+import os
+import random
+import re
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -13,63 +19,111 @@ from typing import Any
 import numpy as np
 import torch
 import torchvision
+from scipy import stats
 
-from benchmarks import processes, report
+from benchmarks import kinds, processes, report
 from benchmarks.load import Load
 from benchmarks.rig import Rig, fill, rig
-from experiments import data, peers, zoo
+from benchmarks.scaling import timed
+from dawn.service.home import Home
+from experiments import converted, data, peers, texts, zoo
 from experiments.export import to_onnx
+from victim_api import clients, judge_client, schema
 
 Target = tuple[str, str]  # a URL and a key
+_ROUNDS = range(6, 61)
+_PRECISION = 0.05
 
 
-def compare(targets: dict[str, Target], load: Load, seconds: int, rounds: int) -> dict[str, Any]:
-    """Medians over the rounds. `ratio` is the throughput over the first target's in the same round."""
+def _ratio(own: list[dict[str, float]], other: list[dict[str, float]]) -> dict[str, float]:
+    """The mean over the rounds, and half of its 95% interval."""
+    ratios = [a["per_second"] / b["per_second"] for a, b in zip(own, other, strict=True)]
+    margin = stats.t.ppf(0.975, len(ratios) - 1) * stats.sem(ratios)
+    return {
+        "ratio": round(float(np.mean(ratios)), 3),
+        "margin": round(float(margin), 3),
+        "rounds": len(ratios),
+    }
+
+
+def compare(targets: dict[str, Target], load: Load, seconds: int) -> dict[str, Any]:
+    """A `ratio` is to the first target's throughput in the same round. The rest are medians."""
     runs: dict[str, list[dict[str, float]]] = {name: [] for name in targets}
-    for number in range(rounds + 1):
-        for name, (url, key) in targets.items():
-            measured = load.run(f"{url}/v2/models/model/infer", key, seconds if number else 3)
+    first, *others = targets
+    ours = [name for name in others if not name.startswith(("mlserver", "earlier"))]
+    for number in range(_ROUNDS.stop):
+        for name in random.sample(list(targets), len(targets)):
+            url, key = targets[name]
+            measured = load.run(f"{url}/v2/models/model/infer", key, seconds)
             time.sleep(measured["p99_ms"] / 1000)  # requests that are still under way
             runs[name] += [measured] * bool(number)  # the first round warms up
-    first, results = next(iter(runs.values())), {}
-    for name, own in runs.items():
-        ratios = [round(a["per_second"] / b["per_second"], 3) for a, b in zip(own, first, strict=True)]
-        results[name] = {field: median(run[field] for run in own) for field in own[0]} | {
-            "ratio": median(ratios),
-            "ratios": ratios,
-        }
-        print(name, results[name], file=sys.stderr, flush=True)
+        if number in _ROUNDS and all(
+            _ratio(runs[name], runs[first])["margin"] <= _PRECISION for name in ours
+        ):
+            break
+    results = {
+        name: {field: median(run[field] for run in own) for field in own[0]} | _ratio(own, runs[first])
+        for name, own in runs.items()
+    }
+    if rivals := [name for name in targets if name.startswith("mlserver")]:
+        best = max(rivals, key=lambda name: results[name]["ratio"])
+        results["to_best_mlserver"] = {name: _ratio(runs[name], runs[best]) for name in ours}
+    print(json.dumps(results), file=sys.stderr, flush=True)
     return results
 
 
-def against_others(
-    stand: Rig, model: Path, images: np.ndarray, scale: Any, seconds: int, rounds: int
-) -> dict[str, Any]:
-    with ExitStack() as stack:
-        targets = {"serve": (stand.start(stand.court, "serve", model).url, "")}
-        for name, options in (("gateway", []), ("gateway_unhidden", ["--no-hide-latency"])):
-            home, _, key = stand.owner(model, scale)
-            targets[name] = (stand.start(home, "gateway", "up", *options).url, key)
-        # MLServer in both of its forms. It speaks JSON only.
-        others = {
-            "mlserver": (stack.enter_context(peers.mlserver(model, threads=2)), ""),
-            "mlserver_2_workers": (stack.enter_context(peers.mlserver(model, workers=2)), ""),
-        }
-        results = {"json": compare(targets | others, Load(images, binary=False), seconds, rounds)}
-    return results | {"binary": compare(targets, Load(images, binary=True), seconds, rounds)}
+def _tinted(stand: Rig, model: Path, sample: Path, *options: object) -> Target:
+    """A tint's strength does not affect its speed."""
+    judge_client.join(home := Home(stand.folder / "tinted"), stand.court.judge)
+    timed(home, "protect", model, "--sample", sample, "--name", "model", *options)
+    key = clients.add(schema.connect(home), "client")
+    return stand.start(home, "gateway", "up").url, key
+
+
+def _of_images(stand: Rig, model: Path, sample: np.ndarray) -> dict[str, Target]:
+    np.save(path := stand.folder / "sample.npy", sample)
+    home, _, key = stand.owner(model)
+    return {
+        "serve": (stand.start(stand.court, "serve", model).url, ""),
+        "tint": _tinted(stand, model, path, "--scale", "signed"),
+        "marks": (stand.start(home, "gateway", "up").url, key),
+    }
 
 
 def mnist(stand: Rig) -> dict[str, Any]:
-    model = stand.folder / "model.onnx"
-    model.write_bytes(zoo.onnx("victim").read_bytes())
-    return against_others(stand, model, zoo.mnist().x_test[:2000], "signed", 5, 5)
+    (model := stand.folder / "model.onnx").write_bytes(zoo.onnx("victim").read_bytes())
+    targets, images = _of_images(stand, model, zoo.mnist().x_train[:2000]), zoo.mnist().x_test[:2000]
+    if earlier := os.environ.get("EARLIER"):
+        with chdir(earlier):  # from where Python then imports it
+            targets["earlier_serve"] = (stand.start(stand.court, "serve", model).url, "")
+    with ExitStack() as stack:
+        others = {  # it speaks JSON only
+            "mlserver": (stack.enter_context(peers.mlserver(model)), ""),
+            "mlserver_2_threads": (stack.enter_context(peers.mlserver(model, threads=2)), ""),
+            "mlserver_2_workers": (stack.enter_context(peers.mlserver(model, workers=2)), ""),
+        }
+        results = {"json": compare(targets | others, Load(images, binary=False), 1)}
+    return results | {"binary": compare(targets, Load(images, binary=True), 1)}
 
 
 def resnet18(stand: Rig) -> dict[str, Any]:
     """Its weights do not affect its speed, so they are random."""
-    images = torch.nn.functional.interpolate(torch.tensor(data.cifar10().x_test[:40]), 224, mode="bilinear")
+    images = torch.nn.functional.interpolate(torch.tensor(data.cifar10().x_test[:600]), 224, mode="bilinear")
     model = to_onnx(torchvision.models.resnet18(), images[:2], stand.folder / "model.onnx")
-    return against_others(stand, model, images.numpy(), "signed", 15, 5)
+    targets, some = _of_images(stand, model, images.numpy()), images[:40].numpy()
+    return {name: compare(targets, Load(some, name == "binary"), 4) for name in ("json", "binary")}
+
+
+def minilm(stand: Rig) -> dict[str, Any]:
+    """It needs BANKING77, the folder of that data set."""
+    model = converted.onnx_of(kinds.downloaded(kinds.MINILM))
+    asked = [
+        re.sub("[^A-Za-z ]", "", text) for text in texts.banking77(Path(os.environ["BANKING77"]), "test")[0]
+    ]
+    (sample := stand.folder / "sample.txt").write_text("\n".join(asked))
+    plain = stand.start(stand.court, "serve", model, "--name", "model").url
+    targets = {"serve": (plain, ""), "tint": _tinted(stand, model, sample)}
+    return {name: compare(targets, Load(asked, name == "binary"), 2) for name in ("json", "binary")}
 
 
 def store_size(stand: Rig) -> dict[str, Any]:
@@ -79,7 +133,7 @@ def store_size(stand: Rig) -> dict[str, Any]:
         fill(home, registration, zoo.mnist().x_train, count)
         gateways[str(count)] = gateway = stand.start(home, "gateway", "up")
         targets[str(count)] = (gateway.url, key)
-    results = compare(targets, Load(zoo.mnist().x_test[:2000], binary=False), 5, 7)
+    results = compare(targets, Load(zoo.mnist().x_test[:2000], binary=False), 2)
     for name, gateway in gateways.items():
         results[name]["worker_peak_mib"] = max(
             map(processes.peak_mib, processes.children(gateway.process.pid))
@@ -88,7 +142,7 @@ def store_size(stand: Rig) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    for part in (mnist, resnet18, store_size):
-        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+    for part in (mnist, resnet18, store_size, minilm):
+        if part.__name__ in sys.argv[1:] or (len(sys.argv) == 1 and part is not minilm):
             with rig() as stand:
                 report.save(f"throughput_{part.__name__}", part(stand))

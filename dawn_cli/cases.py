@@ -10,7 +10,7 @@ from typer import Argument, Option
 from dawn.errors import InvalidInput, Unavailable
 from dawn_cli import findings
 from dawn_cli.owner import DatabaseUrl, ModelName, ModelVersion, OnnxFile, connect, onnx_of
-from dawn_cli.shell import CaseId, command, group, say, session, spinner
+from dawn_cli.shell import CaseId, command, group, say, session, spinner, table, utc
 
 Wait = Annotated[bool, Option(help="Wait for the verdict; otherwise fetch it with `dawn case`.")]
 
@@ -123,6 +123,24 @@ def case(case: CaseId, database: DatabaseUrl = None) -> None:
     """Wait for the verdict of a case that you are party to, and save it."""
     result, lines = _follow(case, True, database)
     say(result, *lines)
+
+
+@command(app, "cases")
+def list_cases(most: Annotated[int, Option(min=1, help="How many to show.")] = 50) -> None:
+    """List the cases that you have filed, newest first."""
+    from victim_api import case_list
+
+    found = case_list.of(session.home, most)
+    rows = [
+        (c.case, utc(c.filed), c.model, "contest" if c.contests else "claim", c.state, c.suspect or "")
+        for c in found
+    ]
+    stale = ["The judge did not answer for all: a saved verdict may have been overturned since."]
+    say(
+        {"cases": [each.model_dump() for each in found]},
+        *table(("case", "filed", "model", "kind", "state", "suspect"), rows),
+        *([] if all(each.is_current for each in found) else stale),
+    )
 
 
 @command(verdict)

@@ -6,11 +6,11 @@ import sys
 import typer
 
 from dawn.errors import DawnError, one_line
-from dawn_cli import cases, doctor, operator, owner, serving, shell, studies, tint, tools
+from dawn_cli import cases, clients, doctor, operator, owner, serving, shell, studies, tint, tools
 
 app = shell.group("Prove that an API serves a model extracted from yours.")
 app.callback()(shell.options)
-for part in (tools, operator, tint, owner, serving, cases, studies, doctor):
+for part in (tools, operator, tint, owner, clients, serving, cases, studies, doctor):
     app.add_typer(part.app)
 
 

@@ -3,13 +3,17 @@
 import signal
 import threading
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from dawn import limits
 from dawn.errors import InvalidInput
-from dawn_cli.shell import CaseId, Host, Port, Workers, command, group, say, session, utc
+from dawn_cli.config import AccessLog, ConfigFile, LogFormat, TlsCert, TlsKey, serving
+from dawn_cli.shell import CaseId, Host, Port, Workers, command, group, say, session, table, utc
+
+if TYPE_CHECKING:
+    from judge.docket import Docket
 
 JudgeDatabase = Annotated[str | None, Option(envvar="DAWN_JUDGE_DATABASE", help="A PostgreSQL URL.")]
 
@@ -91,6 +95,14 @@ def judge_up(
     checkpoint_seconds: Annotated[
         int, Option(min=1, max=86_400, help="How often new draws go on the board. Each time costs gas.")
     ] = limits.CHECKPOINT_SECONDS,
+    hearings: Annotated[
+        int, Option(min=1, max=100, help="Claims heard at once. One party gets at most half of them.")
+    ] = limits.HEARINGS,
+    config: ConfigFile = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    log_format: LogFormat = "text",
+    access_log: AccessLog = False,
 ) -> None:
     """Run the judge until stopped, and write its public identity to judge.json."""
     from dawn.protocol import Identity
@@ -116,6 +128,7 @@ def judge_up(
         worker_seconds=worker_seconds,
         suspect_patience=suspect_patience,
         checkpoint_seconds=checkpoint_seconds,
+        hearings=hearings,
     )
 
     def ready(identity: Identity) -> None:
@@ -131,24 +144,56 @@ def judge_up(
             f"Parties pin it with: dawn join {session.home.judge}",
         )
 
-    service.up(settings, host, port, url, workers, ready)
+    service.up(settings, host, port, url, workers, ready, serving(tls_cert, tls_key, log_format, access_log))
 
 
 @command(judge)
 def served(case: CaseId, database: JudgeDatabase = None) -> None:
     """Record that the accused has received a verdict, which starts its window to contest."""
     from dawn import protocol
+    from judge import notices
+
+    docket, key = _docket(database)
+    until = notices.record(docket, docket.verdict(protocol.case_id(case), key)[0])
+    say({"case": case, "contest_until": until}, f"The verdict can be contested until {utc(until)}.")
+
+
+@command(judge)
+def cases(
+    most: Annotated[int, Option(min=1, max=10**9, help="How many to show.")] = 50,
+    database: JudgeDatabase = None,
+) -> None:
+    """List the judge's cases, newest first."""
+    docket, key = _docket(database)
+    found = [
+        {
+            "case": row.id,
+            "filed": int(row.filed),
+            "party": row.party,
+            "contests": row.contests,
+            "state": docket.verdict(row.id, key)[0].outcome
+            if row.verdict
+            else docket.view(row.id, row.party).state,
+        }
+        for row in docket.listed(most)
+    ]
+    rows = [(c["case"], utc(c["filed"]), c["party"], c["state"], c["contests"] or "") for c in found]
+    say({"cases": found}, *table(("case", "filed", "party", "state", "contests"), rows))
+
+
+def _docket(database: str | None) -> tuple["Docket", str]:
+    """And the key that its verdicts are signed with."""
+    from dawn.protocol import Identity
     from dawn.service import files
-    from judge import notices, schema
+    from judge import schema
     from judge.docket import Docket
 
     home = session.home
-    identity = files.read(home.judge, protocol.Identity, "run this in the home of the judge's operator")
+    identity = files.read(home.judge, Identity, "run this in the home of the judge's operator")
     if not home.court.exists():
-        raise InvalidInput(f"no judge runs from {home.path}: only its operator can record this")
+        raise InvalidInput(f"no judge runs from {home.path}: only its operator can do this")
     docket = Docket(schema.connect(database or home.court / "judge.db"), limits.CASES_PER_HOUR)
-    until = notices.record(docket, docket.verdict(protocol.case_id(case), identity.signing_key)[0])
-    say({"case": case, "contest_until": until}, f"The verdict can be contested until {utc(until)}.")
+    return docket, identity.signing_key
 
 
 @command(app)

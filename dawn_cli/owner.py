@@ -41,19 +41,15 @@ Pooling = Annotated[
 ]
 
 _KEPT = "It keeps the marks, and the mapping's settings, of the version before."
+_UNENCRYPTED = "It holds your keys and triggers, unencrypted: see --recipient."
 _DROPPED = (
     "Warning: its input, labels or mapping differ from the version before, so it has new marks. The old ones "
     "still serve for a claim, but a client who asks the same inputs again can find both sets."
 )
 
 app = group("")
-model, client, watermark = (
-    group("Your models."),
-    group("Your API's clients."),
-    group("Your clients' watermarks."),
-)
+model, watermark = group("Your models."), group("Your clients' watermarks.")
 app.add_typer(model, name="model")
-app.add_typer(client, name="client")
 app.add_typer(watermark, name="watermark")
 
 
@@ -140,22 +136,24 @@ def register(
     say(result, *lines, f"A claim needs what is in {session.home.path}: keep a `dawn backup` of it.")
 
 
-@command(client)
-def add(name: str, database: DatabaseUrl = None) -> None:
-    """Add a client and print its API key, which is shown only this once."""
-    from victim_api import clients
+@command(model, "list")
+def list_models() -> None:
+    """List your models and their versions."""
+    from victim_api import registry
 
-    key = clients.add(connect(database), name)
-    say({"name": name, "key": key}, key)
-
-
-@command(client)
-def revoke(name: str, database: DatabaseUrl = None) -> None:
-    """Refuse a client from now on. Its triggers stay."""
-    from victim_api import clients
-
-    clients.revoke(connect(database), name)
-    say({"name": name, "revoked": True}, f"{name} is revoked.")
+    found = [
+        {
+            "name": each.name,
+            "version": each.version,
+            "tinted": each.kept("tint") is not None,
+            "outputs": each.card.width,
+            "mapping": each.card.mapping.name,
+            "commitment": each.commitment.hex(),
+        }
+        for each in registry.every(session.home)
+    ]
+    rows = [["yes" if value is True else value or "no" for value in each.values()] for each in found]
+    say({"models": found}, *table(("model", "version", "tinted", "outputs", "mapping", "commitment"), rows))
 
 
 @command(watermark)
@@ -175,6 +173,7 @@ def status(model: ModelName = None, version: ModelVersion = None, database: Data
             c.unwitnessed,
             c.dry,
             c.claim,
+            f"{c.copying.strength:.2f}" if c.copying else "",
         )
         for c in now.clients
     ]
@@ -184,7 +183,23 @@ def status(model: ModelName = None, version: ModelVersion = None, database: Data
         *_prospects(now),
         "",
         *table(
-            ("client", "queries", "triggers", "shared", "uncommitted", "unwitnessed", "dry", "claim"), rows
+            (
+                "client",
+                "queries",
+                "triggers",
+                "shared",
+                "uncommitted",
+                "unwitnessed",
+                "dry",
+                "claim",
+                "copying",
+            ),
+            rows,
+        ),
+        *(
+            f"Warning: {c.name} may be copying the model: {c.copying.in_words}."
+            for c in now.clients
+            if c.copying and c.warning
         ),
         *([f"Warning: {losses.warning(now.lost)}."] if now.lost else []),
         *(f"A claim against {each.url} was demonstrated: {each.page}" for each in now.notices),
@@ -231,23 +246,35 @@ def commit(model: ModelName = None, database: DatabaseUrl = None) -> None:
 
 
 @command(app)
-def backup(archive: Path, database: DatabaseUrl = None) -> None:
+def backup(
+    archive: Path,
+    recipient: Annotated[
+        list[str] | None,
+        Option(help="Encrypt it with age to this public key, age's or SSH's; may be repeated."),
+    ] = None,
+    database: DatabaseUrl = None,
+) -> None:
     """Save keys, models, triggers and verdicts in one archive. Keep it secret."""
     from victim_api import backup
 
-    backup.save(session.home, connect(database), archive)
-    say({"archive": archive}, f"Saved {archive}. It holds your keys and triggers, unencrypted.")
+    backup.save(session.home, connect(database), archive, recipient or ())
+    note = "Only a recipient's secret key opens it." if recipient else _UNENCRYPTED
+    say({"archive": archive, "encrypted": bool(recipient)}, f"Saved {archive}. {note}")
 
 
 @command(app)
-def restore(archive: Path, database: DatabaseUrl = None) -> None:
+def restore(
+    archive: Path,
+    identity: Annotated[Path | None, Option(help="The secret key of an encrypted backup.")] = None,
+    database: DatabaseUrl = None,
+) -> None:
     """Fill an empty home, and an empty database, from a backup."""
     from victim_api import backup, registry
     from victim_api.judge_client import JudgeClient
     from victim_api.marks import losses
     from victim_api.marks.draws import WitnessLink
 
-    backup.restore(session.home, database, archive)
+    backup.restore(session.home, database, archive, identity)
     try:
         judge, store = JudgeClient(session.home), connect(database)
         found = [losses.find(store, each, WitnessLink(judge, each)) for each in registry.every(session.home)]

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
+from dawn import limits
+from dawn_cli.config import AccessLog, ConfigFile, LogFormat, TlsCert, TlsKey, serving
 from dawn_cli.owner import (
     Columns,
     DatabaseUrl,
@@ -65,6 +67,17 @@ def up(
     commit_every: Annotated[float, Option(min=0, help="Seconds between commits; 0 for none.")] = 3600,
     database: DatabaseUrl = None,
     cors: Origins = None,
+    memo_rows: Annotated[
+        int, Option(min=1, max=10**12, help="For how many later rows an unmarked input is remembered.")
+    ] = limits.MEMO_ROWS,
+    retain_days: Annotated[
+        float | None, Option(help="Erase triggers at this age. See first: dawn watermark expire DAYS --dry")
+    ] = None,
+    config: ConfigFile = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    log_format: LogFormat = "text",
+    access_log: AccessLog = False,
 ) -> None:
     """Serve the newest version of a registered model with its tint or marks, until stopped."""
     from dawn.inference import descriptions
@@ -87,8 +100,10 @@ def up(
         commit_seconds=commit_every,
         threads=threads,
         origins=cors or (),
+        memo_rows=memo_rows,
+        retain_days=retain_days,
     )
-    gateway.up(settings, host, port, workers, _ready)
+    gateway.up(settings, host, port, workers, _ready, serving(tls_cert, tls_key, log_format, access_log))
 
 
 @command(app)
@@ -108,6 +123,11 @@ def serve(
     embedding: Pooling = None,
     name: Annotated[str | None, Option(help="By default the file's stem.")] = None,
     cors: Origins = None,
+    config: ConfigFile = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    log_format: LogFormat = "text",
+    access_log: AccessLog = False,
 ) -> None:
     """Serve a model with no watermark and no keys."""
     from victim_api import registry
@@ -116,5 +136,16 @@ def serve(
     options = options_of(labels, output, shape, scale, columns, tokenizer, embedding)
     name = name and registry.name_for(file, name)
     plain.serve(
-        session.home, onnx_of(file), host, port, _ready, workers, threads, options, show, name, cors or ()
+        session.home,
+        onnx_of(file),
+        host,
+        port,
+        _ready,
+        workers,
+        threads,
+        options,
+        show,
+        name,
+        cors or (),
+        serving(tls_cert, tls_key, log_format, access_log),
     )

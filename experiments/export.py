@@ -33,7 +33,7 @@ def to_onnx(module: torch.nn.Module, example: Any, path: str | Path) -> Path:
         atol=1e-3,
     ):
         raise InvalidInput("the exported model does not give the module's scores")
-    files.write(Path(path), file)
+    files.write(Path(path), file, mode=files.ORDINARY)
     return Path(path)
 
 

@@ -29,6 +29,7 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
     app = OpenAPI(__name__, static_folder=None, validation_error_callback=_refuse, **terms.DOCUMENT)
     app.config["MAX_CONTENT_LENGTH"] = limits.MESSAGE_BYTES
     app.register_error_handler(Exception, server.error_response)
+    app.after_request(partial(server.finished, request))
     app.register_blueprint(site.blueprint(parts, lambda: terms.completed(app.api_doc)))
     identity = parts.identity
 
@@ -168,7 +169,8 @@ _TOO_MUCH = partial(TooLarge, f"a filing may have at most {limits.FILING_BYTES /
 
 
 def _spool(spool: IO[bytes]) -> bytes:
-    request.max_content_length, digest = limits.FILING_BYTES + 1, sha256()
+    server.expect_body(request, limits.FILING_BYTES)
+    digest = sha256()
     while part := request.stream.read(limits.MIB):
         if spool.tell() + len(part) > limits.FILING_BYTES:
             raise _TOO_MUCH()

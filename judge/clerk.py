@@ -1,5 +1,7 @@
 """One attempt at a case, from outside the sandbox: hand over the filing, and answer the worker."""
 
+import os
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +21,9 @@ from judge.dialler import Dialler
 from judge.isolation import calls, launch
 from judge.isolation.channel import Call, Closed
 from judge.parts import Parts
+
+# A worker's time is limited by the clock, so no more may compute at once than there are cores for.
+_cores = threading.Semaphore(max(2, os.cpu_count() or 1))
 
 
 class CaseClerk:
@@ -42,7 +47,7 @@ class CaseClerk:
         except InvalidInput as error:
             return Finding(outcome="rejected", reason=str(error)), b""
         brief, expected = self._brief(key), list[type[Call[Clerk, Any] | calls.Conclusion]](calls.TO_CLERK)
-        with launch.worker(self._judge.settings) as worker:
+        with _cores, launch.worker(self._judge.settings) as worker:
             worker.channel.send(brief)
             worker.channel.send_bytes(filing)
             del filing, brief
@@ -87,7 +92,11 @@ class CaseClerk:
     def ask(self, row: np.ndarray) -> Answers:
         if self._dialler is None:
             raise Closed
-        return self._dialler.ask(row[None])
+        _cores.release()
+        try:
+            return self._dialler.ask(row[None])
+        finally:
+            _cores.acquire()
 
     def shadow_files(self) -> list[bytes]:
         return operator_data.shadows(self._judge.settings.shadows)

@@ -6,7 +6,7 @@ store a verdict, and only if there is none, so every case ends in exactly one.
 
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -86,9 +86,10 @@ class Docket:
             contest_until=row.window_end and int(row.window_end),
         )
 
-    def take(self) -> sa.Row | None:
-        """Lease the open case that has waited longest."""
-        free = _OPEN & (cases.c.free_at <= time.time())
+    def take(self, passed_over: Sequence[str] = (), claims: bool = True) -> sa.Row | None:
+        """Lease the open case that has waited longest. Claims of `passed_over` parties wait longer."""
+        wanted = cases.c.party.not_in(passed_over) if claims else sa.false()
+        free = _OPEN & (cases.c.free_at <= time.time()) & (cases.c.contests.is_not(None) | wanted)
         with self._database.read() as db:
             case = db.scalar(sa.select(cases.c.id).where(free).order_by(cases.c.filed).limit(1))
         if case is None:
@@ -139,6 +140,10 @@ class Docket:
         if stored is None:
             raise NotFound("no case with that id has been decided")
         return verdict.verify(Envelope.parse(stored, "a stored verdict"), key)
+
+    def listed(self, most: int) -> list[sa.Row]:
+        with self._database.read() as db:
+            return list(db.execute(sa.select(cases).order_by(cases.c.filed.desc()).limit(most)))
 
     def take_due_notices(self) -> list[str]:
         """Each comes due again after as long as has passed since its verdict, and at least daily."""

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -33,6 +34,7 @@ class Runner:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
         self.filed, self._decided = threading.Event(), threading.Event()
+        self._hearing: dict[str, str] = {}  # the party of each lease
 
     def start(self) -> None:
         parts = self._parts
@@ -45,17 +47,34 @@ class Runner:
         processes.every(parts.settings.checkpoint_seconds, parts.checkpoints.commit_new_draws)
 
     def hear_cases(self) -> None:
-        docket = self._parts.docket
-        while case := docket.take():
-            try:
-                with self._holding(case):
-                    self._attempt(case)
-            except DawnError as error:  # the judge's own trouble is never held against a party
-                docket.release(case, str(error), pause=2)
-            except Exception as error:
-                if not isinstance(error, Closed):
-                    log_fault(error)
-                docket.release(case, "the worker died; trying again", pause=0, died=True)
+        """Side by side, since most of a hearing is waiting for its suspect.
+
+        One party's claims get at most half of the places, and a contest has one more of its own.
+        """
+        places = self._parts.settings.hearings
+        while len(hearing := list(self._hearing.values())) <= places:
+            busy = [party for party, count in Counter(hearing).items() if count >= max(1, places // 2)]
+            if not (case := self._parts.docket.take(busy, claims=len(hearing) < places)):
+                return
+            self._hearing[case.lease] = case.party
+            threading.Thread(target=self._see_through, args=[case], daemon=True).start()
+
+    def _see_through(self, case: sa.Row) -> None:
+        note, died = "", False
+        try:
+            with self._holding(case):
+                self._attempt(case)
+        except DawnError as error:  # the judge's own trouble is never held against a party
+            note = str(error)
+        except Exception as error:
+            if not isinstance(error, Closed):
+                log_fault(error)
+            note, died = "the worker died; trying again", True
+        if note:
+            with suppress(Unavailable):  # then its lease runs out
+                self._parts.docket.release(case, note, pause=0 if died else 2, died=died)
+        del self._hearing[case.lease]
+        self.filed.set()
 
     def anchor_verdicts(self, decided_since: float = float("inf")) -> None:
         parts = self._parts

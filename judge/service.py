@@ -20,11 +20,12 @@ def up(
     public_url: str | None,
     workers: int,
     on_ready: Callable[[Identity], None],
+    serving: server.Options = server.PLAIN,
 ) -> None:
     """Check everything that can be checked, publish `judge.json`, and serve until a signal."""
     _ = settings.policy
     listener = server.listen(host, port)
-    url = public_url or server.url_of(listener)
+    url = public_url or server.url_of(listener, serving)
     parts = Parts(settings, url)
     parts.database.close()
     parts.board.check()
@@ -39,4 +40,4 @@ def up(
         return api.create_app(own, runner.filed.set)
 
     on_ready(parts.identity)
-    server.run(create_app, listener, workers)
+    server.run(create_app, listener, workers, serving, settings.home.court)

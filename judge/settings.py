@@ -30,6 +30,7 @@ class Settings:
     worker_seconds: int = limits.WORKER_SECONDS
     suspect_patience: float = limits.OUTAGE_SECONDS
     checkpoint_seconds: float = limits.CHECKPOINT_SECONDS
+    hearings: int = limits.HEARINGS
 
     @property
     def isolation(self) -> str:

@@ -9,9 +9,11 @@ import sqlalchemy as sa
 from dawn import limits
 from dawn.errors import InvalidInput, NotFound, Throttled, Unauthorized
 from dawn.service.database import Database
+from victim_api.quotas import Quotas
 from victim_api.schema import clients, usage
 
 _CACHE_SECONDS = 1.0
+_LONGEST_OVERLAP = 366 * 86_400
 
 
 def _checked(name: str) -> str:
@@ -26,30 +28,66 @@ def _row(name: str) -> dict:
     return {"name": _checked(name), "revoked": False, "throttled_until": 0}
 
 
+def _new_key() -> str:
+    return "dawn_" + secrets.token_urlsafe(32)
+
+
 def add(database: Database, name: str) -> str:
     """A key for a new client, or for one that was revoked."""
-    key = "dawn_" + secrets.token_urlsafe(32)
+    key = _new_key()
     with database.write() as db:
         db.execute(database.insert_new(clients), _row(name))
         keyless = clients.update().where(clients.c.name == name, clients.c.key_digest.is_(None))
         if not db.execute(keyless, {"key_digest": sha256(key.encode()).digest(), "revoked": False}).rowcount:
-            raise InvalidInput(f"the client {name} has a key already; to replace it, revoke it first")
+            raise InvalidInput(f"the client {name} has a key already; replace it with `dawn client rotate`")
     return key
+
+
+def rotate(database: Database, name: str, overlap: float) -> tuple[str, float]:
+    """A new key, and until when the present one works too. Any older one stops."""
+    if not 0 <= overlap <= _LONGEST_OVERLAP:
+        raise InvalidInput("the overlap must be from 0 hours to a year")
+    key, until = _new_key(), time.time() + overlap
+    changes = {
+        "old_digest": clients.c.key_digest,
+        "old_until": until,
+        "key_digest": sha256(key.encode()).digest(),
+    }
+    keyed = clients.update().where(clients.c.name == _checked(name), clients.c.key_digest.is_not(None))
+    with database.write() as db:
+        if not db.execute(keyed.values(changes)).rowcount:
+            raise NotFound(f"there is no client named {name} with a key: see `dawn client list`")
+    return key, until
+
+
+def limit(database: Database, name: str, per_minute: int | None, per_day: int | None) -> sa.Row:
+    """In rows. None leaves a limit as it is, and 0 lifts it."""
+    given = {"per_minute": per_minute, "per_day": per_day}
+    changes = {"name": name} | {column: value or None for column, value in given.items() if value is not None}
+    with database.write() as db:
+        named = clients.update().where(clients.c.name == _checked(name))
+        if client := db.execute(named.values(changes).returning(clients)).first():
+            return client
+    raise NotFound(f"there is no client named {name}")
 
 
 def revoke(database: Database, name: str) -> None:
     """Returns once every gateway refuses the client. Its triggers stay."""
     with database.write() as db:
         named = clients.update().where(clients.c.name == _checked(name))
-        if not db.execute(named, {"key_digest": None, "revoked": True}).rowcount:
+        if not db.execute(named, {"key_digest": None, "old_digest": None, "revoked": True}).rowcount:
             raise NotFound(f"there is no client named {name}")
     time.sleep(_CACHE_SECONDS)
 
 
 def listed(database: Database) -> dict[str, bool]:
     """Each client, and whether it is revoked."""
+    return {row.name: row.revoked for row in every(database)}
+
+
+def every(database: Database) -> list[sa.Row]:
     with database.read() as db:
-        return {row.name: row.revoked for row in db.execute(sa.select(clients).order_by(clients.c.name))}
+        return list(db.execute(sa.select(clients).order_by(clients.c.name)))
 
 
 class Gate:
@@ -57,13 +95,14 @@ class Gate:
         self._database = database
         self._cache: dict[bytes | str, sa.Row] = {}
         self._expires = 0.0
+        self.quotas = Quotas(database)
 
     def by_key(self, key: str) -> str:
-        return self._admit(clients.c.key_digest, sha256(key.encode()).digest())
+        return self._admit(sha256(key.encode()).digest())
 
     def by_name(self, name: str) -> str:
         """For a name that a trusted proxy vouches for. A new one becomes a client."""
-        return self._admit(clients.c.name, _checked(name))
+        return self._admit(_checked(name))
 
     def throttle(self, name: str, seconds: float) -> None:
         """All of its requests: if only marked ones were refused, that would point them out."""
@@ -73,15 +112,15 @@ class Gate:
             )
         self._expires = 0
 
-    def _admit(self, column: sa.Column, value: bytes | str) -> str:
+    def _admit(self, value: bytes | str) -> str:
         if (now := time.monotonic()) > self._expires:
             self._cache, self._expires = {}, now + _CACHE_SECONDS
         cache = self._cache
-        client = cache.get(value) or self._find(column, value)
+        client = cache.get(value) or self._find(value)
         if client is None and isinstance(value, str):
             with self._database.write() as db:
                 db.execute(self._database.insert_new(clients), _row(value))
-            client = self._find(column, value)
+            client = self._find(value)
         if client is None or client.revoked:
             raise Unauthorized("the API key is missing, wrong or revoked")
         cache[value] = client
@@ -89,9 +128,16 @@ class Gate:
             raise Throttled("this client has used its quota for today", wait)
         return client.name
 
-    def _find(self, column: sa.Column, value: bytes | str) -> sa.Row | None:
+    def _find(self, value: bytes | str) -> sa.Row | None:
+        """By a name, or the digest of a key."""
+        named = clients.c.name == value
+        if isinstance(value, bytes):
+            overlaps = (clients.c.old_digest == value) & (clients.c.old_until > time.time())
+            named = (clients.c.key_digest == value) | overlaps
         with self._database.read() as db:
-            return db.execute(sa.select(clients).where(column == value)).first()
+            if client := db.execute(sa.select(clients).where(named)).first():
+                self.quotas.learn(client.name, client.per_minute, client.per_day)
+            return client
 
 
 def seen(database: Database, model: bytes) -> dict[str, bool]:

@@ -1,5 +1,6 @@
 """The two ways to run a gateway: as a server of its own, and around a function."""
 
+import json
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -7,28 +8,35 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from flask import Flask
+from flask import Flask, Response
 
+from dawn.errors import DawnError, InvalidInput
 from dawn.inference.formats.wire import ServedModel
 from dawn.service import processes, server
+from dawn.service.faults import log
 from dawn.service.home import Home
 from dawn.verdict import Grade
 from victim_api import registry
-from victim_api.serving import metrics
+from victim_api.serving import backends, metrics
 from victim_api.serving.backends import Backend
-from victim_api.serving.worker import Worker
+from victim_api.serving.worker import UNAVAILABLE, Worker
 from victim_api.settings import Settings
 
 
 def up(
-    settings: Settings, host: str, port: int, workers: int, on_ready: Callable[[str, ServedModel], None]
+    settings: Settings,
+    host: str,
+    port: int,
+    workers: int,
+    on_ready: Callable[[str, ServedModel], None],
+    serving: server.Options = server.PLAIN,
 ) -> None:
     """Serve until a signal. SIGHUP moves to the newest registered version."""
     listener = server.listen(host, port)
-    url = server.url_of(listener)
+    url = server.url_of(listener, serving)
     with metrics.shared_by_workers():
         on_ready(url, processes.in_child_process(lambda: Worker(settings).served))
-        server.run(lambda: Worker(settings).start(), listener, workers)
+        server.run(lambda: Worker(settings).start(), listener, workers, serving)
 
 
 def protect(
@@ -54,7 +62,13 @@ def protect(
     settings = Settings(
         place, model, database, rate, grade, show, trusted_header=trusted_header, origins=cors
     )
-    registry.versions(place, model)
+    registered = registry.versions(place, model)[-1].model()
+    try:
+        backends.check_agreement(backends.function(predict, registered), registered, show != "labels")
+    except InvalidInput:
+        raise
+    except Exception as error:  # its model may load later, so the first request checks it again
+        log.warning("the function cannot be checked yet: it raised %s", type(error).__name__)
     starting = threading.Lock()
 
     @cache
@@ -62,8 +76,13 @@ def protect(
         return Worker(settings, predict).start()
 
     def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
-        with starting:
-            app = app_of(os.getpid())
+        try:
+            with starting:
+                app = app_of(os.getpid())
+        except DawnError as error:
+            log.error("the gateway cannot start: %s", error)
+            refusal = Response(json.dumps({"error": UNAVAILABLE}), 503, content_type="application/json")
+            return refusal(environ, start_response)
         return app(environ, start_response)
 
     return application

@@ -7,13 +7,14 @@ from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
+from typing import Literal
 
 import urllib3
 
 from dawn import envelopes, limits, protocol, sealing
 from dawn.errors import HTTP_STATUS, DawnError, InvalidInput, NotFound, Throttled, Unavailable, one_line
 from dawn.inference.remote import retry_after
-from dawn.messages import FORMAT
+from dawn.messages import FORMAT, Hex16, Hex32, Message
 from dawn.protocol import Identity
 from dawn.service import files
 from dawn.service.home import Home
@@ -33,11 +34,22 @@ _AGAIN = urllib3.Retry(
 )
 
 
+class Docketed(Message):
+    """A party's note that it filed a case."""
+
+    version: Literal[1] = 1
+    case: Hex16
+    filed: int
+    model: Hex32
+    contests: Hex16 | None = None
+
+
 class JudgeClient:
     def __init__(self, home: Home, identity: Identity | None = None) -> None:
         hint = "run `dawn judge up`, or `dawn join` with the judge's file"
         self.identity = identity or files.read(home.judge, Identity, hint)
         self.account = accounts.load_or_create(home.account)
+        self._home = home
         self._pool = urllib3.PoolManager(maxsize=8, retries=False)
 
     @property
@@ -100,11 +112,15 @@ class JudgeClient:
         query = f"?model={model.hex()}" + (f"&contests={contests}" if contests else "")
         proof = self._proof("PUT", path, body, model.hex(), contests or "")
         self._send("PUT", path + query, body, proof, 120, _AGAIN.new(total=2, backoff_factor=0.5))
+        filed = Docketed(case=case, filed=int(time.time()), model=model.hex(), contests=contests)
+        files.write(self._home.cases / f"{case}.json", filed.to_bytes())
         return case
 
-    def view(self, case: str) -> protocol.Case:
+    def view(self, case: str, seconds: float = 30) -> protocol.Case:
         path = f"/v1/cases/{case}"
-        return protocol.Case.parse(self._send("GET", path, token=self._proof("GET", path, b"")), "the case")
+        return protocol.Case.parse(
+            self._send("GET", path, None, self._proof("GET", path, b""), seconds), "the case"
+        )
 
     def wait(self, case: str, progress: Callable[[str], None] = lambda _: None) -> protocol.Case:
         """Until the verdict, and then a little for its digest to reach the board."""

@@ -17,6 +17,20 @@ clients = sa.Table(
     Column("key_digest", LargeBinary, unique=True),  # None: revoked, or named by a trusted header
     Column("revoked", sa.Boolean, nullable=False),
     Column("throttled_until", Double, nullable=False),
+    Column("old_digest", LargeBinary, index=True),  # of the key before a rotation
+    Column("old_until", Double),
+    Column("per_minute", BigInteger),  # rows; None for no limit
+    Column("per_day", BigInteger),
+)
+
+# What workers have taken of a limited client's present minute and day.
+allowances = sa.Table(
+    "allowances",
+    metadata,
+    Column("client", Text, primary_key=True),
+    Column("seconds", BigInteger, primary_key=True),
+    Column("period", BigInteger, nullable=False),
+    Column("taken", BigInteger, nullable=False),
 )
 # Its row is the lock under which a series' answers are decided.
 series = sa.Table(
@@ -24,6 +38,7 @@ series = sa.Table(
     metadata,
     Column("id", BigInteger, primary_key=True, autoincrement=False),
     Column("triggers", BigInteger, nullable=False),
+    Column("rows", BigInteger, nullable=False, server_default="0"),  # decided so far: the memo's clock
 )
 triggers = sa.Table(
     "triggers",
@@ -42,6 +57,7 @@ triggers = sa.Table(
     Column("receipt", LargeBinary),
     Column("ranking", LargeBinary),
     Column("input", LargeBinary, nullable=False),
+    Column("made", Double),
     sa.Index("triggers_by_hash", "series", "hash"),
     sa.Index("triggers_by_client", "model", "client", "grade", "state"),
 )
@@ -55,7 +71,7 @@ recipients = sa.Table(
     Column("client", Text, primary_key=True),
     sa.Index("recipients_by_client", "series", "client"),
 )
-# Every input that was answered unmarked, so that it stays so when a trigger appears beside it.
+# The memo: inputs that were answered unmarked, so that each stays so when a trigger appears beside it.
 unmarked = sa.Table(
     "unmarked",
     metadata,
@@ -63,6 +79,7 @@ unmarked = sa.Table(
     Column("cell", BigInteger, primary_key=True),
     Column("hash", LargeBinary, primary_key=True),
     Column("sketch", LargeBinary, nullable=False),
+    Column("seen", BigInteger, nullable=False, server_default="0"),  # the series' `rows` when it last came
     sqlite_with_rowid=False,
 )
 usage = sa.Table(
@@ -74,6 +91,26 @@ usage = sa.Table(
     Column("unwitnessed", BigInteger, nullable=False),  # selected, but the witness was down
     Column("dry", BigInteger, nullable=False),  # selected in dry mode
 )
+daily = sa.Table(
+    "daily",
+    metadata,
+    Column("day", BigInteger, primary_key=True),  # since 1970, in UTC
+    Column("model", LargeBinary, primary_key=True),
+    Column("client", Text, primary_key=True),
+    Column("queries", BigInteger, nullable=False),
+)
+
+# The shape of each client's recent queries, for the warning of copying.
+habits = sa.Table(
+    "habits",
+    metadata,
+    Column("model", LargeBinary, primary_key=True),
+    Column("client", Text, primary_key=True),
+    Column("windows", BigInteger, nullable=False),
+    Column("shares", LargeBinary, nullable=False),
+    Column("updated", Double, nullable=False),
+)
+
 commits = sa.Table(
     "commits",
     metadata,

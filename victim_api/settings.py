@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from dawn import limits
 from dawn.errors import InvalidInput
 from dawn.inference.endpoint import Endpoint
 from dawn.service.home import Home
@@ -26,12 +27,16 @@ class Settings:
     commit_seconds: float = 3600
     threads: int = 1  # of ONNX Runtime, in each worker
     origins: Sequence[str] = ()  # of web pages that may call it
+    memo_rows: int = limits.MEMO_ROWS
+    retain_days: float | None = None  # after which triggers are erased
 
     def __post_init__(self) -> None:
         if self.rate is not None and not 0 < self.rate <= 1:
             raise InvalidInput("the rate must be above 0 and at most 1; 0.005 marks one answer in 200")
         if self.grade not in ("witnessed", "self-attested"):
             raise InvalidInput("the grade must be witnessed or self-attested")
+        if self.retain_days is not None and not self.retain_days > 0:
+            raise InvalidInput("--retain-days must be above 0")
         top_of(self.show)
 
     @property

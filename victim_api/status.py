@@ -12,7 +12,8 @@ from dawn.protocol import Notice
 from dawn.schemes.marks import planning
 from dawn.service.database import Database
 from dawn.service.home import Home
-from victim_api import accusations, clients, watermarks
+from victim_api import accusations, clients, copying, watermarks
+from victim_api.copying import Signal
 from victim_api.judge_client import JudgeClient
 from victim_api.marks import losses
 from victim_api.marks.draws import WitnessLink
@@ -33,6 +34,8 @@ class ClientStatus(Message):
     unwitnessed: int  # selected while the witness was down, and answered unmarked
     dry: int  # would have been marked, but for dry mode
     claim: Literal["not-yet", "possible", "likely"]
+    copying: Signal | None  # None: too few recent queries, or no other client to compare with
+    warning: bool
 
 
 class Status(Message):
@@ -62,7 +65,7 @@ def of(home: Home, database: Database, registration: Registration) -> Status:
         used = {row.client: row for row in db.execute(sa.select(usage).where(usage.c.model == model))}
         received = sa.select(recipients.c.client, sa.func.count()).filter_by(series=registration.series)
         shared = dict(db.execute(received.group_by(recipients.c.client)).all())
-    known = clients.listed(database)
+    known, signals = clients.listed(database), copying.signals(database, model)
     classes, bits = registration.card.width, charges.THRESHOLD + planning.charged(max(len(known), 1))
     possible, likely = planning.betting_triggers(classes, bits, 1), planning.betting_triggers(classes, bits)
 
@@ -88,6 +91,8 @@ def of(home: Home, database: Database, registration: Registration) -> Status:
             unwitnessed=row.unwitnessed if row else 0,
             dry=row.dry if row else 0,
             claim=prospect(usable, row.queries if row else 0),
+            copying=signals.get(name),
+            warning=name in signals and signals[name].warns,
         )
 
     try:

@@ -2,16 +2,19 @@
 
 import atexit
 import threading
+import time
 from collections import Counter
 from contextlib import suppress
+from datetime import date, timedelta
 from typing import Literal, get_args
 
+import sqlalchemy as sa
 from sqlalchemy import bindparam
 
 from dawn.errors import DawnError, Unavailable
 from dawn.service import processes
 from dawn.service.database import Database
-from victim_api.schema import usage
+from victim_api.schema import daily, usage
 
 Kind = Literal["queries", "unwitnessed", "dry"]
 
@@ -49,7 +52,29 @@ class Tally:
                 db.execute(
                     added, [{"name": c} | {f"new_{kind}": counts[c, kind] for kind in kinds} for c in clients]
                 )
+                today = {"day": int(time.time() // 86_400), "model": self._model}
+                db.execute(
+                    self._database.insert_new(daily), [today | {"client": c, "queries": 0} for c in clients]
+                )
+                db.execute(
+                    daily.update()
+                    .filter_by(**today, client=bindparam("name"))
+                    .values(queries=daily.c.queries + bindparam("more")),
+                    [{"name": c, "more": counts[c, "queries"]} for c in clients],
+                )
         except Unavailable:
             with self._guard:
                 self._counts += counts
             raise
+
+
+def by_day(
+    database: Database, first: date, last: date, client: str | None
+) -> list[tuple[date, bytes, str, int]]:
+    """The rows answered on each day, for each model's commitment and each client."""
+    epoch = date(1970, 1, 1)
+    query = sa.select(daily).where(daily.c.day.between((first - epoch).days, (last - epoch).days))
+    query = query if client is None else query.filter_by(client=client)
+    with database.read() as db:
+        found = db.execute(query.order_by(daily.c.day, daily.c.client))
+        return [(epoch + timedelta(row.day), row.model, row.client, row.queries) for row in found]

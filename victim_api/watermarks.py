@@ -16,6 +16,8 @@ from victim_api import registry
 from victim_api.registry import Registration
 from victim_api.schema import commits, triggers
 
+_KEPT = triggers.c.state != "erased"
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -30,7 +32,7 @@ def batch(db: sa.Connection, registration: Registration, below: int) -> Batch:
     owner, model = registration.stored.owner, registration.commitment
     query = sa.select(triggers.c.client, triggers.c.grade, triggers.c.record).order_by(triggers.c.number)
     query = query.where(
-        triggers.c.series == registration.series, triggers.c.number < below, triggers.c.model == model
+        triggers.c.series == registration.series, triggers.c.number < below, triggers.c.model == model, _KEPT
     )
     logs = defaultdict(list)
     for client, grade, record in db.execute(query.execution_options(yield_per=10_000)):
@@ -55,7 +57,9 @@ def commit(home: Home, database: Database, name: str | None = None) -> list[tupl
         model = registration.commitment
         board.commit_model(account, model)
         with database.read() as db:
-            last = db.scalar(sa.select(sa.func.max(triggers.c.number)).where(triggers.c.model == model))
+            last = db.scalar(
+                sa.select(sa.func.max(triggers.c.number)).where(triggers.c.model == model, _KEPT)
+            )
             if last is None:
                 continue
             known = newest(db, registration)

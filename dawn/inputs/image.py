@@ -31,6 +31,8 @@ class Image(InputKind):
         check_row_count(len(files))
         if len(files) * self.size * 4 > limits.REQUEST_BYTES:
             raise TooLarge(f"the decoded images may fill at most {limits.REQUEST_BYTES // limits.MIB} MiB")
+        if len(files) > 1 and sum(map(pixels.count, files)) > limits.REQUEST_PIXELS:
+            raise TooLarge(f"a request's images may have at most {limits.REQUEST_PIXELS} pixels in all")
         values = np.stack([pixels.decode(file, self.spec) for file in files])
         return self.rows(values if self.spec.datatype.startswith("float") else np.rint(values))
 

@@ -4,6 +4,9 @@ Pixels are (n, height, width, channels) arrays from 0 to 255.
 """
 
 import io
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
 from typing import Literal
 
 import numpy as np
@@ -16,6 +19,8 @@ from dawn.inputs.spec import InputSpec, Resize, Scale
 Layout = Literal["channels-first", "channels-last", "plain"]
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF")
+_STRIP = 1 << 20  # pixels
+_one_large = threading.Lock()  # is decoded at a time
 
 # A pixel p becomes (p / 255 - mean) / deviation.
 SCALES: dict[Scale, tuple[np.ndarray, np.ndarray]] = {
@@ -102,23 +107,53 @@ def encode(pixels: np.ndarray) -> bytes:
     return file.getvalue()
 
 
-def decode(file: bytes, spec: InputSpec, formats: tuple[str, ...] = FORMATS) -> np.ndarray:
-    """One image file in the shape and scale of the model's input: upright, on white, and resized to fit."""
-    _, height, width, channels = channels_last(np.empty((0, *spec.shape))).shape
-    too_large = TooLarge(f"an image may have at most {limits.IMAGE_PIXELS} pixels")
+@contextmanager
+def _opened(file: bytes, formats: tuple[str, ...]) -> Iterator[Image.Image]:
+    """With only its header read."""
+    too_large = TooLarge(
+        f"an image may have at most {limits.IMAGE_PIXELS} pixels, and {limits.IMAGE_SIDE} along a side"
+    )
     try:
-        image: Image.Image = Image.open(io.BytesIO(file), formats=formats)
-        if image.width * image.height > limits.IMAGE_PIXELS:
-            raise too_large
-        image = ImageOps.exif_transpose(image)
-        if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        if image.has_transparency_data:
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        image = image.convert("L" if channels == 1 else "RGB")
+        with closing(Image.open(io.BytesIO(file), formats=formats)) as image:
+            if image.width * image.height > limits.IMAGE_PIXELS or max(image.size) > limits.IMAGE_SIDE:
+                raise too_large
+            yield image
     except Image.DecompressionBombError:
         raise too_large from None
     except (OSError, ValueError, SyntaxError):
         raise InvalidInput("the upload is not a whole JPEG, PNG, WebP, BMP or GIF image") from None
-    pixels = np.asarray(_fitted(image, width, height, spec.resize or Resize())).reshape(1, height, width, -1)
+
+
+def count(file: bytes) -> int:
+    with _opened(file, FORMATS) as image:
+        return image.width * image.height
+
+
+def decode(file: bytes, spec: InputSpec, formats: tuple[str, ...] = FORMATS) -> np.ndarray:
+    """One image file in the shape and scale of the model's input: upright, on white, and resized to fit."""
+    _, height, width, channels = channels_last(np.empty((0, *spec.shape))).shape
+    with (
+        _opened(file, formats) as image,
+        _one_large if image.width * image.height > _STRIP else nullcontext(),
+    ):
+        ImageOps.exif_transpose(image, in_place=True)
+        fitted = _fitted(
+            _plain(image, "L" if channels == 1 else "RGB"), width, height, spec.resize or Resize()
+        )
+    pixels = np.asarray(fitted).reshape(1, height, width, -1)
     return from_pixels(pixels, spec.scale, layout_of(spec.shape))[0]
+
+
+def _plain(image: Image.Image, mode: str) -> Image.Image:
+    """A strip at a time, so that a large image is held twice at most."""
+    if image.mode == mode and not image.has_transparency_data:
+        return image
+    result, rows = Image.new(mode, image.size), max(1, _STRIP // image.width)
+    for top in range(0, image.height, rows):
+        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+        if strip.mode.startswith("I"):  # 16-bit grey, which Pillow would clip
+            strip = Image.fromarray((np.asarray(strip) >> 8).astype(np.uint8))
+        if strip.has_transparency_data:
+            strip = Image.alpha_composite(Image.new("RGBA", strip.size, "white"), strip.convert("RGBA"))
+        result.paste(strip.convert(mode), (0, top))
+    return result

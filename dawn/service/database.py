@@ -2,7 +2,9 @@
 
 import fcntl
 import os
+import shutil
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
@@ -14,6 +16,7 @@ from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy.dialects import postgresql, sqlite
 
+from dawn import limits
 from dawn.errors import InvalidInput, Unavailable, one_line
 from dawn.service import files
 
@@ -21,6 +24,13 @@ T = TypeVar("T")
 IN_MEMORY = Path(":memory:")  # for a study, on one thread
 # SQLite numbers rows by itself only in a column of exactly this type.
 Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+# PostgreSQL ends the transaction of a paused replica before those that wait for it give up.
+_TIMEOUTS = (
+    f"SET LOCAL lock_timeout = {limits.LOCK_SECONDS * 1000}; "
+    f"SET LOCAL idle_in_transaction_session_timeout = {limits.LOCK_SECONDS * 600}"
+)
+_HELD = "another process holds its lock"
+_FAILURE_SECONDS = 3
 
 
 class Database:
@@ -30,7 +40,12 @@ class Database:
         parsed = _parse(url)
         self._is_sqlite, self._turn = parsed.drivername == "sqlite", threading.Lock()
         self._lock_file: IO[bytes] | None = None
-        arguments = {"timeout": 30, "isolation_level": None} if self._is_sqlite else {"connect_timeout": 3}
+        self._write_failure = (0.0, "")
+        arguments = (
+            {"timeout": 30, "isolation_level": None}
+            if self._is_sqlite
+            else {"connect_timeout": 3, "tcp_user_timeout": 2000 * limits.LOCK_SECONDS}
+        )
         pool: dict[str, Any] = {"pool_size": 8, "max_overflow": 4, "pool_timeout": 10}
         if url is IN_MEMORY:
             pool = {"poolclass": sa.StaticPool}
@@ -58,7 +73,7 @@ class Database:
     @contextmanager
     def write(self, durable: bool = True) -> Iterator[sa.Connection]:
         """A transaction. One that is not `durable` survives a crash, but maybe not a power cut."""
-        with self._writers_turn(), self.read() as connection:
+        with self._noting_failure(), self._writers_turn(), self.read() as connection:
             connection.begin()
             for statement in self._opening(connection.info, durable):
                 connection.exec_driver_sql(statement)
@@ -68,13 +83,30 @@ class Database:
     @contextmanager
     def direct(self, durable: bool = True) -> Iterator[Any]:
         """As `write`, on the driver's own cursor, for `sql` statements on the path of an answer."""
+        with (
+            self._noting_failure(),
+            self._drivers_errors(),
+            self._writers_turn(),
+            closing(connection := self.engine.raw_connection()),
+        ):
+            cursor = connection.cursor()
+            for statement in self._opening(connection.info, durable):
+                cursor.execute(statement)
+            yield cursor
+            connection.commit()
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
         try:
-            with self._writers_turn(), closing(connection := self.engine.raw_connection()):
-                cursor = connection.cursor()
-                for statement in self._opening(connection.info, durable):
-                    cursor.execute(statement)
-                yield cursor
-                connection.commit()
+            yield
+        except _Failed as error:
+            self._write_failure = (time.monotonic() + _FAILURE_SECONDS, str(error))
+            raise
+
+    @contextmanager
+    def _drivers_errors(self) -> Iterator[None]:
+        try:
+            yield
         except (self.engine.dialect.loaded_dbapi.Error, sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
             self.engine.dispose()  # its other connections are as dead as this one
             raise _unavailable(getattr(error, "orig", error)) from None
@@ -84,9 +116,13 @@ class Database:
         dialect = sqlite.dialect(paramstyle="named") if self._is_sqlite else self.engine.dialect
         return str(statement.compile(dialect=dialect, column_keys=list(columns) or None))
 
+    def rows_sql(self, columns: int, rows: int) -> str:
+        """The placeholders of a VALUES list. One statement is far quicker than one for each row."""
+        return ",".join([f"({','.join(['?' if self._is_sqlite else '%s'] * columns)})"] * rows)
+
     def _opening(self, settings: dict[str, Any], durable: bool) -> Iterator[str]:
         if not self._is_sqlite:
-            yield from () if durable else ["SET LOCAL synchronous_commit = off"]
+            yield _TIMEOUTS if durable else f"{_TIMEOUTS}; SET LOCAL synchronous_commit = off"
             return
         if settings.get("durable") != durable:
             yield f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}"
@@ -109,6 +145,11 @@ class Database:
             connection.exec_driver_sql("SELECT pg_advisory_xact_lock(1145132878)")
 
     def ping(self) -> None:
+        """It answers, its disk has room as far as we can see, and no write has just failed."""
+        if time.monotonic() < self._write_failure[0]:
+            raise Unavailable(self._write_failure[1])
+        if self._lock_file and shutil.disk_usage(self._lock_file.name).free < limits.FREE_BYTES:
+            raise _unavailable("its disk is nearly full")
         with self.read() as connection:
             connection.exec_driver_sql("SELECT 1")
 
@@ -132,13 +173,19 @@ class Database:
 
     @contextmanager
     def _file_lock(self, file: IO[bytes]) -> Iterator[None]:
-        # SQLite's own waiting polls with sleeps of up to 100 ms; flock wakes the next writer at once.
-        with self._turn:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            try:
-                yield
-            finally:
-                fcntl.flock(file, fcntl.LOCK_UN)
+        # SQLite's own waiting sleeps for up to 100 ms at a time, and a blocking flock has no timeout.
+        started = time.monotonic()
+        if not self._turn.acquire(timeout=limits.LOCK_SECONDS):
+            raise _unavailable(_HELD)
+        try:
+            while not _locked(file):
+                if (waited := time.monotonic() - started) > limits.LOCK_SECONDS:
+                    raise _unavailable(_HELD)
+                time.sleep(0.0002 + waited / 100)
+            yield
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)
+            self._turn.release()
 
     def _migrate(self, migrations: Path, version_table: str) -> None:
         config = Config()
@@ -160,8 +207,20 @@ def fetch(cursor: Any, sql: str, values: dict[str, Any]) -> list[dict[str, Any]]
     return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in rows]
 
 
+def _locked(file: IO[bytes]) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+class _Failed(Unavailable):
+    pass
+
+
 def _unavailable(error: object) -> Unavailable:
-    return Unavailable(f"the database is not available: {one_line(str(error).partition(chr(10))[0], 160)}")
+    return _Failed(f"the database is not available: {one_line(str(error).partition(chr(10))[0], 160)}")
 
 
 def run_migrations() -> None:

@@ -1,12 +1,13 @@
 """State on disk, and files that users write."""
 
 import os
+import secrets
 import tempfile
 import tomllib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
@@ -15,27 +16,47 @@ from dawn.errors import InvalidInput, TooLarge, one_line
 from dawn.messages import Message
 
 M = TypeVar("M", bound=Message)
+ORDINARY = 0o666  # the mode of a file that holds no secret of ours
 
 
 def private_folder(path: Path) -> Path:
     if not path.exists():
         private_folder(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
+        sync(path.parent)
     return path
 
 
-def write(path: Path, content: bytes, replace: bool = True) -> None:
-    """Write whole or not at all, readable by its owner alone. Without `replace` an existing file wins."""
-    with tempfile.NamedTemporaryFile(dir=private_folder(path.parent), delete=False) as file:
-        try:
-            file.write(content)
+def sync(path: Path) -> None:
+    """A new name survives a power cut only once its folder is synced."""
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
+def write(path: Path, content: bytes, replace: bool = True, mode: int = 0o600) -> None:
+    """Write whole or not at all. Without `replace` an existing file wins."""
+    with suppress(FileExistsError), writing(path, replace, mode) as file:
+        file.write(content)
+
+
+@contextmanager
+def writing(path: Path, replace: bool = True, mode: int = 0o600) -> Iterator[BinaryIO]:
+    """A file that appears once it is whole. The umask applies to `mode`."""
+    if mode & 0o077:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    partial = private_folder(path.parent) / f".{secrets.token_hex(8)}"
+    try:
+        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
-            (os.replace if replace else os.link)(file.name, path)
-        except FileExistsError:
-            pass
-        finally:
-            Path(file.name).unlink(missing_ok=True)
+        (os.replace if replace else os.link)(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)
+    sync(path.parent)
 
 
 def read_text(path: Path, most: int = limits.SETTINGS_BYTES) -> str:
@@ -90,3 +111,4 @@ def new_folder(path: Path) -> Iterator[Path]:
         if path.exists():
             raise InvalidInput(f"{path} was made by another process meanwhile: try again")
         os.rename(Path(scratch) / "new", path)
+    sync(path.parent)

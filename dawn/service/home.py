@@ -60,3 +60,8 @@ class Home:
     def filings(self) -> Path:
         """What this party knew when it filed each claim."""
         return self.path / "filings"
+
+    @property
+    def cases(self) -> Path:
+        """A note of each case that this party filed."""
+        return self.path / "cases"

@@ -1,47 +1,93 @@
 """Run a WSGI application under gunicorn, and answer its errors."""
 
-import logging
+import gc
 import math
+import resource
 import socket
+import ssl
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
-from werkzeug import Request
+from werkzeug import Request, Response
 from werkzeug.exceptions import HTTPException
 
 from dawn.errors import HTTP_STATUS, DawnError, InvalidInput, Throttled, TooLarge
+from dawn.service import bridge, logs
 from dawn.service.faults import log, log_fault
+
+_THREADS = 64
+_OPEN_FILES = 65_536
+_UNREAD_MS = 60_000  # for which a client may leave its answer unread
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the operator of any of our servers may choose."""
+
+    certificate: Path | None = None
+    key: Path | None = None  # unless it is in the certificate's file
+    json_logs: bool = False
+    access_log: bool = False
+
+    def __post_init__(self) -> None:
+        if self.key and not self.certificate:
+            raise InvalidInput("--tls-key needs --tls-cert")
+        try:
+            if self.certificate:
+                ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(self.certificate, self.key, "")
+        except OSError:
+            raise InvalidInput(
+                "--tls-cert and --tls-key must be a readable PEM certificate and its unencrypted key"
+            ) from None
+
+
+PLAIN = Options()
 
 
 def listen(host: str, port: int) -> socket.socket:
     """Take the port first, so that a busy one is a clear error and port 0 has a number."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, backlog=2048)
+        listener = socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, OverflowError) as error:
         raise InvalidInput(f"cannot listen on {host}:{port}: {error}") from None
+    if sys.platform == "linux":
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _UNREAD_MS)
+    return listener
 
 
-def url_of(listener: socket.socket) -> str:
+def url_of(listener: socket.socket, options: Options = PLAIN) -> str:
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    scheme = "https" if options.certificate else "http"
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
 
-def run(create_app: Callable[[], Any], listener: socket.socket, workers: int, threads: int = 32) -> None:
+def run(
+    create_app: Callable[[], Any],
+    listener: socket.socket,
+    workers: int,
+    options: Options = PLAIN,
+    spool: Path | None = None,
+) -> None:
     """Serve until a signal. Each worker calls `create_app` after its fork, and again on SIGHUP."""
     settings = {
         "bind": f"fd://{listener.detach()}",
         "workers": workers,
-        "worker_class": "gthread",
-        "threads": threads,
+        "worker_class": "dawn.service.connections.Worker",
         "keepalive": 75,
         "timeout": 120,
         "graceful_timeout": 5,
         "loglevel": "warning",
         "control_socket_disable": True,
+        "certfile": options.certificate and str(options.certificate),
+        "keyfile": options.key and str(options.key),
+        "on_starting": lambda _: logs.configure(options.json_logs, options.access_log),
+        "on_reload": lambda _: logs.configure(options.json_logs, options.access_log),
     }
 
     class Application(BaseApplication):
@@ -51,12 +97,15 @@ def run(create_app: Callable[[], Any], listener: socket.socket, workers: int, th
 
         def load(self) -> Any:
             try:
-                return create_app()
+                application = bridge.Bridge(create_app(), _THREADS, spool)
             except DawnError as error:
                 log.error("a worker cannot start: %s", error)
                 sys.exit(1)  # gunicorn tries again, so the service outlives an outage of its database
+            gc.freeze()  # or each full collection walks every module, and all requests wait for it
+            return application
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
     Application().run()
 
 
@@ -69,13 +118,30 @@ def error_response(error: Exception) -> tuple[dict[str, str], int, dict[str, str
     if isinstance(error, HTTPException):
         headers = {name: value for name, value in error.get_headers() if name == "Allow"}
         return {"error": error.description or error.name}, error.code or 400, headers
+    if isinstance(error, MemoryError):
+        return {"error": "the server is short of memory; try again"}, 503, {}
     log_fault(error)
     return {"error": "internal error"}, 500, {}
 
 
+def finished(request: Any, response: Response) -> Response:
+    """Name a Flask request in its response, and in the log."""
+    response.headers[logs.HEADER] = logs.request_id(request)
+    logs.answered(
+        request, str(request.url_rule or ""), response.status_code, request.environ.get(bridge.ARRIVED)
+    )
+    return response
+
+
+def expect_body(request: Request, limit: int) -> None:
+    """Werkzeug alone would cut a chunked body off at the limit, without an error. So it may read one more."""
+    request.max_content_length = request.environ[bridge.MOST] = limit + 1
+    if (request.content_length or 0) > limit:
+        raise TooLarge(f"the body may have at most {limit} bytes")
+
+
 def read_body(request: Request, limit: int) -> bytes:
-    """The whole body. Werkzeug alone would cut a chunked one off at the limit, without an error."""
-    request.max_content_length = limit + 1
-    if (request.content_length or 0) > limit or len(body := request.get_data()) > limit:
+    expect_body(request, limit)
+    if len(body := request.get_data(cache=False)) > limit:
         raise TooLarge(f"the body may have at most {limit} bytes")
     return body

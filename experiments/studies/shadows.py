@@ -3,7 +3,7 @@
 The records are halved. The target trains on a part of the first half, and shadows on parts of the second.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -61,8 +61,14 @@ class Shadows(Config):
         plateau = Plateau(*self.records(dataset, self.halves(dataset)[2]), self.patience, 1e-5)
         return train(build or self.builder(self.model, dataset), x, y, self.epochs, seeds, recipe, plateau)
 
-    def target(self, dataset: str) -> nn.Module:
-        return self.fit(dataset, self.halves(dataset)[0], TARGET)
+    def target_order(self, dataset: str, number: int = 0) -> np.ndarray:
+        own = self.halves(dataset)[0]
+        return np.random.default_rng(1000 + number).permutation(own) if number else own
+
+    def target(self, dataset: str, number: int = 0) -> nn.Module:
+        """Targets differ in data, order and dropout. They start alike, so they share S2's shadows."""
+        seeds = replace(TARGET, order=TARGET.order + 1000 * number, dropout=TARGET.dropout + 1000 * number)
+        return self.fit(dataset, self.target_order(dataset, number), seeds)
 
     def shadow(self, dataset: str, number: int, start: str = "own") -> nn.Module:
         """It starts from its `own` initialisation, the `same` as the target, or its own once `aligned`."""

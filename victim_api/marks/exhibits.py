@@ -108,7 +108,12 @@ def contest(
 
 
 def grades(db: sa.Connection, registration: Registration) -> set[Grade]:
-    return set(db.scalars(sa.select(triggers.c.grade).filter_by(model=registration.commitment).distinct()))
+    kept = (
+        sa.select(triggers.c.grade)
+        .filter_by(model=registration.commitment)
+        .where(triggers.c.state != "erased")
+    )
+    return set(db.scalars(kept.distinct()))
 
 
 def recipients_of(db: sa.Connection, registration: Registration, client: str) -> dict[str, int]:

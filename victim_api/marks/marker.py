@@ -27,6 +27,8 @@ from victim_api.registry import Registration
 from victim_api.settings import RATE, Settings
 from victim_api.tally import Tally
 
+Marked = tuple[np.ndarray, int]  # the scores to answer with, and how many rows carry a mark
+
 
 class Marker:
     def __init__(
@@ -46,32 +48,44 @@ class Marker:
         self._is_served, self.lost = is_served, Lost()
         self._layout = record_type(len(registration.card.labels))
         self.pacer, self._input = Pacer(0.01 if witness else 0.003), registration.card.input_kind
-        self._store, self.rankings = Store(database, registration, settings.rate or RATE), Rankings()
+        self._store = Store(database, registration, settings.rate or RATE, settings.memo_rows, settings.dry)
+        self.rankings, self.check_store = Rankings(), self._store.check
         self.tally = tally or Tally(database, registration.commitment)
 
-    def mark(self, client: str, rows: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, int]:
-        """The scores to answer with, and how many rows carry a mark."""
+    def mark(self, client: str, rows: np.ndarray, scores: np.ndarray) -> Marked:
+        (result,) = self.mark_all([(client, rows, scores)])
+        if isinstance(result, Throttled):
+            raise result
+        return result
+
+    def mark_all(self, asked: list[tuple[str, np.ndarray, np.ndarray]]) -> list[Marked | Throttled]:
+        """For several clients' rows and scores at once. All their answers take the same time."""
         made, hide, started = list[int](), self._settings.hide_latency, perf_counter()
-        job = self._store.submit(client, rows, partial(self._create, client, rows, scores, made))
+        jobs = [
+            self._store.submit(client, rows, partial(self._create, client, rows, scores, made))
+            for client, rows, scores in asked
+        ]
+        selected, results = any(job.selected for job in jobs), list[Marked | Throttled]()
         # Waiting first lets one round decide all the requests that arrive meanwhile.
-        with self.pacer.waiting(started) if hide and not job.selected else nullcontext():
+        with self.pacer.waiting(started) if hide and not selected else nullcontext():
             try:
-                self._store.decide(job)
-                answer, marked = self._apply(job.found, scores) if job.found else (scores, 0)
+                for job, (_, _, scores) in zip(jobs, asked, strict=True):
+                    self._store.decide(job)
+                    results.append(self._apply(job.found, scores) if job.found else (scores, 0))
+                    self.rankings.observe(scores[0])
             finally:
                 if made:
                     self.pacer.relax()
-            self.rankings.observe(scores[0])
-        if made and marked:
+        if made and any(isinstance(each, tuple) and each[1] for each in results):
             self.pacer.record(perf_counter() - started)
-        elif hide and job.selected:
+        elif hide and selected:
             self.pacer.wait(started)
-        return answer, marked
+        return results
 
-    def _apply(self, found: dict[int, Trigger], scores: np.ndarray) -> tuple[np.ndarray, int]:
+    def _apply(self, found: dict[int, Trigger], scores: np.ndarray) -> Marked | Throttled:
         settled = self._settle([trigger for trigger in found.values() if trigger.outcome.state == "pending"])
         if any(outcome.state == "refused" for outcome in settled.values()):
-            raise Throttled("try again shortly", 1)
+            return Throttled("try again shortly", 1)
         answer, marked = scores.copy(), 0
         for row, trigger in found.items():
             if ranking := settled.get(trigger.number, trigger.outcome).ranking:

@@ -1,10 +1,11 @@
 """Marks in a running gateway: the marker, and its chores in the background."""
 
+import time
 from collections.abc import Callable
 
 import numpy as np
 
-from dawn.errors import DawnError
+from dawn.errors import DawnError, Throttled, Unavailable
 from dawn.service import processes
 from dawn.service.database import Database
 from dawn.service.faults import log
@@ -14,9 +15,13 @@ from victim_api.marks import losses
 from victim_api.marks.draws import WitnessLink
 from victim_api.marks.marker import Marker
 from victim_api.registry import Registration
+from victim_api.serving import batches
+from victim_api.serving.batches import Job
 from victim_api.serving.metrics import Metrics
 from victim_api.settings import Settings
 from victim_api.tally import Tally
+
+_STUCK_SECONDS = 3.5
 
 
 class MarkingService:
@@ -41,10 +46,28 @@ class MarkingService:
         self.give_way = self._marker.pacer.give_way
 
     def apply(self, client: str, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
-        answer, marked = self._marker.mark(client, rows, values)
-        if marked:
-            self._metrics.marked.inc(marked)
-        return answer
+        self.apply_all([job := Job(client, rows, values)])
+        return job.result()
+
+    def apply_all(self, jobs: list[Job]) -> None:
+        groups = batches.by_client(jobs)
+        asked = [(client, batches.rows_of(own), batches.values_of(own)) for client, own in groups.items()]
+        for own, result in zip(groups.values(), self._marker.mark_all(asked) if asked else (), strict=True):
+            if isinstance(result, Throttled):
+                for job in own:
+                    job.error = result
+                continue
+            if result[1]:
+                batches.share_out(own, result[0])
+                self._metrics.marked.inc(result[1])
+
+    def check_ready(self) -> None:
+        if time.monotonic() - self._wrote > _STUCK_SECONDS:
+            raise Unavailable("the store of triggers takes no writes")
+
+    def watch_store(self) -> None:
+        self._marker.check_store()
+        self._wrote = time.monotonic()
 
     def start(self) -> None:
         try:
@@ -52,6 +75,8 @@ class MarkingService:
         except DawnError as error:
             log.warning("new answers are unmarked, since %s", error)
         processes.every(1, self.watch_witness)
+        self._wrote = time.monotonic()
+        processes.every(1, self.watch_store)
         if self._settings.commit_seconds:
             processes.every(self._settings.commit_seconds, self.commit_watermarks)
 

@@ -5,6 +5,7 @@ they agree; requests that wait for it are decided together, so they share its co
 """
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,15 +15,15 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import bindparam
 
-from dawn.inputs.mapping import FEATURES
+from dawn import limits
 from dawn.schemes.marks import marking, nearby
 from dawn.service.database import Database, fetch
-from victim_api.marks.trigger import Outcome, Trigger
+from victim_api.marks.memo import Entry, Memo, sketches_of
+from victim_api.marks.trigger import VOID, Outcome, Trigger
 from victim_api.registry import Registration
-from victim_api.schema import recipients, series, triggers, unmarked
+from victim_api.schema import recipients, series, triggers
 
 _SKETCHED_AT_ONCE = 1 << 18  # input values
-_NEIGHBOURS = 4096  # remembered sketches that a selected input is compared with
 _LOADED_AT_ONCE = 50_000
 _WAS_PENDING = triggers.c.state == sa.literal_column("'pending'")
 _SETTLE = (
@@ -57,16 +58,26 @@ class Job:
 
 
 class Store:
-    def __init__(self, database: Database, registration: Registration, rate: float) -> None:
-        self._database, self._rate = database, rate
+    def __init__(
+        self,
+        database: Database,
+        registration: Registration,
+        rate: float,
+        memo_rows: int = limits.MEMO_ROWS,
+        dry: bool = False,
+    ) -> None:
+        """A `dry` store remembers no input, so each is decided afresh once marking begins."""
+        self._database, self._rate, self._dry = database, rate, dry
+        self._memo = Memo(database, registration.series, memo_rows)
         self._key, self._id, self._input = registration.key, registration.series, registration.card.input_kind
         self._mapping, self._index = registration.mapping(), nearby.Index()
         self._queue, self._leading = deque[Job](), threading.Lock()
 
         sql, own = database.sql, bindparam("series", type_=sa.BigInteger)
-        self._lock = sql(sa.select(series.c.triggers).filter_by(id=own).with_for_update())
+        advanced = series.update().filter_by(id=own).values(rows=series.c.rows + bindparam("more"))
+        self._lock = sql(advanced.returning(series.c.triggers, series.c.rows))
         self._count = sql(series.update().filter_by(id=own), "triggers")
-        self._add, self._remember = sql(triggers.insert()), sql(database.insert_new(unmarked))
+        self._add = sql(triggers.insert())
         self._settling = sql(_SETTLE, "state")
         self._receive = sql(database.insert_new(recipients))
         self._numbered = sql(sa.select(triggers).filter_by(series=own, number=bindparam("number")))
@@ -74,10 +85,6 @@ class Store:
         newer = triggers.c.number.between(bindparam("first"), bindparam("last"))
         self._sketches = sql(
             sa.select(triggers.c.sketch).filter_by(series=own).where(newer).order_by(triggers.c.number)
-        )
-        self._remembered = sql(sa.select(unmarked.c.sketch).filter_by(series=own))
-        self._recall = sql(
-            sa.select(unmarked.c.cell).filter_by(series=own, cell=bindparam("cell"), hash=bindparam("hash"))
         )
         with database.write() as db:
             db.execute(database.insert_new(series), {"id": self._id, "triggers": 0})
@@ -105,6 +112,11 @@ class Store:
                     self._lead([self._queue.popleft() for _ in range(len(self._queue))])
         if job.error:
             raise job.error
+
+    def check(self) -> None:
+        """Take the lock and write, as a round does."""
+        with self._database.direct(durable=False) as db:
+            db.execute(self._lock, {"series": self._id, "more": 0}).fetchone()
 
     def settle(self, outcomes: dict[int, Outcome]) -> dict[int, Outcome]:
         """By number. A trigger leaves `pending` once, so this returns what whoever came first decided."""
@@ -135,53 +147,65 @@ class Store:
         size = max(1, _SKETCHED_AT_ONCE // rows[0].size)
         parts = (slice(at, at + size) for at in range(0, len(rows), size))
         sketches = np.concatenate([self._mapping.sketches(rows[part], hashes[part]) for part in parts])
-        memos = [
-            {"series": self._id, "cell": cell, "hash": hashed[:16], "sketch": sketch.tobytes()}
-            for cell, hashed, sketch in zip(
-                nearby.cells(sketches[:, 0]).tolist(), hashes, sketches[:, 0], strict=True
+        own = sketches[:, 0]
+        entries = list(
+            zip(
+                nearby.cells(own).tolist(),
+                (each[:16] for each in hashes),
+                map(np.ndarray.tobytes, own),
+                strict=True,
             )
-        ]
+        )
         near = self._index.near(sketches)
         with self._database.direct(durable=bool(selected)) as db:
-            (count,) = db.execute(self._lock, {"series": self._id}).fetchone()
+            count, clock = db.execute(self._lock, {"series": self._id, "more": len(rows)}).fetchone()
             if count > self._index.size:
                 self._catch_up(db, count)
                 near = self._index.near(sketches)
+
+            def remember(plain: list[Entry]) -> None:
+                self._memo.add(db, [] if self._dry else plain, clock)
+
             if near or selected:
-                self._one_by_one(db, jobs, sketches, memos, selected, near)
+                self._one_by_one(db, jobs, sketches, entries, selected, near, remember)
             else:
-                db.executemany(self._remember, memos)
+                remember(entries)
+            self._memo.sweep(db, clock - len(rows), clock)
 
     def _one_by_one(
         self,
         db: Any,
         jobs: list[Job],
         sketches: np.ndarray,
-        memos: list[dict[str, Any]],
+        entries: list[Entry],
         selected: set[int],
         near: dict[int, list[int]],
+        remember: Callable[[list[Entry]], None],
     ) -> None:
         count, places = self._index.size, [(job, row) for job in jobs for row in range(len(job.rows))]
-        plain: list[dict[str, Any]] = []
+        plain: list[Entry] = []
         for at, (job, row) in enumerate(places):
-            memo, trigger = memos[at], None
+            entry, trigger = entries[at], None
             if at in selected or at in near:
-                db.executemany(self._remember, plain)
+                remember(plain)
                 plain = []
-                if db.execute(self._recall, memo).fetchone():
+                if self._memo.holds(db, entry):
+                    plain.append(entry)
                     continue
                 trigger = self._first_copy(db, job.rows[row], near.get(at, []))
             if trigger is None and at in selected:
                 # In a crowded cell the index can miss even a trigger's own input.
+                own = {"series": self._id, "hash": entry[1]}
                 trigger = next(
-                    (Trigger.of(t) for t in fetch(db, self._hashed, memo) if t["state"] != "refused"), None
+                    (Trigger.of(t) for t in fetch(db, self._hashed, own) if t["state"] not in VOID), None
                 )
+                # Beside an unmarked input there is none, or a stream of near copies would soon make one.
                 if (
                     trigger is None
-                    and not self._beside_unmarked(db, sketches[at])
+                    and not self._memo.has_neighbour(db, sketches[at])
                     and (trigger := job.create(row, count))
                 ):
-                    db.execute(self._add, trigger.columns() | memo)
+                    db.execute(self._add, trigger.columns() | own | {"sketch": entry[2], "made": time.time()})
                     if at + 1 < len(sketches):
                         newest = nearby.Index(filter_bits=12)
                         newest.add(sketches[at, :1])
@@ -189,39 +213,29 @@ class Store:
                             near.setdefault(at + 1 + later, []).append(count)
                     count += 1
             if trigger is None:
-                plain.append(memo)
+                plain.append(entry)
             else:
                 job.found[row] = trigger
                 if trigger.client != job.client and trigger.outcome.state != "withheld":
                     db.execute(
                         self._receive, {"series": self._id, "number": trigger.number, "client": job.client}
                     )
-        db.executemany(self._remember, plain)
+        remember(plain)
         if count > self._index.size:
             db.execute(self._count, {"series": self._id, "triggers": count})
 
     def _first_copy(self, db: Any, row: np.ndarray, numbers: list[int]) -> Trigger | None:
         for number in numbers:
             trigger = Trigger.of(*fetch(db, self._numbered, {"series": self._id, "number": number}))
-            if trigger.outcome.state != "refused" and self._mapping.confirms(
+            if trigger.outcome.state not in VOID and self._mapping.confirms(
                 row, self._input.from_bytes(trigger.input)
             ):
                 return trigger
         return None
 
-    def _beside_unmarked(self, db: Any, views: np.ndarray) -> bool:
-        """Otherwise a stream of near copies would soon make a trigger, and be marked from then on."""
-        cells = ",".join(map(str, dict.fromkeys(nearby.covering_cells(views)[0].tolist())))
-        db.execute(f"{self._remembered} AND cell IN ({cells}) LIMIT {_NEIGHBOURS}", {"series": self._id})
-        return nearby.any_close(_joined(db), views)
-
     def _catch_up(self, db: Any, count: int) -> None:
         for first in range(self._index.size, count, _LOADED_AT_ONCE):
             last = min(first + _LOADED_AT_ONCE, count) - 1
             self._index.add(
-                _joined(db.execute(self._sketches, {"series": self._id, "first": first, "last": last}))
+                sketches_of(db.execute(self._sketches, {"series": self._id, "first": first, "last": last}))
             )
-
-
-def _joined(cursor: Any) -> np.ndarray:
-    return np.frombuffer(b"".join(sketch for (sketch,) in cursor.fetchall()), np.int16).reshape(-1, FEATURES)

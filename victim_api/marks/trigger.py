@@ -7,7 +7,8 @@ from typing import Any, Literal
 from dawn.verdict import Grade
 
 # pending: no draw yet. withheld: answered unmarked. refused: over quota, and never answered.
-State = Literal["pending", "marked", "withheld", "refused"]
+State = Literal["pending", "marked", "withheld", "refused", "erased"]
+VOID = ("refused", "erased")  # these decide nothing about later inputs
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,5 @@
 """Where scores come from: an ONNX file, a server that already runs, or a Python function."""
 
-import os
-import threading
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dawn.arrays import numbers
-from dawn.errors import InvalidInput, Unavailable
+from dawn.errors import InvalidInput, Throttled, Unavailable
 from dawn.inference.endpoint import Endpoint
 from dawn.inference.formats.wire import ServedModel
 from dawn.inference.model import Model
@@ -42,17 +40,6 @@ def served_model(
         single=model.notes.single,
     )
     return ServedModel(name, str(version), model.input_kind, output)
-
-
-def queued(model: Model, threads: int) -> Backend:
-    """No more runs at once than the cores can take. More would starve the thread that makes a trigger."""
-    turns = threading.Semaphore(max(1, (os.cpu_count() or 1) // threads))
-
-    def scores(rows: np.ndarray) -> np.ndarray:
-        with turns:
-            return model(rows)
-
-    return scores
 
 
 def function(predict: Backend, model: Model) -> Backend:
@@ -103,6 +90,8 @@ def proxy(endpoint: Endpoint, model: Model, served: ServedModel) -> tuple[Backen
             answers = remote(rows, endpoint.wire.takes_files)
         except InvalidInput as error:
             raise Unavailable(f"the upstream server failed: {error}") from None
+        except Throttled as error:  # its message has the upstream's address
+            raise Throttled("the model is busy; try again", error.seconds) from None
         if not set(answers.names) <= places.keys() or (
             answers.scored and answers.scores.shape[1] != model.classes
         ):

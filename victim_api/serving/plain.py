@@ -12,8 +12,9 @@ from dawn.service.home import Home
 from victim_api import accusations
 from victim_api.intake import models
 from victim_api.intake.models import Options, Prepared
-from victim_api.serving import backends, routes
+from victim_api.serving import backends, batches, routes
 from victim_api.serving.backends import Backend
+from victim_api.serving.batches import Batcher, Job
 
 
 def serve(
@@ -28,6 +29,7 @@ def serve(
     show: str = "scores",
     name: str | None = None,
     origins: Sequence[str] = (),
+    serving: server.Options = server.PLAIN,
 ) -> None:
     def load() -> tuple[Prepared, ServedModel]:
         own = models.read(path, options or Options(), threads)
@@ -39,15 +41,20 @@ def serve(
 
     served = processes.in_child_process(lambda: load()[1])
     listener = server.listen(host, port)
-    on_ready(server.url_of(listener), served)
-    server.run(create_app, listener, workers)
+    on_ready(server.url_of(listener, serving), served)
+    server.run(create_app, listener, workers, serving)
 
 
 def app_of(own: Prepared, served: ServedModel, threads: int = 1, origins: Sequence[str] = ()) -> Flask:
-    backend = backends.queued(own.model, threads)
+    backend: Backend = own.model
     if models.contradiction(own.model, own.file):
         backend = _with_own_label(backend, own)
-    return routes.create_app(served, lambda _, rows: backend(rows), origins=origins)
+
+    def score(jobs: list[Job]) -> None:
+        batches.fill(jobs, lambda some: backend(batches.rows_of(some)))
+
+    batcher = Batcher(score, lambda _: None, *batches.sized_for(own.model, threads))
+    return routes.create_app(served, lambda client, rows: batcher(Job(client, rows)), origins=origins)
 
 
 def _with_own_label(backend: Backend, own: Prepared) -> Backend:

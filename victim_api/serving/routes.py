@@ -1,9 +1,11 @@
 """The prediction routes. Every one answers from `predict`, so none can reveal a true answer."""
 
 import re
+import threading
 import zlib
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from copy import copy
 from functools import partial
 from typing import Any
@@ -19,6 +21,7 @@ from dawn.inference.formats.wire import Payload, Route, ServedModel
 from dawn.service import server
 
 _REMEMBERED_ORDERS = 10_000
+_SMALL = limits.MIB
 
 
 def create_app(
@@ -32,6 +35,7 @@ def create_app(
     app, added = Flask(__name__, static_folder=None), set[tuple[str, str]]()
     app.config["MAX_CONTENT_LENGTH"] = limits.REQUEST_BYTES
     app.register_error_handler(Exception, server.error_response)
+    app.after_request(partial(server.finished, request))
     if origins:
         CORS(
             app,
@@ -40,6 +44,7 @@ def create_app(
         )
     orders: OrderedDict[tuple[str, int], int] = OrderedDict()
 
+    opening = threading.Lock()
     name_rule = served.name if "/" in str(served.name) else "<name>"
 
     def add(methods: str, rule: str, view: Callable[[], Any]) -> None:
@@ -59,10 +64,17 @@ def create_app(
 
     def answer(route: Route, takes_files: bool) -> Response:
         client = identify()  # before the body is read
-        query = route.read(Payload(_upload() if takes_files else _body(), request.headers), served)  # type: ignore[arg-type]
-        if query.order:
-            _check_order(orders, client, query.order)
-        payload = query.answer(predict(client, query.rows))
+        body, encoded = _upload() if takes_files else _body()
+        # A small body can stand for much memory, so those that do are opened one at a time.
+        with ExitStack() as turn:
+            if encoded or len(body) > _SMALL:
+                turn.enter_context(opening)
+            query = route.read(Payload(_inflated(body) if encoded else body, request.headers), served)  # type: ignore[arg-type]
+            if query.rows.nbytes <= 8 * _SMALL:
+                turn.close()
+            if query.order:
+                _check_order(orders, client, query.order)
+            payload = query.answer(predict(client, query.rows))
         return Response(payload.body, headers=dict(payload.headers))
 
     def describe(metadata: Callable[[ServedModel], dict[str, Any]]) -> dict[str, Any]:
@@ -96,10 +108,13 @@ def _check_order(orders: OrderedDict[tuple[str, int], int], client: str, order: 
         orders.popitem(last=False)
 
 
-def _body() -> bytes:
+def _body() -> tuple[bytes, bool]:
+    """And whether it is compressed."""
     body = server.read_body(request, limits.REQUEST_BYTES)
-    if request.environ.get("HTTP_CONTENT_ENCODING", "identity") == "identity":
-        return body
+    return body, request.environ.get("HTTP_CONTENT_ENCODING", "identity") != "identity"
+
+
+def _inflated(body: bytes) -> bytes:
     try:
         body = zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(body, limits.REQUEST_BYTES + 1)
     except zlib.error:
@@ -109,9 +124,9 @@ def _body() -> bytes:
     return body
 
 
-def _upload() -> bytes:
+def _upload() -> tuple[bytes, bool]:
     if request.mimetype != "multipart/form-data":
         return _body()
     if len(request.files) != 1:
         raise InvalidInput("the form must hold one file, named data")
-    return next(iter(request.files.values())).read()
+    return next(iter(request.files.values())).read(), False

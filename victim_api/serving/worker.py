@@ -1,31 +1,37 @@
 """One worker of a gateway: the model, the schemes that protect it, and the routes. Make it after a fork."""
 
+import math
+import sys
+from collections.abc import Sequence
 from functools import cached_property
 from time import perf_counter
 
 import numpy as np
 import sqlalchemy as sa
-from flask import Flask, Response
+from flask import Flask, Response, request
 from prometheus_client import CONTENT_TYPE_LATEST
 from threadpoolctl import threadpool_limits
 
-from dawn.errors import InvalidInput
+from dawn.errors import InvalidInput, Unavailable
 from dawn.outputs.classes import ClassScores
 from dawn.schemes.registry import SCHEMES
 from dawn.schemes.scheme import Protection
-from dawn.service import server
+from dawn.service import processes, server
 from dawn.service.faults import log
-from victim_api import accusations, registry, schema, status
+from victim_api import accusations, copying, erasure, registry, schema, status
 from victim_api.clients import Gate
 from victim_api.intake import models
 from victim_api.judge_client import JudgeClient
 from victim_api.marks.service import MarkingService
-from victim_api.serving import backends, metrics, routes
+from victim_api.serving import backends, batches, metrics, routes
 from victim_api.serving.access import Access
 from victim_api.serving.backends import Backend
+from victim_api.serving.batches import Batcher, Job
 from victim_api.settings import Settings
 from victim_api.tally import Tally
 from victim_api.witness import Witness
+
+UNAVAILABLE = "the model is not available; try again"
 
 
 class Worker:
@@ -34,7 +40,7 @@ class Worker:
     def __init__(self, settings: Settings, function: Backend | None = None) -> None:
         if function is None:  # otherwise the process, and its settings, are the user's
             threadpool_limits(1, "blas")  # after each sketch its idle threads would spin, and slow the model
-        self._settings, self._function = settings, function
+        self._settings = settings
         self._registration = registration = registry.versions(settings.home, settings.model)[-1]
         self.card, self.kept, self.pseudonym = registration.card, registration.kept, registration.pseudonym
         self._model = model = registration.model(settings.threads)
@@ -49,13 +55,19 @@ class Worker:
             self.card.labels,
             settings.show,
         )
-        self._backend = backends.queued(model, settings.threads)
+        self._backend: Backend = model
         if settings.upstream:
             self._backend, self.served = backends.proxy(settings.upstream, model, self.served)
         elif function:
             self._backend = backends.function(function, model)
             backends.check_agreement(self._backend, model, settings.show != "labels")
 
+        # Another's server or function is called as each request comes, and never with two clients' rows.
+        self._is_foreign = bool(settings.upstream or function)
+        self._most_rows, lanes = (
+            (1, sys.maxsize) if self._is_foreign else batches.sized_for(model, settings.threads)
+        )
+        self._batcher = Batcher(self._score, self._protect, self._most_rows, lanes)
         shown = self.served.output
         self._shows_scores = not isinstance(shown, ClassScores) or bool(
             shown.scores_output and settings.top != 1
@@ -65,11 +77,14 @@ class Worker:
         self._access = Access(settings, self._gate)
         self._marking: MarkingService | None = None
         self._tally, self._protections = Tally(self._database, registration.commitment), list[Protection]()
+        self._watch = copying.Watch(
+            self._database, registration.commitment, model.input_kind, bool(self.card.embedding)
+        )
         for scheme in SCHEMES:
             self._protections += filter(None, [scheme.protection(self)])
 
     def foreign_answers(self) -> np.ndarray | None:
-        if not (self._settings.upstream or self._function):
+        if not self._is_foreign:
             return None
         return np.concatenate([self._backend(row[None]) for row in self.card.input_kind.examples()])
 
@@ -85,7 +100,7 @@ class Worker:
             return None
         if self.card.embedding:
             raise InvalidInput("an embedding takes a tint and no marks: run `dawn protect`, and give no rate")
-        is_served = not (self._settings.upstream or self._function or self._protections)
+        is_served = not (self._is_foreign or self._protections or self._most_rows > 1)
         parts = (self._registration, self._database, self._metrics, self._gate.throttle, self._model)
         self._marking = MarkingService(self._settings, *parts, is_served, self._tally)
         return self._marking
@@ -98,10 +113,14 @@ class Worker:
 
     def start(self) -> Flask:
         self._tally.start()
+        processes.every(1, self._watch.note_habits)
         if self._marking:
             self._marking.start()
+        if self._settings.retain_days:
+            self.erase_old_triggers()
+            processes.every(3600, self.erase_old_triggers)
         app = routes.create_app(
-            self.served, self._predict, self._identify, self._database.ping, self._settings.origins
+            self.served, self._predict, self._identify, self._check_ready, self._settings.origins
         )
         app.add_url_rule("/metrics", view_func=self._show_metrics)
         app.add_url_rule("/status", view_func=self._show_status)
@@ -110,22 +129,54 @@ class Worker:
         return app
 
     def _predict(self, client: str, rows: np.ndarray) -> np.ndarray:
-        started, values = perf_counter(), self._backend(rows)
-        for protection in self._protections:
-            values = protection.apply(client, rows, values)
-        self._tally.add(client, "queries", len(rows))
-        self._metrics.rows.inc(len(rows))
+        started = perf_counter()
+        self._gate.quotas.spend(client, len(rows))
+        values = self._batcher(Job(client, rows))
         self._metrics.seconds.observe(perf_counter() - started)
+        return values
+
+    def _score(self, jobs: list[Job]) -> None:
+        batches.fill(jobs, lambda some: self._backend(batches.rows_of(some)))
+
+    def _protect(self, jobs: list[Job]) -> None:
+        for own in batches.by_client(jobs).values():
+            batches.fill(own, self._for_one_client)
+        if self._marking:
+            self._marking.apply_all(jobs)
+        for client, own in batches.by_client(jobs).items():
+            self._tally.add(client, "queries", count := sum(len(job.rows) for job in own))
+            self._metrics.rows.inc(count)
+
+    def _for_one_client(self, jobs: Sequence[Job]) -> np.ndarray:
+        client, rows, values = jobs[0].client, batches.rows_of(jobs), batches.values_of(jobs)
+        self._watch.see(client, rows, values)
+        for protection in self._protections:
+            if protection is not self._marking:
+                values = protection.apply(client, rows, values)
         return values
 
     def _identify(self) -> str:
         if self._marking:
             self._marking.give_way()
-        return self._access.client()
+        client = request.environ["dawn.client"] = self._access.client()
+        return client
+
+    def _check_ready(self) -> None:
+        if self._marking:
+            self._marking.check_ready()
+        self._database.ping()
+
+    def erase_old_triggers(self) -> None:
+        erasure.erase(self._database, erasure.older_than(self._settings.retain_days or math.inf))
 
     def _show_metrics(self) -> Response:
         self._access.require_operator()
-        return Response(self._metrics.render(), content_type=CONTENT_TYPE_LATEST)
+        try:
+            self._check_ready()
+            signals = copying.signals(self._database, self._registration.commitment)
+        except Unavailable:
+            signals = None
+        return Response(self._metrics.render(signals), content_type=CONTENT_TYPE_LATEST)
 
     def _show_status(self) -> dict:
         self._access.require_operator()
@@ -135,6 +186,6 @@ class Worker:
         body, code, headers = server.error_response(error)
         self._metrics.errors.labels(code).inc()
         if code == 503:  # the cause names the database or the upstream, which is not a client's business
-            log.warning("%s", error)
-            body = {"error": "the model is not available; try again"}
+            request.environ["dawn.cause"] = body["error"]
+            body = {"error": UNAVAILABLE}
         return body, code, headers

@@ -7,18 +7,31 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json, to_json
 
-from dawn.errors import InvalidInput, one_line
+from dawn import limits
+from dawn.errors import InvalidInput, TooLarge, one_line
 from dawn.inference.formats.wire import Caller, Payload, Query, ServedModel
 from dawn.inputs.kind import check_row_count
+
+_WEIGHTS = {",": 1, '"': 1, "[": 3, "{": 7}
 
 
 def read_json(body: bytes, kind: Any = dict) -> Any:
     """Parse JSON, with bare NaN allowed. The parser refuses nesting deeper than 200."""
+    if len(body) > limits.JSON_VALUES // 4 and _weight(body) > limits.JSON_VALUES:
+        raise TooLarge(
+            f"JSON may hold at most {limits.JSON_VALUES} values: send fewer rows, or binary tensors"
+        )
     try:
         document = from_json(body.removeprefix(b"\xef\xbb\xbf"), cache_strings=False)
     except ValueError as error:
         raise InvalidInput(f"the body is not JSON: {one_line(error)}") from None
     return expect(document, kind, "the body")
+
+
+def _weight(body: bytes) -> int:
+    """What it would take once parsed, in numbers: a list takes as much as four, and an object as eight."""
+    codes = np.frombuffer(body, np.uint8)
+    return sum(cost * int(np.count_nonzero(codes == ord(mark))) for mark, cost in _WEIGHTS.items())
 
 
 def write_json(document: Any) -> Payload:
