@@ -21,6 +21,7 @@ METHODS: dict[str, Callable[[Network, Weights, Weights, np.ndarray], Map]] = {
     "top-down": lambda network, target, weights, _: alignment.top_down(network.groups, target, weights),
     "activations": alignment.by_activations,
     "correlation": partial(alignment.by_activations, correlate=True),
+    "activations and weights": alignment.by_both,
     "ours": lambda network, target, weights, _: alignment.align(network.groups, target, weights),
     "ours from the output": lambda network, target, weights, _: alignment.align_from_output(
         network.groups, target, weights
@@ -56,6 +57,22 @@ class Aligner:
                 "this architecture's exported weights are not its own, so it cannot be re-aligned"
             )
         return result
+
+    def hidden_map(self, module: nn.Module, target: nn.Module, method: str) -> tuple[np.ndarray, np.ndarray]:
+        """Where re-aligning takes the last layer's inputs from, and by what it multiplies them."""
+        own, names = self.weights(module), self.network.graph.names
+        found = METHODS[method](self.network, self.weights(target), own, self._rows)
+        last = [name for name, layer in module.named_modules() if isinstance(layer, nn.Linear)][-1]
+        if (name := f"{last}.weight") not in names:
+            raise InvalidInput(
+                "this architecture's exported weights are not its own, so it cannot be re-aligned"
+            )
+        # Send numbered weights through the map, and see where they come out.
+        at = names.index(name)
+        own[at] = numbered = np.ones_like(own[at])
+        numbered[0] = np.arange(numbered.shape[1])
+        numbers, ones = found(own)[at][:2]
+        return np.rint(numbers / ones).astype(int), 1 / ones
 
     def scores(self, module: nn.Module, target: nn.Module) -> list[dict[str, float]]:
         """For each group's first layer, then the output layer: WMS, activation distance and correlation."""

@@ -75,7 +75,10 @@ class Plateau:
 
 @cache
 def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = True, False  # a seed fixes a result
+    return torch.device("cuda")
 
 
 @cache

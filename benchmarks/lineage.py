@@ -80,7 +80,7 @@ def _origin(dataset: data.Dataset, build: Build) -> dict[str, Any]:
         return train(start, x[25_000:45_000], y[25_000:45_000], 5, 1, Recipe(128, 0.001, weight_decay=decay))
 
     def bits(seed: Seed, module: nn.Module, quantise: bool = False) -> int:
-        network = Network(disguise(exported(module.cpu(), rows), 0), fold=True)
+        network = Network(disguise(exported(deepcopy(module).cpu(), rows), 0), fold=True)
         network.weights = quantised(network.weights) if quantise else network.weights
         return round(lineage.origin_bits(seed, network))
 

@@ -61,7 +61,7 @@ def compare(targets: dict[str, Target], load: Load, seconds: int) -> dict[str, A
             _ratio(runs[name], runs[first])["margin"] <= _PRECISION for name in ours
         ):
             break
-    results = {
+    results: dict[str, Any] = {
         name: {field: median(run[field] for run in own) for field in own[0]} | _ratio(own, runs[first])
         for name, own in runs.items()
     }

@@ -54,7 +54,7 @@ class Signal(Message):
 class _Stream:
     earlier: np.ndarray | None = None
     points: list[np.ndarray] = field(default_factory=list)
-    leads: list[np.ndarray] = field(default_factory=list)
+    scores: list[np.ndarray] = field(default_factory=list)
     room: int = WINDOW
 
 
@@ -81,7 +81,8 @@ class Watch:
             if self._embeds:
                 stream.points.append(values[:, :_COORDINATES].copy())
                 return
-            stream.leads.append(np.diff(np.sort(log_probabilities(values))[:, -2:]))
+            # The rest is left to the background, unless the scores are too many to keep.
+            stream.scores.append(values.copy() if values.shape[1] <= _COORDINATES else _best_two(values))
             if self._kind.is_tensor:
                 stream.points.append(rows.reshape(len(rows), -1)[:, self._chosen])
 
@@ -91,7 +92,7 @@ class Watch:
         for client, stream in full.items():
             shares = self._shares(stream)
             with self._guard:
-                stream.points, stream.leads, stream.room = [], [], WINDOW
+                stream.points, stream.scores, stream.room = [], [], WINDOW
             if shares is not None:
                 self._store(client, shares)
 
@@ -100,13 +101,14 @@ class Watch:
         shares = np.zeros((2, len(_LEADS)), np.float32)
         if stream.points:
             new = np.nan_to_num(np.concatenate(stream.points).astype(float)).clip(-1e15, 1e15)
+            new = new.astype(np.float32).astype(float)  # as the earlier ones are kept
             points = new if stream.earlier is None else np.vstack([stream.earlier, new])
             stream.earlier = points[-_EARLIER:].astype(np.float32)
             if len(points) < _EARLIER + WINDOW:
                 return None
             shares[1] = (_nearest(points, self._kind.suits_trees)[:, None] <= _DISTANCES).mean(axis=0)
-        if stream.leads:
-            shares[0] = (np.concatenate(stream.leads) <= _LEADS).mean(axis=0)
+        if stream.scores:
+            shares[0] = (np.diff(_best_two(np.concatenate(stream.scores))) <= _LEADS).mean(axis=0)
         return shares
 
     def _store(self, client: str, shares: np.ndarray) -> None:
@@ -121,6 +123,10 @@ class Watch:
             db.execute(habits.update().filter_by(**key), now)
 
 
+def _best_two(scores: np.ndarray) -> np.ndarray:
+    return np.partition(log_probabilities(scores), -2)[:, -2:]
+
+
 def _nearest(points: np.ndarray, own_units: bool) -> np.ndarray:
     """For each of the last window's rows. An exact repeat is no neighbour: caches and retries make those."""
     points = points - points.mean(axis=0)
@@ -128,7 +134,7 @@ def _nearest(points: np.ndarray, own_units: bool) -> np.ndarray:
         points /= np.where((spread := points.std(axis=0)) > 0, spread, 1)
     lengths = np.square(points).sum(axis=1)
     squares = lengths[-WINDOW:, None] + lengths - 2 * points[-WINDOW:] @ points.T
-    usual = max(float(np.median(squares)), 1e-30)
+    usual = max(float(np.median(squares[::8])), 1e-30)
     return np.sqrt(np.where(squares > 1e-9 * usual, squares, np.inf).min(axis=1) / usual)
 
 

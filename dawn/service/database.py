@@ -181,7 +181,7 @@ class Database:
             while not _locked(file):
                 if (waited := time.monotonic() - started) > limits.LOCK_SECONDS:
                     raise _unavailable(_HELD)
-                time.sleep(0.0002 + waited / 100)
+                time.sleep(0.0005 + waited / 20)
             yield
         finally:
             fcntl.flock(file, fcntl.LOCK_UN)

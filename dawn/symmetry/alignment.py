@@ -1,6 +1,6 @@
 """Put one network's units in the order of another's. Each method gives the map that does it.
 
-All but `align` and `align_from_output` are those of Cretu et al., and only permute.
+All but `by_both`, `align` and `align_from_output` are those of Cretu et al., and only permute.
 """
 
 from collections.abc import Callable, Iterable
@@ -54,6 +54,31 @@ def by_activations(
             first, second = standardised(first), standardised(second)
         result.orders[group] = _assign(group, _blocks(group, first, second))
     return result
+
+
+def by_both(network: Network, reference: Weights, weights: Weights, rows: np.ndarray) -> Map:
+    """Match by activations, then again with each unit's incoming and outgoing weights as a second vote."""
+    seen = [network.activations(each, rows) for each in (reference, weights)]
+    result, weights = Map(network.groups), [each.copy() for each in weights]
+    alike = {group: _blocks(group, *pair) for group, *pair in zip(network.groups, *seen, strict=False)}
+    for group, similarity in alike.items():
+        result.permute(weights, group, _assign(group, similarity))
+    reference = _evened(reference)
+    for group, similarity in reversed(alike.items()):
+        slots = [slot for stream in group.streams for slot in stream.slots if slot.power]
+        placed = np.take_along_axis(
+            similarity, result.orders[group].reshape(-1, 1, group.block) % group.block, 2
+        )
+        total = _vote(placed) + _vote(_similarity(group, slots, reference, _evened(weights)))
+        result.permute(weights, group, _assign(group, total))
+    return result
+
+
+def _vote(similarity: np.ndarray) -> np.ndarray:
+    """With a spread of 1, once what no assignment can change is taken out."""
+    centred = similarity - similarity.mean(axis=1, keepdims=True)
+    centred -= centred.mean(axis=2, keepdims=True)
+    return centred / (centred.std() or 1)
 
 
 def standardised(activations: np.ndarray) -> np.ndarray:

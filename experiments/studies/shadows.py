@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from attacks.membership import Records
+from attacks.observations import Records
 from attacks.realignment import Aligner
 from attacks.training import Build, Plateau, Recipe, Seeds, device, seeded, train
 from dawn.errors import InvalidInput
@@ -73,13 +73,18 @@ class Shadows(Config):
     def shadow(self, dataset: str, number: int, start: str = "own") -> nn.Module:
         """It starts from its `own` initialisation, the `same` as the target, or its own once `aligned`."""
         seeds = Seeds(TARGET.initialisation if start == "same" else 1 + number, 101 + number, 201 + number)
-        build, order = self.builder(self.model, dataset), self.shadow_order(dataset, number)
+        order = self.shadow_order(dataset, number)
         if start != "aligned":
             return self.fit(dataset, order, seeds)
-        with seeded(seeds.initialisation):
-            fresh = build().to(device())
-        fresh = self.aligner(dataset).realigned(fresh, self.target(dataset), "top-down")
+        fresh = self.aligner(dataset).realigned(
+            self.untrained(dataset, number), self.target(dataset), "top-down"
+        )
         return self.fit(dataset, order, seeds, fresh.cpu)
+
+    def untrained(self, dataset: str, number: int) -> nn.Module:
+        """A shadow at its own initialisation."""
+        with seeded(1 + number):
+            return self.builder(self.model, dataset)().to(device())
 
     def aligner(self, dataset: str) -> Aligner:
         return _aligner(self, dataset)

@@ -81,7 +81,10 @@ FINDINGS = {
     ),
     "membership": lambda rows: (
         all(row["train_accuracy"] > row["test_accuracy"] + 10 for row in rows if "start" in row)
-        and one(rows, features="offline LiRA")["auc"] > 0.6
+        and all(
+            one(rows, attack=name)["auc"] > 0.6
+            for name in ("offline LiRA", "offline RMIA", "ours, as chosen")
+        )
         and one(rows, features="black-box")["auc"] > 0.55
         and one(rows, features="last layer", scenario="S7 activations")["auc"] > 0.55
     ),
@@ -111,11 +114,11 @@ def test_a_user_audits_their_own_architecture_and_data(tmp_path):
     )
     options = ("--data", tmp_path, "--dataset", "own", "--model", f"{tmp_path}/net.py:net")
     found, _ = study("membership", tmp_path / "out", *options)
-    assert one(found, scenario="ours", features="last layer")["dataset"] == "own"
+    assert one(found, attack="ours, as chosen")["dataset"] == "own"
     screening = [
         Model(file)(rows).argmax(axis=1) for file in operator_data.shadows(tmp_path / "out/shadows/own")
     ]
-    assert len(screening) == 2 and all((each == labels).mean() > 0.3 for each in screening)
+    assert len(screening) == 3 and all((each == labels).mean() > 0.3 for each in screening)
 
 
 def test_a_missing_data_set_is_named_before_any_training(tmp_path):

@@ -50,6 +50,7 @@ class Marker:
         self.pacer, self._input = Pacer(0.01 if witness else 0.003), registration.card.input_kind
         self._store = Store(database, registration, settings.rate or RATE, settings.memo_rows, settings.dry)
         self.rankings, self.check_store = Rankings(), self._store.check
+        self.selects_any = self._store.selects_any
         self.tally = tally or Tally(database, registration.commitment)
 
     def mark(self, client: str, rows: np.ndarray, scores: np.ndarray) -> Marked:
@@ -58,9 +59,11 @@ class Marker:
             raise result
         return result
 
-    def mark_all(self, asked: list[tuple[str, np.ndarray, np.ndarray]]) -> list[Marked | Throttled]:
+    def mark_all(
+        self, asked: list[tuple[str, np.ndarray, np.ndarray]], started: float | None = None
+    ) -> list[Marked | Throttled]:
         """For several clients' rows and scores at once. All their answers take the same time."""
-        made, hide, started = list[int](), self._settings.hide_latency, perf_counter()
+        made, hide, started = list[int](), self._settings.hide_latency, started or perf_counter()
         jobs = [
             self._store.submit(client, rows, partial(self._create, client, rows, scores, made))
             for client, rows, scores in asked

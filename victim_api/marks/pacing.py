@@ -23,7 +23,7 @@ class Pacer:
 
     def __init__(self, first_guess: float) -> None:
         self._delays = deque([(first_guess, time.perf_counter())], maxlen=_RECENT)
-        self._history, self._usual = deque([first_guess], maxlen=16 * _RECENT), first_guess
+        self._history, self.usual = deque([first_guess], maxlen=16 * _RECENT), first_guess
         self._oversleep = self._work = self._hurry_until = 0.0
         self._random, self._clear, self._guard = random.Random(), threading.Event(), threading.Lock()
 
@@ -43,13 +43,13 @@ class Pacer:
             with self._guard:
                 self._delays.append((delay, time.perf_counter()))
                 self._history.append(delay)
-                self._usual = sorted(self._history)[(len(self._history) - 1) // 4]
+                self.usual = sorted(self._history)[(len(self._history) - 1) // 4]
 
     def wait(self, started: float, early: float = 0.0) -> None:
         """Sleep until, on average, `early` seconds before a trigger begun at `started` would end."""
-        stale, unusual = started - _FRESH_SECONDS, _UNUSUAL * self._usual
+        stale, unusual = started - _FRESH_SECONDS, _UNUSUAL * self.usual
         delays = [delay for delay, when in tuple(self._delays) if when > stale or delay < unusual]
-        end = started + self._random.choice(delays or [self._usual]) - early
+        end = started + self._random.choice(delays or [self.usual]) - early
         wake = max(end - self._oversleep, time.perf_counter())
         time.sleep(max(0, wake - time.perf_counter()))
         self._oversleep += (min(time.perf_counter() - wake, unusual) - self._oversleep) / 64
@@ -60,4 +60,4 @@ class Pacer:
         self.wait(started, self._work)
         begun = time.perf_counter()
         yield
-        self._work += (min(time.perf_counter() - begun, _UNUSUAL * self._usual) - self._work) / 64
+        self._work += (min(time.perf_counter() - begun, _UNUSUAL * self.usual) - self._work) / 64

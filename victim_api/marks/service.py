@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from statistics import fmean
 
 import numpy as np
 
@@ -49,10 +50,23 @@ class MarkingService:
         self.apply_all([job := Job(client, rows, values)])
         return job.result()
 
+    def schedule(self, job: Job) -> None:
+        """An answer that will be held back can spend most of that time waiting for others to join it."""
+        if self._settings.hide_latency:
+            job.is_urgent, job.spare = self._marker.selects_any(job.rows), self._marker.pacer.usual * 0.75
+
     def apply_all(self, jobs: list[Job]) -> None:
         groups = batches.by_client(jobs)
         asked = [(client, batches.rows_of(own), batches.values_of(own)) for client, own in groups.items()]
-        for own, result in zip(groups.values(), self._marker.mark_all(asked) if asked else (), strict=True):
+        # A trigger's time counts from its own arrival, and a wait that imitates it from the batch's mean.
+        started = (
+            fmean(job.arrived for job in [job for job in jobs if job.is_urgent] or jobs)
+            if jobs[0].spare
+            else None
+        )
+        for own, result in zip(
+            groups.values(), self._marker.mark_all(asked, started) if asked else (), strict=True
+        ):
             if isinstance(result, Throttled):
                 for job in own:
                     job.error = result

@@ -92,6 +92,9 @@ class Store:
             count = db.execute(sa.select(series.c.triggers).filter_by(id=self._id)).scalar_one()
             self._catch_up(db.connection.cursor(), count)
 
+    def selects_any(self, rows: np.ndarray) -> bool:
+        return any(marking.is_selected(each, self._rate) for each in self._mapping.hashes(self._key, rows))
+
     def submit(self, client: str, rows: np.ndarray, create: Callable[[int, int], Trigger | None]) -> Job:
         hashes = self._mapping.hashes(self._key, rows)
         job = Job(

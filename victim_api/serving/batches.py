@@ -15,6 +15,8 @@ from dawn.inference.model import Model
 
 _ROWS = 32
 _VALUES = 1 << 17
+_GATHER_SECONDS = 0.008
+_CROWDED_SECONDS = 0.05  # after one request has had to wait for another
 _QUICK = 0.002  # processor seconds for one row, below which Python and not the model is the limit
 
 
@@ -26,6 +28,9 @@ class Job:
     rows: np.ndarray
     values: Any = None
     error: BaseException | None = None
+    arrived: float = field(default_factory=time.perf_counter)
+    spare: float = 0.0  # seconds for which its answer would be held back anyway
+    is_urgent: bool = False
     _woken: threading.Lock = field(default_factory=threading.Lock)
     _done: bool = False
 
@@ -74,15 +79,16 @@ def by_client(jobs: Sequence[Job]) -> dict[str, list[Job]]:
 
 
 class Batcher:
-    """Nobody waits for company: a batch is the requests that arrived while the one before it was at work.
+    """The oldest request's thread does the work for all. A request on an idle server waits for nobody.
 
-    The oldest request's thread does the work for all. Only `lanes` batches are at `work` at once, but any
-    number may `finish`, which is where they wait for other machines.
+    Only `lanes` batches are at `work` at once, but any number may `finish`, which is where they wait for
+    other machines.
     """
 
     def __init__(self, work: Step, finish: Step, most_rows: int, lanes: int) -> None:
         self._work, self._finish, self._most_rows, self._free = work, finish, most_rows, lanes
         self._waiting, self._guard = deque[Job](), threading.Lock()
+        self._go, self._crowded_until = threading.Event(), 0.0
 
     def __call__(self, job: Job) -> np.ndarray:
         job._woken.acquire()
@@ -91,11 +97,30 @@ class Batcher:
                 self._free -= 1
             else:
                 self._waiting.append(job)
+                self._crowded_until = job.arrived + _CROWDED_SECONDS
+                if job.is_urgent or len(self._waiting) >= self._most_rows:
+                    self._go.set()
         if not leads:
             job._woken.acquire()
         if not job._done:
+            self._gather(job)
             self._lead(job)
         return job.result()
+
+    def _gather(self, first: Job) -> None:
+        """For as long as it has time to spare or, under load, as others keep coming."""
+        with self._guard:
+            self._go.clear()
+            rows = len(first.rows) + len(self._waiting)
+            if rows >= self._most_rows or first.is_urgent or any(job.is_urgent for job in self._waiting):
+                return
+        if first.spare:
+            self._go.wait(first.arrived + first.spare - time.perf_counter())
+        elif first.arrived < self._crowded_until:
+            count, end = -1, time.perf_counter() + _GATHER_SECONDS
+            while count < (count := len(self._waiting)) and time.perf_counter() < end:
+                if self._go.wait(_GATHER_SECONDS / 8):
+                    return
 
     def _lead(self, first: Job) -> None:
         jobs, rows = [first], len(first.rows)

@@ -131,7 +131,10 @@ class Worker:
     def _predict(self, client: str, rows: np.ndarray) -> np.ndarray:
         started = perf_counter()
         self._gate.quotas.spend(client, len(rows))
-        values = self._batcher(Job(client, rows))
+        job = Job(client, rows)
+        if self._marking and self._most_rows > 1:
+            self._marking.schedule(job)
+        values = self._batcher(job)
         self._metrics.seconds.observe(perf_counter() - started)
         return values
 
