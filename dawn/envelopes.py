@@ -1,6 +1,7 @@
 """Signed documents: DSSE envelopes with Ed25519."""
 
 import base64
+import json
 from contextlib import suppress
 from hashlib import sha256
 
@@ -55,3 +56,18 @@ def verify(envelope: Envelope, key: str, kind: str) -> bytes:
     if not any(is_signed(key, kind, payload, signature) for signature in signatures):
         raise InvalidInput("the signature is not this judge's, or the document was changed")
     return payload
+
+
+def is_bare(text: str, envelope: Envelope, key: str, payload: bytes) -> bool:
+    """Whether a verified envelope's JSON is only what `sign` wrote. A signature covers nothing else in it."""
+    signature = base64.b64decode(envelope.signatures[0].sig, b"-_")
+    written = {
+        "payload": base64.b64encode(payload).decode(),
+        "payloadType": envelope.payloadType,
+        "signatures": [
+            [("keyid", sha256(bytes.fromhex(key)).hexdigest()), ("sig", base64.b64encode(signature).decode())]
+        ],
+    }
+    return json.loads(text, object_pairs_hook=lambda pairs: sorted(pairs, key=lambda p: p[0])) == list(
+        written.items()
+    )

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from dawn import bundles
 from dawn.errors import InvalidInput
+from dawn.inference.endpoint import AuthHeader, Secret
 from dawn.inference.suspect import Suspect
 from dawn.messages import Hex32, Message, Tolerant
 from dawn.symmetry.seeds import Seed
@@ -32,6 +33,14 @@ class Claim(Opening):
     scheme: str | None = None
     grade: Grade
     suspect: Suspect
+
+
+class Again(Message):
+    """The whole document of a retest. The claimant's credential was not kept, so the accused may give one."""
+
+    version: Literal[1] = 1
+    auth_header: AuthHeader | None = None  # by default the hearing's
+    auth: Secret | None = Field(default=None, repr=False)
 
 
 class _Named(Tolerant):

@@ -1,19 +1,21 @@
 """The messages of the judge's REST API, version 1."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from dawn import limits
 from dawn.envelopes import Envelope
 from dawn.errors import InvalidInput
 from dawn.messages import Added, Address, Hex16, Hex32, Hex64, Message, Reply, Tolerant
+from dawn.verdict import Entry, Grade
 
 ATTESTATION = "application/vnd.dawn-judge.attestation+json"
 RECEIPT = "application/vnd.dawn-judge.draw.v1"
 NOTICE = "application/vnd.dawn-judge.notice+json"
 
+STATEMENT = "application/vnd.dawn-judge.statement+json"
 FORMAT_HEADER = "Dawn-Format"  # the newest format of replies that the sender reads; without it, 1
 # Under a suspect's origin, and followed by a case.
 NOTICE_PATH = "/.well-known/dawn-judge/notice/"
@@ -25,6 +27,7 @@ KINDS = "kinds"  # a model may take text or named columns, and give embeddings
 RECIPIENTS = "recipients"  # a claim may say which marks several clients received
 DRAW_LOG = "draw-log"  # an owner may read its model's log
 CONTROL = "control"  # notices, and proofs of control in a contest
+RESPONSES = "responses"  # the accused may file a statement, and ask for a retest
 SCHEME = "scheme:"  # before the name of each scheme that it hears
 
 
@@ -104,6 +107,32 @@ class Case(Reply):
     contest_until: Added[int | None] = (
         None  # once the accused has notice; until then the verdict's date holds
     )
+    later: Added[list[Envelope] | None] = None  # the verdicts of the claim's contests and retests
+    statements: Added[list[Envelope] | None] = None
+
+
+class Contestable(Reply):
+    """What an accused needs in order to know whether a contest can succeed."""
+
+    claimant: Entry  # of the claimant's model
+    grade: Grade
+    scheme: str
+    contest_until: int
+
+
+class Said(Message):
+    text: Annotated[str, StringConstraints(min_length=1, max_length=limits.STATEMENT_CHARACTERS)]
+
+
+class Statement(Reply):
+    """What the judge signs to show that the accused said this. It does not vouch for the text."""
+
+    case: Hex16
+    party: Address
+    text: str
+    filed: int
+    body: str  # the request's body, as the party signed it
+    signature: str  # the party's own, as the request bore it
 
 
 class Notice(Reply):

@@ -35,6 +35,14 @@ _OLD_RULES = (
 )
 
 
+class NotAVerdict(InvalidInput):
+    pass
+
+
+class Altered(InvalidInput):
+    pass
+
+
 class Entry(Tolerant):
     """A commitment on the board. Of two entries, the one with the lower `order` came first."""
 
@@ -130,6 +138,14 @@ class LogResult(Tolerant):
     bits: float  # after the charge
 
 
+class Retest(Tolerant):
+    """The hearing's inputs, put to the API again. A verdict that holds one decides nothing."""
+
+    recorded: int = 0
+    answered: int = 0
+    same: int = 0  # answers that are those recorded
+
+
 class Finding(Reply):
     """What a hearing or a contest found."""
 
@@ -154,6 +170,7 @@ class Finding(Reply):
     named: Added[list[Hex16] | None] = None
     effect: Added[Effect | None] = None
     control: Added[bool | None] = None  # in a contest: its filer proved that it runs the API
+    retest: Added[Retest | None] = None
 
 
 class Contested(Tolerant):
@@ -181,6 +198,11 @@ class Verdict(Finding):
     def heard_under(self) -> str:
         return f"It was heard under rules {self.rules}." + (f" {_OLD_RULES}" if self.rules == 1 else "")
 
+    @property
+    def claim(self) -> str:
+        """The case of the claim that this verdict decides, or follows from."""
+        return self.contests.case if self.contests else self.case
+
     def for_reader(self, reads: int) -> bytes:
         """Format 1 has no room for newer fields, so they travel as one more step, and stay signed."""
         if reads > 1:
@@ -198,6 +220,23 @@ def verify(envelope: envelopes.Envelope, signing_key: str) -> tuple[Verdict, byt
     """The verdict and its digest, if this judge signed it."""
     payload = envelopes.verify(envelope, signing_key, KIND)
     return _unfolded(Verdict.parse(payload, "the verdict")), digest(payload)
+
+
+def verify_file(content: str, signing_key: str) -> envelopes.Envelope:
+    """A verdict's file, if it holds exactly what this judge wrote, however it is laid out."""
+    try:
+        envelope = envelopes.Envelope.parse(content, "")
+    except InvalidInput:
+        raise NotAVerdict("this is neither a signed verdict nor a page that holds one") from None
+    if envelope.payloadType != KIND:
+        raise NotAVerdict("this is a signed document, but not a verdict")
+    try:
+        payload = envelopes.verify(envelope, signing_key, KIND)
+    except InvalidInput:
+        raise Altered("it was changed after it was signed, or another judge signed it") from None
+    if not envelopes.is_bare(content, envelope, signing_key, payload):
+        raise Altered("something was changed or added beside the signed part")
+    return envelope
 
 
 def _unfolded(decided: Verdict) -> Verdict:

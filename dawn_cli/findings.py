@@ -2,18 +2,26 @@
 
 from typing import TYPE_CHECKING
 
-from dawn_cli.shell import table, utc
+from dawn_cli.shell import table
 
 if TYPE_CHECKING:
     from dawn.verdict import Verdict
+    from judge.pages.record import File
 
 _LISTED = 5
 
 
-def described(decided: "Verdict", names: dict[str, str], contest_until: int | None) -> list[str]:
-    lines = [f"Case {decided.case}: {decided.outcome}", f"{decided.reason[:1].upper()}{decided.reason[1:]}."]
+def described(file: "File", names: dict[str, str]) -> list[str]:
+    from judge.pages.wording import RESULTS, STEPS, Account
+
+    decided, says = file.verdict, Account(file)
+    outcome = "overturned" if file.is_set_aside else "retest" if decided.retest else decided.outcome
+    lines = [
+        f"Case {decided.case}: {outcome}",
+        *filter(None, [says.finding, says.reason, says.odds, *says.warnings]),
+    ]
     if decided.contests:
-        lines.append(f"It contests case {decided.contests.case}.")
+        lines.append(f"It is about case {decided.contests.case}.")
     if suspect := decided.suspect:
         lines.append(f"Suspect: {suspect.url}" + (f", model {suspect.model}" if suspect.model else ""))
     if credential := decided.description and decided.description.credential:
@@ -23,22 +31,22 @@ def described(decided: "Verdict", names: dict[str, str], contest_until: int | No
             f"Answered from {peer.address}"
             + (f", certificate {peer.certificate}" if peer.certificate else "")
         )
-    if decided.steps:
-        lines += [
-            "",
-            *table(("step", "result", ""), [(each.name, each.result, each.detail) for each in decided.steps]),
+    if decided.steps and says.shows_hearing:
+        rows = [
+            (STEPS.get(each.name, each.name), RESULTS[each.result], each.detail) for each in decided.steps
         ]
-    if decided.logs:
-        lines += ["", *_logs(decided, names)]
-    if contest_until:
-        lines += [
-            "",
-            f"Until {utc(contest_until)} the accused can run: dawn contest {decided.case} MODEL.onnx",
-        ]
-        if decided.contest_days is not None and contest_until == decided.contest_until:
-            lines.append(f"Once it is known to have notice, it has {decided.contest_days:g} days at most.")
-    grade = f"Grade: {decided.grade or 'none'}. Isolation: {decided.isolation}."
-    return [*lines, "", f"{grade} {decided.meaning} {decided.heard_under}"]
+        lines += ["", *table(("check", "result", ""), rows)]
+    if says.evidence:
+        lines += ["", *_logs(decided, names), *says.evidence]
+    if says.not_proved:
+        lines += ["", "It does not prove:", *(f"- {each}" for each in says.not_proved)]
+    lines += ["", *says.next_steps]
+    if says.offers_steps:
+        lines.append(f"The accused's steps are at {file.judge.url}/accused/{decided.case}")
+    return [
+        *lines,
+        f"Grade: {decided.grade or 'none'}. Rules: {decided.rules}. Isolation: {decided.isolation}.",
+    ]
 
 
 def naming(decided: "Verdict", named: list[str], shared: dict[str, dict[str, int]]) -> list[str]:
@@ -66,10 +74,8 @@ def _logs(decided: "Verdict", names: dict[str, str]) -> list[str]:
         if at < _LISTED or log.state == "demonstrated"
     ]
     lines = table(("log", "state", "bits", f"{words.tested} tested"), rows)
-    lines.append(f"Logs tested: {decided.logs_tested}. Queries: {decided.queries}.")
-    if decided.effect:
-        lines.append(decided.effect.in_words)
-    elif any(log.state == "unfinished" for log in decided.logs):
+    lines.append(f"Logs tested: {decided.logs_tested}.")
+    if not decided.effect and any(log.state == "unfinished" for log in decided.logs):
         lines.append(
             "An unfinished log was not opened to its end. If it did not fit, claim it with --client."
         )

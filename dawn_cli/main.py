@@ -6,11 +6,38 @@ import sys
 import typer
 
 from dawn.errors import DawnError, one_line
-from dawn_cli import cases, clients, doctor, operator, owner, serving, shell, studies, tint, tools
+from dawn_cli import (
+    accused,
+    audit,
+    cases,
+    clients,
+    doctor,
+    operator,
+    owner,
+    serving,
+    shell,
+    studies,
+    tint,
+    tools,
+    verdicts,
+)
 
 app = shell.group("Prove that an API serves a model extracted from yours.")
 app.callback()(shell.options)
-for part in (tools, operator, tint, owner, clients, serving, cases, studies, doctor):
+for part in (
+    tools,
+    operator,
+    tint,
+    owner,
+    clients,
+    serving,
+    cases,
+    verdicts,
+    accused,
+    audit,
+    studies,
+    doctor,
+):
     app.add_typer(part.app)
 
 

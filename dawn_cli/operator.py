@@ -1,5 +1,6 @@
 """Commands that run the chain and the judge, and join them."""
 
+import re
 import signal
 import threading
 from pathlib import Path
@@ -98,6 +99,10 @@ def judge_up(
     hearings: Annotated[
         int, Option(min=1, max=100, help="Claims heard at once. One party gets at most half of them.")
     ] = limits.HEARINGS,
+    contact: Annotated[str | None, Option(help="How an accused party reaches you. Pages show it.")] = None,
+    source: Annotated[
+        str | None, Option(help="The URL from which pip installs this release. Pages show it.")
+    ] = None,
     config: ConfigFile = None,
     tls_cert: TlsCert = None,
     tls_key: TlsKey = None,
@@ -129,6 +134,8 @@ def judge_up(
         suspect_patience=suspect_patience,
         checkpoint_seconds=checkpoint_seconds,
         hearings=hearings,
+        contact=contact,
+        source=source,
     )
 
     def ready(identity: Identity) -> None:
@@ -142,19 +149,34 @@ def judge_up(
             f"The judge is at {identity.url}, with isolation: {settings.isolation}.",
             f"It pays for gas from {identity.address}.",
             f"Parties pin it with: dawn join {session.home.judge}",
+            *(
+                []
+                if contact and source
+                else ["Give --contact and --source, so that an accused party can act."]
+            ),
         )
 
     service.up(settings, host, port, url, workers, ready, serving(tls_cert, tls_key, log_format, access_log))
 
 
 @command(judge)
-def served(case: CaseId, database: JudgeDatabase = None) -> None:
+def served(
+    case: CaseId,
+    accused: Annotated[
+        str | None, Option(help="Its address, which may then file statements with no proof of control.")
+    ] = None,
+    database: JudgeDatabase = None,
+) -> None:
     """Record that the accused has received a verdict, which starts its window to contest."""
     from dawn import protocol
     from judge import notices
 
     docket, key = _docket(database)
-    until = notices.record(docket, docket.verdict(protocol.case_id(case), key)[0])
+    if accused is not None and not re.fullmatch("0x[0-9a-fA-F]{40}", accused):
+        raise InvalidInput("--accused takes the address that `dawn account` prints")
+    until = notices.record(docket, decided := docket.verdict(protocol.case_id(case), key)[0])
+    if accused:
+        docket.name_accused(decided.case, accused)
     say({"case": case, "contest_until": until}, f"The verdict can be contested until {utc(until)}.")
 
 

@@ -4,7 +4,6 @@ import inspect
 import json
 import os
 import sys
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -74,7 +73,9 @@ def say(result: dict[str, Any], *lines: str) -> None:
 
 
 def utc(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds))
+    from dawn import pages
+
+    return pages.utc(seconds)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:

@@ -17,6 +17,7 @@ from dawn.messages import FORMAT, Message, Reply
 from dawn.schemes.registry import SCHEMES
 from dawn.service import server
 from judge import api_terms as terms
+from judge import responses
 from judge.api_terms import SIGNATURE, TOKEN
 from judge.checkpoints import LostDraws
 from judge.docket import PART_BYTES
@@ -28,7 +29,7 @@ from ledger import accounts
 def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
     app = OpenAPI(__name__, static_folder=None, validation_error_callback=_refuse, **terms.DOCUMENT)
     app.config["MAX_CONTENT_LENGTH"] = limits.MESSAGE_BYTES
-    app.register_error_handler(Exception, server.error_response)
+    app.register_error_handler(Exception, partial(site.error_response, parts))
     app.after_request(partial(server.finished, request))
     app.register_blueprint(site.blueprint(parts, lambda: terms.completed(app.api_doc)))
     identity = parts.identity
@@ -43,7 +44,18 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
             raise InvalidInput(f"the model is not on the board under {party}: run `dawn model register`")
 
     def viewed(case: str, party: str) -> Response:
-        return _json(parts.docket.view(case, party, _reads()).model_copy(update={"page": parts.page(case)}))
+        state = parts.docket.view(case, party, _reads())
+        more: dict[str, Any] = {"page": parts.page(case)}
+        if state.verdict:
+            claim = parts.docket.get(case).contests or case
+            more["later"] = responses.later_verdicts(parts, claim) or None
+            more["statements"] = responses.statements_of(parts, claim) or None
+        return _json(state.model_copy(update=more))
+
+    def signed_body(digest: bytes) -> bytes:
+        body = server.read_body(request, limits.MESSAGE_BYTES)
+        _check_digest(sha256(body).digest(), digest)
+        return body
 
     @app.get("/v1/openapi.json", summary="This document", responses={200: terms.AN_OBJECT})
     def described() -> dict[str, Any]:
@@ -63,7 +75,7 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
     )
     def capabilities() -> Response:
         features = [protocol.RECIPIENTS, protocol.DRAW_LOG, protocol.CONTROL, protocol.TINT, protocol.KINDS]
-        features += [protocol.SCHEME + scheme.name for scheme in SCHEMES]
+        features += [protocol.RESPONSES] + [protocol.SCHEME + scheme.name for scheme in SCHEMES]
         return _json(protocol.Capabilities(format=FORMAT, rules=verdict.RULES, features=features))
 
     @app.get(
@@ -91,9 +103,7 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
     def enrol(path: terms.OfModel) -> tuple[str, int]:
         commitment = bytes.fromhex(path.model)
         party, digest = signer()
-        body = server.read_body(request, limits.MESSAGE_BYTES)
-        _check_digest(sha256(body).digest(), digest)
-        enrolment = protocol.Enrolment.parse(body, "the enrolment")
+        enrolment = protocol.Enrolment.parse(signed_body(digest), "the enrolment")
         if not parts.witness.is_enrolled(party, commitment):  # a gateway can restart while the chain is down
             require_registered(party, commitment)
         try:
@@ -157,6 +167,43 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
     )
     def view(path: terms.OfCase) -> Response:
         return viewed(path.case, signer()[0])
+
+    @app.get(
+        "/v1/cases/<case>/contestable",
+        summary="What decides whether a contest of this verdict can succeed",
+        responses={200: protocol.Contestable},
+    )
+    def contestable(path: terms.OfCase) -> Response:
+        return Response(responses.contestable(parts, path.case).to_bytes(), content_type="application/json")
+
+    @app.post(
+        "/v1/cases/<case>/statements",
+        summary="Add the accused's statement to the record; safe to repeat",
+        security=SIGNATURE,
+        responses={204: None},
+        openapi_extensions=terms.takes(protocol.Said),
+    )
+    def state(path: terms.OfCase) -> tuple[str, int]:
+        party, digest = signer()
+        responses.add_statement(parts, path.case, party, signed_body(digest), digest, _bearer())
+        return "", 204
+
+    @app.put(
+        "/v1/cases/<case>/retests/<retest>",
+        summary="Ask, as the accused, for the hearing's inputs to be sent again; safe to repeat",
+        security=SIGNATURE,
+        responses={202: protocol.Case},
+        openapi_extensions=terms.takes(None),
+    )
+    def ask_again(path: terms.OfRetest) -> tuple[Response, int]:
+        party, digest = signer()
+        body = signed_body(digest)
+        if parts.docket.admits(path.retest, party, digest, path.case):
+            responses.require_accused(parts, path.case, party)
+            model = parts.docket.get(path.case).model
+            parts.docket.file(path.retest, party, model, digest, path.case, [body], FORMAT, retest=True)
+            on_filing()
+        return viewed(path.retest, party), 202
 
     return app
 

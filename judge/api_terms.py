@@ -23,6 +23,10 @@ class OfCase(Tolerant):
     case: Hex16 = Field(description="A random id, chosen by whoever files the case.")
 
 
+class OfRetest(OfCase):
+    retest: Hex16 = Field(description="A random id for the retest, which is a case of its own.")
+
+
 class Filed(OfModel):
     contests: Hex16 | None = Field(default=None, description="The case whose verdict is contested.")
 
@@ -45,7 +49,15 @@ _AUTHORITY = {
 }
 _REFERENCE = "#/components/schemas/{model}"
 # Bodies that are read as signed bytes, and documents that travel inside an envelope.
-_UNSEEN = (protocol.Enrolment, protocol.DrawRequest, protocol.Attestation, protocol.Notice, Verdict)
+_UNSEEN = (
+    protocol.Enrolment,
+    protocol.DrawRequest,
+    protocol.Attestation,
+    protocol.Notice,
+    protocol.Said,
+    protocol.Statement,
+    Verdict,
+)
 
 SIGNATURE, TOKEN = (list[dict[str, list[Any]]]([{name: []}]) for name in _AUTHORITY)
 AN_OBJECT = {"content": {"application/json": {"schema": {"type": "object"}}}}

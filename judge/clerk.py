@@ -84,7 +84,7 @@ class CaseClerk:
         return self._judge.witness.count_hearing(self._case.party, self._case.model, logs)
 
     def dial(self, suspect: Suspect, expected: OutputSpec, sent: InputSpec | None) -> None:
-        if self._dialler or self._case.contests:  # no honest worker asks this
+        if self._dialler or (self._case.contests and not self._case.retest):  # no honest worker asks this
             raise Closed
         settings = self._judge.settings
         self._dialler = Dialler(suspect, settings.policy, expected, settings.suspect_patience, sent)
@@ -113,7 +113,9 @@ class CaseClerk:
             threshold=settings.threshold,
             self_attested=settings.self_attested,
             paper_rule=settings.paper_rule,
-            control=bool(case.contests) and notices.accept_control(judge, case.contests, case.party),
+            control=bool(case.contests and not case.retest)
+            and notices.accept_control(judge, case.contests, case.party),
+            retest=bool(case.retest),
         )
         contested = (
             self._sealed(judge.docket.get(case.contests), sealing.TRANSCRIPT) if case.contests else None

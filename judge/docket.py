@@ -44,6 +44,7 @@ class Docket:
         contests: str | None,
         parts: Iterable[bytes],
         reads: int,
+        retest: bool = False,
     ) -> None:
         """`reads` is the newest format of verdicts that the party reads."""
         row: dict[str, Any] = {
@@ -60,10 +61,16 @@ class Docket:
             "note": "",
             "anchored": False,
             "format": reads,
+            "retest": retest,
         }
         with self._database.write() as db:
             self._database.take_turns(db)
             if self._admits(db, case, party, digest, contests):
+                earlier = sa.select(sa.func.count()).where(cases.c.contests == contests, cases.c.retest)
+                if retest and db.execute(earlier).scalar_one() >= limits.RETESTS:
+                    raise InvalidInput(
+                        f"a verdict may have {limits.RETESTS} retests, and this one has had them"
+                    )
                 db.execute(cases.insert(), row)
                 _store(db, case, sealing.FILING, parts)
 
@@ -89,7 +96,8 @@ class Docket:
     def take(self, passed_over: Sequence[str] = (), claims: bool = True) -> sa.Row | None:
         """Lease the open case that has waited longest. Claims of `passed_over` parties wait longer."""
         wanted = cases.c.party.not_in(passed_over) if claims else sa.false()
-        free = _OPEN & (cases.c.free_at <= time.time()) & (cases.c.contests.is_not(None) | wanted)
+        dials_nobody = cases.c.contests.is_not(None) & cases.c.retest.is_not(True)
+        free = _OPEN & (cases.c.free_at <= time.time()) & (dials_nobody | wanted)
         with self._database.read() as db:
             case = db.scalar(sa.select(cases.c.id).where(free).order_by(cases.c.filed).limit(1))
         if case is None:
@@ -128,6 +136,19 @@ class Docket:
         query = sa.select(sealed.c.content).filter_by(case_id=case, kind=kind).order_by(sealed.c.part)
         with self._database.read() as db:
             return b"".join(db.scalars(query))
+
+    def find(self, case: str) -> sa.Row | None:
+        with self._database.read() as db:
+            return db.execute(sa.select(cases).where(cases.c.id == case)).first()
+
+    def open_to_contest(self, case: str) -> sa.Row:
+        if (row := self.find(case)) is None or (row.keep_until or 0) < time.time():
+            raise _NOT_OPEN()
+        return row
+
+    def name_accused(self, case: str, address: str) -> None:
+        with self._database.write() as db:
+            db.execute(cases.update().where(cases.c.id == case), {"accused": address.lower()})
 
     def get(self, case: str) -> sa.Row:
         with self._database.read() as db:
@@ -179,9 +200,10 @@ class Docket:
         return int(end)
 
     def contests_of(self, case: str) -> list[Envelope]:
-        """The verdicts of those that are decided."""
+        """The verdicts of its contests and retests, oldest first."""
+        decided = sa.select(cases.c.verdict).where(cases.c.contests == case, ~_OPEN)
         with self._database.read() as db:
-            found = db.scalars(sa.select(cases.c.verdict).where(cases.c.contests == case, ~_OPEN)).all()
+            found = db.scalars(decided.order_by(cases.c.decided)).all()
         return [Envelope.parse(each, "a stored verdict") for each in found]
 
     def to_anchor(self, decided_since: float) -> list[sa.Row]:

@@ -14,6 +14,7 @@ class Parts:
     def __init__(self, settings: Settings, url: str) -> None:
         self.settings = settings
         self.board = Board.of(settings.home)
+        self.hurried_board = Board(self.board.chain, hurried=True)  # for pages
         self.keys = Keys.of(settings.home)
         self.identity: Identity = identity.of(self.keys, url, self.board.chain)
         self.database = schema.connect(settings.database or settings.home.court / "judge.db")

@@ -13,16 +13,17 @@ import sqlalchemy as sa
 from dawn import envelopes, limits, verdict
 from dawn.errors import DawnError, InvalidInput, Unavailable
 from dawn.filings import FIRST_SCHEME
-from dawn.schemes import registry
 from dawn.service import processes
 from dawn.service.faults import log_fault
-from dawn.verdict import Block, Contested, Finding, Verdict
+from dawn.verdict import Block, Contested, Finding, Retest, Verdict
 from judge import notices
+from judge.board_index import BoardIndex
 from judge.checkpoints import LostDraws
 from judge.clerk import CaseClerk
 from judge.docket import LEASE_SECONDS
 from judge.isolation.channel import Closed
 from judge.isolation.launch import OutOfTime
+from judge.pages import wording
 from judge.parts import Parts
 
 _RECHECK_SECONDS = 86_400  # for how long a verdict is watched in case the chain loses it
@@ -43,6 +44,7 @@ class Runner:
         processes.every(60, self.recheck_verdicts)
         processes.every(5, parts.docket.erase_expired)
         processes.every(2, self.post_notices)
+        processes.every(2, BoardIndex(parts.database, parts.board).follow_board)
         processes.every(5, parts.checkpoints.check_unchecked)
         processes.every(parts.settings.checkpoint_seconds, parts.checkpoints.commit_new_draws)
 
@@ -132,23 +134,16 @@ class Runner:
         if case.contests:
             digest = _patiently(partial(parts.docket.verdict, case.contests, parts.identity.signing_key))[1]
             contests = Contested(case=case.contests, digest=digest.hex())
-        meaning = (
-            registry.named(finding.scheme).words.meaning[finding.grade]
-            if finding.grade
-            else "The filing could not be opened."
-        )
         attested = finding.grade == "self-attested" and not case.contests
-        if attested and settings.self_attested == "unscreened":
-            meaning += " No shadow model screened this claim."
-        keyed = bool(finding.description and finding.description.credential)
-        if keyed:
-            meaning += f" {verdict.CREDENTIAL}"
-        demonstrated = finding.outcome == "demonstrated"
-        if demonstrated and finding.named is None:
-            meaning += " The claimant did not record who else received these marks, so no client is named."
-        days = max(settings.contest_days, limits.UNNOTICED_DAYS)
+        demonstrated, days = (
+            finding.outcome == "demonstrated",
+            max(settings.contest_days, limits.UNNOTICED_DAYS),
+        )
+        if case.retest and not finding.retest:  # it failed before it began
+            finding = finding.model_copy(update={"outcome": "inconclusive", "retest": Retest()})
         # A reader who skipped these would take this for a finding on marks, about the URL alone.
-        critical = ["description"] * keyed + ["scheme"] * (finding.scheme not in (None, FIRST_SCHEME))
+        critical = ["description"] * bool(finding.description and finding.description.credential)
+        critical += ["scheme"] * (finding.scheme not in (None, FIRST_SCHEME)) + ["retest"] * bool(case.retest)
         facts = dict(finding.model_copy(update={"critical": critical or None}))
         return Verdict(
             **facts,
@@ -157,7 +152,7 @@ class Runner:
             model=case.model.hex(),
             threshold=settings.threshold,
             test="paper" if attested and settings.paper_rule else "betting",
-            meaning=meaning,
+            meaning=wording.meaning(finding, attested and settings.self_attested == "unscreened"),
             board=block,
             isolation=settings.isolation,
             measurement=parts.identity.measurement,

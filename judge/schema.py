@@ -72,6 +72,32 @@ cases = sa.Table(
     Column("format", BigInteger),  # of the verdict, which its filer must be able to read; None is 1
     Column("window_end", Double),  # once the accused has notice
     Column("notice_due", Double, index=True),  # when to post the notice again, until its origin answers
+    Column("retest", Boolean),  # of the case that it `contests`
+    Column("accused", Text),  # an address that the operator knows to speak for the API
+)
+
+statements = sa.Table(
+    "statements",
+    metadata,
+    Column("case_id", Text, primary_key=True),
+    Column("digest", LargeBinary, primary_key=True),
+    Column("filed", Double, nullable=False),
+    Column("signed", LargeBinary, nullable=False),
+)
+
+# A copy of the board for its page. No verdict rests on it.
+board_entries = sa.Table(
+    "board_entries",
+    metadata,
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    Column("block", BigInteger, nullable=False),
+    Column("block_hash", Text, nullable=False),
+    Column("timestamp", BigInteger, nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("sender", Text, nullable=False, index=True),
+    Column("commitment", Text, nullable=False, index=True),
+    Column("count", Text, nullable=False),  # anyone may post one that no signed integer holds
+    Column("overturns", Boolean, nullable=False),
 )
 sealed = sa.Table(
     "sealed",

@@ -35,6 +35,7 @@ def up(
 
     def create_app() -> Flask:
         own = Parts(settings, url)
+        own.board.node.origin = own.hurried_board.node.origin = "its private address"  # errors reach parties
         runner = Runner(own)
         runner.start()
         return api.create_app(own, runner.filed.set)

@@ -31,6 +31,8 @@ class Settings:
     suspect_patience: float = limits.OUTAGE_SECONDS
     checkpoint_seconds: float = limits.CHECKPOINT_SECONDS
     hearings: int = limits.HEARINGS
+    contact: str | None = None  # how the accused reaches the operator
+    source: str | None = None  # from where pip installs this release
 
     @property
     def isolation(self) -> str:

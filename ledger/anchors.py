@@ -1,27 +1,36 @@
 """Check a verdict against the board."""
 
+from dataclasses import dataclass
+from typing import Literal
+
 from dawn.errors import InvalidInput
 from dawn.protocol import Identity
-from dawn.verdict import Entry, Verdict
+from dawn.verdict import Verdict
 from ledger.board import Board, Chain
 
 
-def check(verdict: Verdict, digest: bytes, judge: Identity, rpc: str) -> Entry:
-    """The verdict's own entry. Raises unless the board bears the verdict out and it still stands."""
-    where = verdict.board
-    if (where.chain_id, where.contract) != (judge.chain_id, judge.contract):
-        raise InvalidInput("the verdict names another board than the judge's")
-    board = Board(
-        Chain(rpc=rpc, chain_id=where.chain_id, contract=where.contract, confirmations=judge.confirmations)
+@dataclass(frozen=True)
+class Found:
+    state: Literal["recorded", "absent", "contradicted"]  # the last: it lacks what the verdict rests on
+    block: int | None = None
+    overturned: bool = False  # the claim that the verdict decides, or follows from
+
+
+def board_of(judge: Identity, rpc: str) -> Board:
+    where = Chain(
+        rpc=rpc, chain_id=judge.chain_id, contract=judge.contract, confirmations=judge.confirmations
     )
+    return Board(where)
+
+
+def find(verdict: Verdict, digest: bytes, judge: Identity, board: Board) -> Found:
+    if (verdict.board.chain_id, verdict.board.contract) != (judge.chain_id, judge.contract):
+        raise InvalidInput("the verdict names another board than the judge's")
     board.check()
     block = board.confirmed_block().number
-    recorded = board.verdict(judge.address, digest, block)
-    if recorded is None:
-        raise InvalidInput("the judge has not recorded this verdict on the board")
-    if later := board.overturned_by(judge.address, digest, block):
-        raise InvalidInput(f"this verdict was overturned by the one with digest {later.hex()}")
-    for entry in verdict.timeline:
-        if not board.holds(entry, block):
-            raise InvalidInput(f"the board does not hold the {entry.kind} entry that the verdict rests on")
-    return recorded
+    claim = bytes.fromhex(verdict.contests.digest) if verdict.contests else digest
+    overturned = board.overturned_by(judge.address, claim, block) is not None
+    if (recorded := board.verdict(judge.address, digest, block)) is None:
+        return Found("absent", None, overturned)
+    holds = all(board.holds(entry, block) for entry in verdict.timeline)
+    return Found("recorded" if holds else "contradicted", recorded.block, overturned)

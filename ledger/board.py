@@ -1,12 +1,14 @@
 """The bulletin board's client."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import requests
 from eth_account.signers.local import LocalAccount
 from pydantic import Field
 from web3 import Web3
-from web3.exceptions import BadFunctionCallOutput
+from web3.exceptions import BadFunctionCallOutput, Web3RPCError
 
 from dawn.errors import InvalidInput, Unavailable
 from dawn.messages import Address, Message
@@ -25,7 +27,7 @@ _EMPTY = {
     "verdictOf": (_NO_ENTRY, _NONE),
 }
 _DEVELOPMENT_FUNDS = 10**20
-_LISTED_BLOCKS, _LISTED_EVENTS = 2000, 100  # nodes limit the blocks that one search may cover
+_SEARCHED_BLOCKS = 2000  # at once, unless the node allows fewer
 _EVENTS = {
     "ModelCommitted": ("model", "model"),
     "WatermarksCommitted": ("watermarks", "root"),
@@ -50,6 +52,8 @@ class Event:
 
     kind: str
     block: int
+    block_hash: str
+    timestamp: int
     sender: str
     commitment: str
     count: int
@@ -83,8 +87,8 @@ def deploy(rpc: str, account: LocalAccount, confirmations: int = 1, development:
 class Board:
     """Reads take a block number, so that several can see one state. Writes are safe to repeat."""
 
-    def __init__(self, chain: Chain) -> None:
-        self.chain, self.node = chain, Node(chain.rpc)
+    def __init__(self, chain: Chain, hurried: bool = False) -> None:
+        self.chain, self.node = chain, Node(chain.rpc, hurried)
         self._address = Web3.to_checksum_address(chain.contract)
         self.contract = self.node.web3.eth.contract(self._address, abi=artifact.load()["abi"])
 
@@ -139,37 +143,46 @@ class Board:
         later = self._read("verdictOf", sender, digest, block)[1]
         return None if later == _NONE else later
 
-    def events(self, newest: int) -> tuple[list[Event], int]:
-        """About a hundred entries from this block back, and the oldest block that they cover."""
-        oldest, found = max(0, newest - _LISTED_BLOCKS + 1), []
+    def size(self, block: int) -> int:
+        """How many entries there are. The contract's first slot holds the next one's number."""
         with self.node.calls() as eth:
-            logs = eth.get_logs({"address": self._address, "fromBlock": oldest, "toBlock": newest})
-        if len(logs) > _LISTED_EVENTS:
-            oldest = logs[-_LISTED_EVENTS]["blockNumber"]
-        for log in (each for each in reversed(logs) if each["blockNumber"] >= oldest):
-            event = self.contract.get_event_by_topic(log["topics"][0].to_0x_hex()).process_log(log)
-            (kind, field), given = _EVENTS[event["event"]], event["args"]
-            facts = (
-                given["sender"],
-                given[field].hex(),
-                given.get("count", 1),
-                any(given.get("overturns", b"")),
-            )
-            found.append(Event(kind, log["blockNumber"], *facts))
-        return found, oldest
+            return max(0, int.from_bytes(eth.get_storage_at(self._address, 0, block)) - 1)
+
+    def events(self, newest: int) -> Iterator[list[Event]]:
+        """From this block back, newest first, in lists of whole blocks."""
+        for logs in self._logs(newest, []):
+            with self.node.calls() as eth:
+                times = {n: eth.get_block(n)["timestamp"] for n in {log["blockNumber"] for log in logs}}
+            yield [self._event(log, times[log["blockNumber"]]) for log in logs]
+
+    def _event(self, log: Any, timestamp: int) -> Event:
+        event = self.contract.get_event_by_topic(log["topics"][0].to_0x_hex()).process_log(log)
+        (kind, field), given = _EVENTS[event["event"]], event["args"]
+        facts = given["sender"], given[field].hex(), given.get("count", 1), any(given.get("overturns", b""))
+        return Event(kind, log["blockNumber"], log["blockHash"].hex(), timestamp, *facts)
 
     def newest_root(self, sender: str, model: bytes, block: int) -> Entry | None:
         """The sender's last watermarks for this model. The logs only find it: the entry is from storage."""
         event = self.contract.events.WatermarksCommitted()
-        topics = [event.topic, "0x" + sender[2:].lower().zfill(64)]
-        for newest in range(block, -1, -_LISTED_BLOCKS):
-            span = {"fromBlock": max(0, newest - _LISTED_BLOCKS + 1), "toBlock": newest}
-            with self.node.calls() as eth:
-                logs = eth.get_logs({"address": self._address, "topics": topics} | span)
-            for given in (event.process_log(log)["args"] for log in reversed(logs)):
+        for logs in self._logs(block, [event.topic, "0x" + sender[2:].lower().zfill(64)]):
+            for given in (event.process_log(log)["args"] for log in logs):
                 if given["model"] == model:
                     return self.watermarks(sender, given["root"], block)
         return None
+
+    def _logs(self, newest: int, topics: list[str]) -> Iterator[list[Any]]:
+        span = _SEARCHED_BLOCKS
+        while newest >= 0:
+            blocks = {"fromBlock": max(0, newest - span + 1), "toBlock": newest}
+            with self.node.calls() as eth:
+                try:
+                    logs = eth.get_logs({"address": self._address, "topics": topics} | blocks)
+                except (Web3RPCError, requests.HTTPError):  # providers cap the range, each in its own words
+                    if not (span := span // 4):
+                        raise
+                    continue
+            yield logs[::-1]
+            newest -= span
 
     def commit_model(self, account: LocalAccount, commitment: bytes) -> Entry:
         return self._ensure(account, self.model, commitment, "commitModel", [commitment])

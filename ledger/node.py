@@ -33,15 +33,15 @@ _RATE_LIMITED = (-32005, 429)  # the codes with which providers say so inside a 
 
 
 class _Provider(HTTPProvider):
-    def __init__(self, url: str) -> None:
-        session = requests.Session()
-        for scheme in ("http://", "https://"):
+    def __init__(self, url: str, hurried: bool) -> None:
+        session, self._pauses = requests.Session(), (0,) if hurried else (0.25, 0.5, 1, 2, 4)
+        for scheme in () if hurried else ("http://", "https://"):
             session.mount(scheme, HTTPAdapter(max_retries=_RETRY))
-        super().__init__(url, {"timeout": 20}, session, _RECONNECT)
+        super().__init__(url, {"timeout": 3 if hurried else 20}, session, None if hurried else _RECONNECT)
         self.global_ccip_read_enabled = False  # a contract could otherwise make us fetch any URL
 
     def make_request(self, method: Any, params: Any) -> Any:
-        for pause in (0.25, 0.5, 1, 2, 4):
+        for pause in self._pauses:
             reply = super().make_request(method, params)
             error = reply.get("error") if isinstance(reply, dict) else None
             if not isinstance(error, dict) or error.get("code") not in _RATE_LIMITED:
@@ -55,7 +55,8 @@ class Node:
     deadline = 1800.0  # for a transaction to be mined, and then for each further block
     slowest_poll = 6.0
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, hurried: bool = False) -> None:
+        """A `hurried` node is asked once, and not waited for."""
         try:
             parts = urlsplit(url)
         except ValueError:
@@ -63,7 +64,7 @@ class Node:
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise InvalidInput("the node's URL must start with http:// or https://")
         self.origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"  # the rest may be an API key
-        self.web3 = Web3(_Provider(url), middleware=[ExtraDataToPOAMiddleware])
+        self.web3 = Web3(_Provider(url, hurried), middleware=[ExtraDataToPOAMiddleware])
 
     @contextmanager
     def calls(self) -> Iterator[Any]:

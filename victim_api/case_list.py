@@ -32,11 +32,13 @@ def of(home: Home, most: int) -> list[Listed]:
     if not (filed or saved):
         return []
     judge, is_up = JudgeClient(home), True
-    decided = {}
+    decided, fallen = {}, set()
     for case, path in saved.items():
         with suppress(DawnError):  # it may be another judge's
             found = decided[case] = verdict.verify(files.read(path, Envelope), judge.signing_key)[0]
             contests = found.contests.case if found.contests else None
+            if contests and found.outcome == "overturned":
+                fallen.add(contests)
             filed.setdefault(
                 case, Docketed(case=found.case, filed=found.issued, model=found.model, contests=contests)
             )
@@ -45,7 +47,7 @@ def of(home: Home, most: int) -> list[Listed]:
         [],
     )
     for note in sorted(filed.values(), key=lambda each: -each.filed)[:most]:
-        fields = note.model_dump(exclude={"version"}) | {"model": names.get(note.model, note.model[:16])}
+        fields = note.model_dump(exclude={"version"}) | {"model": names.get(note.model or "", "")}
         view = None
         try:
             view = judge.view(note.case, _SECONDS) if is_up else None
@@ -56,5 +58,9 @@ def of(home: Home, most: int) -> list[Listed]:
         signed = view and view.verdict
         if own := verdict.verify(signed, judge.signing_key)[0] if signed else decided.get(note.case):
             fields |= {"state": own.outcome, "suspect": own.suspect and own.suspect.url}
+            later = (verdict.verify(each, judge.signing_key)[0] for each in (view and view.later) or ())
+            if own.claim in fallen or any(each.outcome == "overturned" for each in later):
+                fields |= {"state": "overturned"} if own.outcome in ("demonstrated", "upheld") else {}
+            fields |= {"state": "retested"} if own.retest else {}
         listed.append(Listed.model_validate(fields))
     return listed

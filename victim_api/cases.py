@@ -44,6 +44,9 @@ class Decided:
     anchored: bool
     envelope: Envelope
     contest_until: int | None  # once the accused has notice
+    later: list[Envelope]  # the verdicts of the claim's contests and retests
+    statements: list[Envelope]
+    is_complete: bool  # the judge is new enough to have sent those
 
 
 def claims(
@@ -170,7 +173,11 @@ def await_verdict(home: Home, case: str, progress: Callable[[str], None] = lambd
         raise InvalidInput("the judge sent the verdict of another case")
     file = home.verdicts / f"{case}.json"
     files.write(file, state.verdict.to_bytes())
-    return Decided(decided, file, state.anchored, state.verdict, state.contest_until)
+    for signed in state.later or ():  # so that a list made offline knows of them
+        later = verdict.verify(signed, judge.identity.signing_key)[0]
+        files.write(home.verdicts / f"{later.case}.json", signed.to_bytes())
+    followed = state.later or [], state.statements or [], judge.can(protocol.RESPONSES)
+    return Decided(decided, file, state.anchored, state.verdict, state.contest_until, *followed)
 
 
 def client_names(home: Home, database: Database, decided: Verdict) -> dict[str, str]:

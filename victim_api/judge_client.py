@@ -40,7 +40,7 @@ class Docketed(Message):
     version: Literal[1] = 1
     case: Hex16
     filed: int
-    model: Hex32
+    model: Hex32 | None = None
     contests: Hex16 | None = None
 
 
@@ -105,14 +105,36 @@ class JudgeClient:
 
     def file(self, filing: bytes, model: bytes, contests: str | None = None) -> str:
         """Seal and send a claim or a contest. Returns its case."""
-        self.attest()
-        case = secrets.token_hex(16)
-        context = sealing.context(sealing.FILING, case, self.account.address)
-        body, path = sealing.seal(filing, self.identity.sealing_key, context), f"/v1/cases/{case}"
-        query = f"?model={model.hex()}" + (f"&contests={contests}" if contests else "")
+        case, body = self._sealed(filing)
+        path, query = (
+            f"/v1/cases/{case}",
+            f"?model={model.hex()}" + (f"&contests={contests}" if contests else ""),
+        )
         proof = self._proof("PUT", path, body, model.hex(), contests or "")
         self._send("PUT", path + query, body, proof, 120, _AGAIN.new(total=2, backoff_factor=0.5))
-        filed = Docketed(case=case, filed=int(time.time()), model=model.hex(), contests=contests)
+        return self._noted(case, model.hex(), contests)
+
+    def ask_retest(self, filing: bytes, of: str) -> str:
+        case, body = self._sealed(filing)
+        path = f"/v1/cases/{of}/retests/{case}"
+        self._send("PUT", path, body, self._proof("PUT", path, body), retries=_AGAIN)
+        return self._noted(case, None, of)
+
+    def state(self, case: str, text: str) -> None:
+        path, body = f"/v1/cases/{case}/statements", protocol.Said(text=text).to_bytes()
+        self._send("POST", path, body, self._proof("POST", path, body), retries=_AGAIN)
+
+    def contestable(self, case: str) -> protocol.Contestable:
+        return protocol.Contestable.parse(self._send("GET", f"/v1/cases/{case}/contestable"), "the case")
+
+    def _sealed(self, filing: bytes) -> tuple[str, bytes]:
+        """For a new case."""
+        self.attest()
+        context = sealing.context(sealing.FILING, case := secrets.token_hex(16), self.account.address)
+        return case, sealing.seal(filing, self.identity.sealing_key, context)
+
+    def _noted(self, case: str, model: str | None, contests: str | None) -> str:
+        filed = Docketed(case=case, filed=int(time.time()), model=model, contests=contests)
         files.write(self._home.cases / f"{case}.json", filed.to_bytes())
         return case
 

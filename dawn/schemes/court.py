@@ -35,6 +35,7 @@ class Terms(Message):
     self_attested: SelfAttested = "refused"
     paper_rule: bool = False
     control: bool = False  # in a contest: the party has proved that it runs the API
+    retest: bool = False
 
 
 @dataclass(frozen=True)

@@ -84,6 +84,7 @@ class Words:
     demonstrated: str
     not_demonstrated: str
     tested: str  # what the judge sends, in the plural
+    sent: str  # what those are
     everyone: str  # the log that is no client's
     naming: str  # on what a client is named
     meaning: Mapping[Grade, str]

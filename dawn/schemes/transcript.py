@@ -16,6 +16,7 @@ from dawn.inference.suspect import Suspect
 from dawn.inputs.spec import InputSpec
 from dawn.messages import Tolerant
 from dawn.outputs.answers import FLOOR, Answers, log_probabilities
+from dawn.outputs.kind import OutputSpec
 from dawn.symmetry.seeds import Seed
 from dawn.verdict import Entry, Grade
 
@@ -73,6 +74,7 @@ class Transcript(Tolerant):
     grade: Grade
     claimant: Entry  # of the claimant's model
     input: InputSpec
+    output: OutputSpec = OutputSpec()
     suspect: _Dialled
     seed: Seed | None = Field(default=None, repr=False)  # the claimant's
     answers: list[Heard] = []  # one for each of the recording's rows
@@ -87,6 +89,7 @@ class Transcript(Tolerant):
             "grade": claim.grade,
             "claimant": registered,
             "input": card.input,
+            "output": card.output_spec,
             "suspect": suspect,
             "seed": claim.seed,
         }

@@ -31,6 +31,7 @@ from judge.isolation import calls, model_host, sandbox
 from judge.isolation.channel import Channel, Closed
 from judge.rules.contest import contest
 from judge.rules.hearing import hear
+from judge.rules.retest import retest
 
 
 class RelayedCourt:
@@ -91,11 +92,17 @@ class RelayedCourt:
 def _decide(clerk: Channel, court: Court) -> None:
     brief, kept = clerk.receive(calls.Brief), None
     try:
-        document, exhibits = filings.unpack(sealing.unseal(clerk.receive_bytes(), brief.key))
-        if brief.contested:
-            heard, opening = sealing.unseal(*brief.contested), filings.Opening.parse(document, "the filing")
-            finding = contest(opening, exhibits, transcript.unpack(heard), brief.terms, court)
+        filing = sealing.unseal(clerk.receive_bytes(), brief.key)
+        recording = transcript.unpack(sealing.unseal(*brief.contested)) if brief.contested else None
+        if recording and brief.terms.retest:
+            finding = retest(filings.Again.parse(filing, "the filing"), recording, brief.terms, court)
+        elif recording:
+            document, exhibits = filings.unpack(filing)
+            finding = contest(
+                filings.Opening.parse(document, "the filing"), exhibits, recording, brief.terms, court
+            )
         else:
+            document, exhibits = filings.unpack(filing)
             finding, kept = hear(registry.read_claim(document), exhibits, brief.terms, court)
     except InvalidInput as error:
         finding = Finding(outcome="rejected", reason=str(error))

@@ -1,69 +1,69 @@
-"""Render pages. Every value is escaped, so a party's text stays text."""
+"""Render the judge's pages."""
 
 import base64
 import time
-from dataclasses import dataclass
-from typing import Any, Literal
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
 
-import jinja2
-
-from dawn import verdict
+from dawn import pages
 from dawn.envelopes import Envelope
+from dawn.messages import Message
 from dawn.protocol import Identity
 from judge.pages import wording
 from judge.pages.chart import Chart
+from judge.pages.record import File, Record
 
-POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; base-uri 'none'"
-
-_templates = jinja2.Environment(
-    loader=jinja2.PackageLoader("judge.pages"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_templates.filters |= {
-    "utc": lambda seconds: time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(seconds)),
-    "sentence": lambda text: text[:1].upper() + text[1:].removesuffix(".") + ".",
-    "grouped": "{:,}".format,
-}
+_templates = pages.templates("judge.pages")
 
 
-@dataclass(frozen=True)
-class Standing:
-    """What is known of a verdict beyond its signature."""
+class Made(Message):
+    """How a page was made. It travels in the page, so that a saved copy can be made again and compared."""
 
-    state: Literal["recorded", "overturned", "unconfirmed"]
-    note: str
-    contest_until: int | None = None  # once notice has brought it forward
+    edition: str
+    record: Record
+    live: bool
 
 
-AS_ISSUED = Standing("unconfirmed", "This copy shows the verdict as it was issued, without asking the board.")
+@cache
+def edition() -> str:
+    """It changes whenever the wording or the layout may have."""
+    shared = Path(pages.__file__).parent
+    sources = [
+        *Path(__file__).parent.rglob("*"),
+        *shared.iterdir(),
+        *shared.parent.glob("schemes/*/scheme.py"),
+    ]
+    kept = sorted(
+        path for path in [*sources, shared.parent / "verdict.py"] if path.suffix in (".py", ".html", ".css")
+    )
+    return sha256(b"".join(map(Path.read_bytes, kept))).hexdigest()[:16]
 
 
 def render(name: str, site: str | None = None, **values: Any) -> str:
     """`site` is the judge's URL. A page without one is a saved file, and has no navigation."""
-    return _templates.get_template(f"{name}.html").render(site=site, policy=POLICY, **values)
+    return _templates.get_template(f"{name}.html").render(site=site, **values)
 
 
 def verdict_page(
-    envelope: Envelope,
-    judge: Identity,
-    standing: Standing = AS_ISSUED,
-    site: str | None = None,
-    download: str | None = None,
+    envelope: Envelope, judge: Identity, record: Record | None = None, live: bool = False
 ) -> str:
     """One self-contained page, with the signed file in it. Only a verdict that this judge signed is shown."""
-    decided, digest = verdict.verify(envelope, judge.signing_key)
+    return page_of(File(envelope, judge, record or Record(as_of=int(time.time()))), live)
+
+
+def page_of(file: File, live: bool, template: str = "verdict", **more: Any) -> str:
+    found, made = file.verdict, Made(edition=edition(), record=file.record, live=live)
     return render(
-        "verdict",
-        site,
-        verdict=decided,
-        digest=digest.hex(),
-        judge=judge,
-        standing=standing,
-        download=download,
+        template,
+        file.judge.url if live else None,
+        verdict=found,
+        file=file,
+        says=wording.Account(file),
         words=wording,
-        chart=Chart(decided.curve, decided.threshold) if decided.curve else None,
-        signed=base64.b64encode(envelope.to_bytes()).decode(),
+        chart=Chart(found.curve, found.threshold) if found.curve else None,
+        signed=base64.b64encode(file.envelope.to_bytes()).decode(),
+        made=base64.b64encode(made.to_bytes()).decode(),
+        **more,
     )

@@ -1,97 +1,141 @@
 """The judge's pages. A case's page needs the key that the API gives to its parties."""
 
 import hmac
+import shlex
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import suppress
 from typing import Any
 
 from flask import Blueprint, Response, request
 
-from dawn import limits, verdict
+from dawn import limits, pages, protocol, verdict
 from dawn.envelopes import Envelope
-from dawn.errors import InvalidInput, NotFound, Unavailable
+from dawn.errors import DawnError, InvalidInput, NotFound
 from dawn.service import files, server
-from judge.pages.documents import POLICY, Standing, render, verdict_page
+from dawn.verdict import Altered, NotAVerdict
+from judge import board_index, responses
+from judge.pages import examples, saved
+from judge.pages.documents import page_of, render
+from judge.pages.record import File, Record
 from judge.parts import Parts
 from ledger import anchors
 
-_HEADERS = {
-    "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-store",
-    "X-Content-Type-Options": "nosniff",
-}
+Page = str | tuple[str, int] | tuple[str, dict[str, str]]
+_LAST = 2**62
+
+
+def error_response(parts: Parts, error: Exception) -> tuple[Any, int, dict[str, str]]:
+    """A page for a browser, and JSON for a program."""
+    body, status, headers = server.error_response(error)
+    if request.blueprint != "pages" and "text/html" not in request.headers.get("Accept", ""):
+        return body, status, headers
+    said = body["error"] if request.url_rule else "there is no page at this address"
+    template = "verify" if request.endpoint == "pages.verify" else "error"
+    return (
+        render(template, parts.identity.url, error=said, heading="Not checked"),
+        status,
+        headers | pages.HEADERS,
+    )
 
 
 def blueprint(parts: Parts, api_document: Callable[[], dict[str, Any]]) -> Blueprint:
-    pages, judge, site = Blueprint("pages", __name__), parts.identity, parts.identity.url
+    routes, judge, site = Blueprint("pages", __name__), parts.identity, parts.identity.url
 
-    @pages.after_request
+    @routes.after_request
     def confine(response: Response) -> Response:
-        response.headers.update(_HEADERS)
+        response.headers.update(pages.HEADERS)
         return response
 
-    @pages.errorhandler(Exception)
-    def fail(error: Exception) -> tuple[str, int, dict[str, str]]:
-        body, status, headers = server.error_response(error)
-        if request.endpoint == "pages.verify":
-            return render("verify", site, error=body["error"]), status, headers
-        return render("error", site, error=body["error"]), status, headers
-
-    @pages.get("/")
+    @routes.get("/")
     def front() -> str:
         return render("front", site, judge=judge, settings=parts.settings, rules=verdict.RULES)
 
-    @pages.get("/api")
+    @routes.get("/judge.json")
+    def identity() -> Response:
+        attachment = {"Content-Disposition": 'attachment; filename="judge.json"'}
+        return Response(judge.as_file(), headers=attachment, content_type="application/json")
+
+    @routes.get("/api")
     def api() -> str:
-        return render("api", site, document=api_document())
+        return render("api", site, document=api_document(), examples=examples.of(site))
 
-    @pages.get("/board")
-    def board() -> str:
-        confirmed = parts.board.confirmed_block().number
-        newest = max(0, min(request.args.get("block", confirmed, int), confirmed))
-        events, oldest = parts.board.events(newest)
-        return render("board", site, judge=judge, events=events, newest=newest, oldest=oldest)
+    @routes.get("/board")
+    def board() -> Page:
+        before, block = (
+            max(0, min(request.args.get(name, _LAST, int), _LAST)) for name in ("before", "block")
+        )
+        text, found, error = request.args.get("q", "")[:100], [], ""
+        try:
+            found = board_index.search(parts.database, text, before, block)
+        except InvalidInput as refusal:
+            error = str(refusal)
+        shown, more = found[: board_index.PAGE], len(found) > board_index.PAGE
+        is_first = before == block == _LAST
+        page = render(
+            "board", site, judge=judge, entries=shown, more=more, text=text, error=error, is_first=is_first
+        )
+        return page, 400 if error else 200
 
-    @pages.route("/verify", methods=["GET", "POST"])
-    def verify() -> str:
+    @routes.route("/verify", methods=["GET", "POST"])
+    def verify() -> Page:
         if request.method != "POST":
             return render("verify", site, error=None)
-        request.max_content_length = limits.SETTINGS_BYTES
+        server.expect_body(request, limits.SETTINGS_BYTES)
         if not request.files.get("verdict"):
-            raise InvalidInput("choose a verdict's JSON file")
-        text = files.decode(request.files["verdict"].read(), "the file")
-        envelope = Envelope.parse(text, "the file is not a signed verdict")
-        return verdict_page(envelope, judge, _standing(parts, envelope), site)
+            raise InvalidInput("choose a verdict's file, or a saved page")
+        try:
+            genuine = saved.check(files.decode(request.files["verdict"].read(), "the file"), judge)
+        except (Altered, NotAVerdict) as error:
+            heading = "Altered: do not rely on it" if isinstance(error, Altered) else "Not a verdict"
+            return render("verify", site, error=str(error), heading=heading), 400
+        return page_of(_file(parts, genuine.envelope), True, "checked", caveat=genuine.caveat)
 
-    @pages.get("/cases/<case>/<key>")
-    def show(case: str, key: str) -> str | tuple[str, dict[str, str]]:
+    @routes.get("/cases/<case>/<key>")
+    def show(case: str, key: str) -> Page:
         if not hmac.compare_digest(key.encode(), parts.keys.page_key(case).encode()):
-            raise NotFound("there is no such case: `dawn case` prints the link to one of yours")
+            raise NotFound("there is no such case: check that the whole link was copied")
         row = parts.docket.get(case)
         state = parts.docket.view(case, row.party)
         if state.verdict is None:
-            return render("case", site, case=state, filed=row.filed, contests=row.contests)
-        standing = replace(_standing(parts, state.verdict), contest_until=state.contest_until)
+            return render("case", site, case=state, row=row), {"Refresh": "3"}
+        file = _file(parts, state.verdict)
         if "save" in request.args:
-            attachment = {"Content-Disposition": f'attachment; filename="verdict-{case}.html"'}
-            return verdict_page(state.verdict, judge, standing), attachment
-        return verdict_page(state.verdict, judge, standing, site, "?save")
+            return page_of(file, False), {
+                "Content-Disposition": f'attachment; filename="verdict-{case}.html"'
+            }
+        return page_of(file, True), {"Refresh": "15"} if file.record.board == "pending" else {}
 
-    return pages
+    @routes.get("/accused/<case>")
+    def accused(case: str) -> str:
+        row, decided = responses.demonstrated(parts, protocol.case_id(case))
+        source = parts.settings.source
+        return page_of(
+            _file(parts, Envelope.parse(row.verdict, "a stored verdict")),
+            True,
+            "accused",
+            contact=parts.settings.contact,
+            source=source and shlex.quote(f"dawn-judge @ {source}"),
+            registered=next(entry for entry in decided.timeline if entry.kind == "model"),
+        )
+
+    return routes
 
 
-def _standing(parts: Parts, envelope: Envelope) -> Standing:
-    key, asked = parts.identity.signing_key, time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())
-    decided, digest = verdict.verify(envelope, key)
-    for later in parts.docket.contests_of(decided.case):  # known here before the board confirms it
-        if (contest := verdict.verify(later, key)[0]).outcome == "overturned":
-            return Standing("overturned", f"The contest in case {contest.case} overturned it.")
-    try:
-        block = anchors.check(decided, digest, parts.identity, parts.board.chain.rpc).block
-    except InvalidInput as error:
-        return Standing("unconfirmed", f"The board does not bear it out as of {asked}: {error}.")
-    except Unavailable:
-        return Standing("unconfirmed", "The board could not be reached.")
-    return Standing("recorded", f"It is on the board in block {block}, and was not overturned as of {asked}.")
+def _file(parts: Parts, envelope: Envelope) -> File:
+    decided, digest = verdict.verify(envelope, parts.identity.signing_key)
+    row, known = parts.docket.find(decided.case), dict[str, Any](board="unreachable")
+    with suppress(DawnError):
+        found = anchors.find(decided, digest, parts.identity, parts.hurried_board)
+        state = "pending" if found.state == "absent" and row else found.state
+        known = {"board": state, "block": found.block, "overturned_on_board": found.overturned}
+    if row:
+        known |= {"filed": int(row.filed), "contest_until": row.window_end and int(row.window_end)}
+    record = Record(
+        as_of=int(time.time()),
+        later=responses.later_verdicts(parts, decided.claim),
+        statements=responses.statements_of(parts, decided.claim),
+        judge_asked=row is not None,
+        **known,
+    )
+    return File(envelope, parts.identity, record)

@@ -28,7 +28,7 @@ def hear(claim: Claim, exhibits: Exhibits, terms: Terms, court: Court) -> tuple[
     scheme, suspect = registry.named(claim.scheme), claim.suspect
     dialled = Dialled(url=suspect.url, model=suspect.model, format=suspect.format)
     draft = Draft(
-        {**STEPS, **scheme.steps}, Facts(claim.grade, scheme.name, dialled, _described(suspect, terms))
+        {**STEPS, **scheme.steps}, Facts(claim.grade, scheme.name, dialled, described(suspect, terms))
     )
     try:
         with draft.step("grade"):
@@ -52,10 +52,10 @@ def hear(claim: Claim, exhibits: Exhibits, terms: Terms, court: Court) -> tuple[
     ) if result.recording else None
 
 
-def _described(suspect: Suspect, terms: Terms) -> Description:
+def described(suspect: Suspect, terms: Terms, party: str = "claimant") -> Description:
     credential = None
     if suspect.auth:
         digest = hmac.digest(terms.case.encode(), suspect.auth.encode(), "sha256").hex()
-        credential = Credential(header=suspect.auth_header, digest=digest, supplied_by="claimant")
+        credential = Credential(header=suspect.auth_header, digest=digest, supplied_by=party)
     fields = suspect.model_dump() | {"labels": suspect.label_matching, "credential": credential}
     return Description.model_validate(fields)

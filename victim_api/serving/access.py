@@ -25,7 +25,10 @@ class Access:
         return self._gate.by_key(_key())
 
     def require_operator(self) -> None:
-        if not hmac.compare_digest(_key().encode(), self._operator_key):
+        """A browser sends the key as a password, under any name."""
+        given = request.authorization
+        key = given.password or "" if given and given.type == "basic" else _key()
+        if not hmac.compare_digest(key.encode(), self._operator_key):
             raise Unauthorized("this route needs the operator's key")
 
 

@@ -23,7 +23,7 @@ from victim_api.clients import Gate
 from victim_api.intake import models
 from victim_api.judge_client import JudgeClient
 from victim_api.marks.service import MarkingService
-from victim_api.serving import backends, batches, metrics, routes
+from victim_api.serving import backends, batches, metrics, owner_page, routes
 from victim_api.serving.access import Access
 from victim_api.serving.backends import Backend
 from victim_api.serving.batches import Batcher, Job
@@ -124,6 +124,8 @@ class Worker:
         )
         app.add_url_rule("/metrics", view_func=self._show_metrics)
         app.add_url_rule("/status", view_func=self._show_status)
+        parts = self._access, self._settings.home, self._database, self._registration
+        app.add_url_rule("/owner", "owner", lambda: owner_page.show(*parts))
         accusations.add_routes(app, self._settings.home)
         app.register_error_handler(Exception, self._fail)
         return app

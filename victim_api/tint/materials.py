@@ -22,11 +22,11 @@ def read(
         raise InvalidInput("give --truth or --truth-column, and not both")
     kind, categories = prepared.model.input_kind, onnx_tables.every_category(prepared.file)
     found = samples.read(sample, kind, categories, truth_column)
-    given = _truth(truth) if truth else found.truth
+    given = read_truth(truth) if truth else found.truth
     if given is None:
         classes = None
     elif prepared.labels:
-        classes = _classes(given, prepared.labels, str(truth or sample))
+        classes = class_numbers(given, prepared.labels, str(truth or sample))
     else:  # any classes show how well an embedding's neighbours agree
         classes = np.unique(given, return_inverse=True)[1]
     shown = samples.read(probes, kind, categories).rows if probes else None
@@ -48,11 +48,11 @@ def thresholds(texts: Sequence[str], labels: list[str]) -> list[tuple[int, float
             raise InvalidInput(
                 "--keep-threshold takes a class and a probability between 0 and 1, such as fraud=0.2"
             )
-        found.append((int(_classes([name.strip() or labels[1]], labels, "--keep-threshold")[0]), chance))
+        found.append((int(class_numbers([name.strip() or labels[1]], labels, "--keep-threshold")[0]), chance))
     return found
 
 
-def _truth(path: Path) -> list[str]:
+def read_truth(path: Path) -> list[str]:
     if path.suffix.lower() != ".npy":
         return [
             line.strip() for line in files.read_text(path, limits.SAMPLE_BYTES).splitlines() if line.strip()
@@ -66,7 +66,7 @@ def _truth(path: Path) -> list[str]:
     return [f"{each:g}" if values.dtype.kind in "biuf" else str(each) for each in values.ravel().tolist()]
 
 
-def _classes(given: list[str], labels: list[str], where: str) -> np.ndarray:
+def class_numbers(given: list[str], labels: list[str], where: str) -> np.ndarray:
     """All by name, or else all by number."""
     by_name = {name: at for at, name in enumerate(labels)}
     if not set(given) <= by_name.keys():

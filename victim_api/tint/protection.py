@@ -1,8 +1,9 @@
 """Give a registered version its tint. The design is on disk before the witness hears of it."""
 
+import json
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from victim_api.registry import Registration
 from victim_api.witness import Witness
 
 Progress = Callable[[str], None]
+_COST = "cost"
 _HELD_OUT = 0.2
 _BESIDE_PROBES = 80 * limits.MIB  # the most that the rest of a design and a claim can take
 
@@ -80,7 +82,14 @@ def protect(
         document = document.model_copy(update={"draw": witness.table(SHARED, digest(packed)).hex()})
         registration.keep(NAME, serving.pack(packed, document))
     tint, signs = serving.shared(serving.pack(packed, document), card, tokenize=tokenizer_of(model))
-    return Protected(tint.design, _cost(card, model, material, held, tint, signs, random), is_new)
+    measured = _cost(card, model, material, held, tint, signs, random)
+    registration.keep(_COST, json.dumps(asdict(measured)).encode())
+    return Protected(tint.design, measured, is_new)
+
+
+def kept_cost(registration: Registration) -> dict[str, Any] | None:
+    """As it was last measured."""
+    return json.loads(registration.kept(_COST) or "null")
 
 
 def practise(

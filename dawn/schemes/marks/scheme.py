@@ -30,6 +30,7 @@ class Marks:
         not_demonstrated="The judge tested the API for the claimant's marks, which are deliberately wrong "
         "answers, and found too little.",
         tested="marks",
+        sent="inputs to which the claimant's service had given a deliberately wrong answer",
         everyone="all together",
         naming="A client is named only on marks that, by the claimant's records, no other client had "
         "received when the claim was filed.",

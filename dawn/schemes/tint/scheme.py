@@ -27,6 +27,7 @@ class Tint:
         not_demonstrated="The judge tested the API for the claimant's tint, which is a faint, secret pattern "
         "in every answer, and found too little.",
         tested="probes",
+        sent="ordinary inputs that the claimant had fixed beforehand",
         everyone="the shared tint",
         naming="A client is named on a further pattern that, by the claimant's word, no other received.",
         meaning={

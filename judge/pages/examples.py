@@ -1,0 +1,85 @@
+"""An example of each route, for the API reference. Long values are cut short with an ellipsis."""
+
+import json
+
+_CASE, _HASH = "5f0c2e7a91b34d68a0c1e2f3a4b5c6d7", "9a41…"
+_SIGNED = "-H 'Authorization: Bearer 0xA1b2….1830000000.e3b0….7c1f…'"
+_TOKEN = '-H "Authorization: Bearer $TOKEN"'
+_ENVELOPE = {
+    "payloadType": "application/vnd.dawn-judge.…",
+    "payload": "eyJ2…",
+    "signatures": [{"sig": "kq3…"}],
+}
+_WAITING = {"case": _CASE, "state": "waiting", "note": "", "anchored": False, "page": "https://…"}
+_ENTRY = {"kind": "model", "sender": "0xA1b2…", "order": 7, "block": 120, "timestamp": 1798000000}
+# For each route: curl's options, the path, the answer, and the command that makes the request for you.
+_EXAMPLES: dict[str, tuple[str, str, object, str]] = {
+    "get /v1/openapi.json": ("", "/v1/openapi.json", {"openapi": "3.1.0", "paths": "…"}, ""),
+    "get /v1/health": ("", "/v1/health", {"ready": True}, "dawn doctor"),
+    "get /v1/capabilities": (
+        "",
+        "/v1/capabilities",
+        {"format": 2, "rules": 2, "features": ["tint", "…"]},
+        "",
+    ),
+    "get /v1/attestation": ("", f"/v1/attestation?nonce={_CASE}", _ENVELOPE, "dawn join judge.json"),
+    "put /v1/models/{model}": (
+        f"""-X PUT {_SIGNED} -d '{{"token_digest":"{_HASH}"}}'""",
+        f"/v1/models/{_HASH}",
+        None,
+        "dawn gateway up",
+    ),
+    "post /v1/draws": (
+        f"""{_TOKEN} -d '{{"client":"{_CASE}","commitments":["{_HASH}"]}}'""",
+        "/v1/draws",
+        {"draws": [{"position": 0, "seed": "c07e…", "receipt": "41d9…"}], "wait": 0},
+        "dawn gateway up",
+    ),
+    "get /v1/draws": (
+        _TOKEN,
+        "/v1/draws?start=0",
+        {"length": 1, "draws": [{"client": _CASE, "commitment": _HASH}]},
+        "dawn watermark status",
+    ),
+    "put /v1/cases/{case}": (
+        f"{_SIGNED} -T filing.sealed",
+        f"/v1/cases/{_CASE}?model={_HASH}",
+        _WAITING,
+        "dawn claim --suspect suspect.toml",
+    ),
+    "get /v1/cases/{case}": (
+        _SIGNED,
+        f"/v1/cases/{_CASE}",
+        _WAITING | {"state": "decided", "verdict": _ENVELOPE},
+        f"dawn case {_CASE}",
+    ),
+    "get /v1/cases/{case}/contestable": (
+        "",
+        f"/v1/cases/{_CASE}/contestable",
+        {"claimant": _ENTRY, "grade": "witnessed", "scheme": "tint", "contest_until": 1830000000},
+        f"dawn contest {_CASE} --check",
+    ),
+    "post /v1/cases/{case}/statements": (
+        f"""{_SIGNED} -d '{{"text":"We hold a licence."}}'""",
+        f"/v1/cases/{_CASE}/statements",
+        None,
+        f"dawn statement {_CASE} statement.txt",
+    ),
+    "put /v1/cases/{case}/retests/{retest}": (
+        f"{_SIGNED} -T filing.sealed",
+        f"/v1/cases/{_CASE}/retests/{_CASE[::-1]}",
+        _WAITING | {"case": _CASE[::-1]},
+        f"dawn retest {_CASE}",
+    ),
+}
+
+
+def of(site: str) -> dict[str, dict[str, str]]:
+    return {
+        route: {
+            "request": " ".join(filter(None, ["curl", options, f"'{site}{path}'"])),
+            "answer": "" if answer is None else json.dumps(answer, ensure_ascii=False),
+            "command": command,
+        }
+        for route, (options, path, answer, command) in _EXAMPLES.items()
+    }
