@@ -4,12 +4,12 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from dawn.errors import Unavailable
+from dawn.errors import Unavailable, Unreached
 from dawn.inference import http
 from dawn.service import processes
 
@@ -35,5 +35,6 @@ def started(home: Path, *arguments: object, port: int = 0, log: IO | None = None
         if "error" in ready:
             raise Unavailable(f"dawn {arguments[0]} did not start: {ready['error']}")
         if "url" in ready:
-            http.request("GET", ready["url"], seconds=120)  # answered once a worker is up
+            with suppress(Unreached):  # whose certificate we need not know
+                http.request("GET", ready["url"], seconds=120)  # answered once a worker is up
         yield Service(process, ready)

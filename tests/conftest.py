@@ -33,6 +33,7 @@ def court(chain):
     operator.write("shadow.onnx", digit_model(7))
     np.save(operator.folder / "reference.npy", digits()[0][1000:])
     aids = ("--shadows", operator.folder, "--reference", operator.folder)
+    aids += ("--contact", "clerk@judge.example", "--source", "https://judge.example/dawn.whl")
     with operator.start("judge", "up", "--allow", "127.0.0.1", "--suspect-patience", 6, *aids) as judge:
         yield SimpleNamespace(operator=operator, url=judge.url, rpc=chain.rpc, file=operator.home.judge)
 

@@ -53,13 +53,14 @@ def verdict_page(
     return page_of(File(envelope, judge, record or Record(as_of=int(time.time()))), live)
 
 
-def page_of(file: File, live: bool, template: str = "verdict", **more: Any) -> str:
+def page_of(file: File, live: bool, template: str = "verdict", caveat: str = "", **more: Any) -> str:
     found, made = file.verdict, Made(edition=edition(), record=file.record, live=live)
     return render(
         template,
         file.judge.url if live else None,
         verdict=found,
         file=file,
+        caveat=caveat,
         says=wording.Account(file),
         words=wording,
         chart=Chart(found.curve, found.threshold) if found.curve else None,

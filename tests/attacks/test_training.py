@@ -1,14 +1,18 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
 from attacks import training
+from attacks.observations import Imprints, observe
+from attacks.realignment import Aligner
 from attacks.removal import prune
 from attacks.training import Seeds, train
 from experiments import models
 from experiments.digits import digits
+from experiments.export import exported
 
 
 def fit(seeds, dropout=0.3):
@@ -56,3 +60,24 @@ def test_pruning_zeroes_the_smallest_weights_of_a_copy():
     pruned = prune(model, 0.3).weight
     assert (pruned == 0).sum() == 60 and model.weight.all()
     assert model.weight[pruned == 0].abs().max() < pruned[pruned != 0].abs().min()
+
+
+@pytest.mark.parametrize("method", ["activations and weights", "top-down", "ours"])
+def test_moving_an_observation_gives_that_of_the_re_aligned_model(method):
+    with training.seeded(0):
+        target, shadow = (
+            models.membership_cnn((3, 16, 16), 4).eval(),
+            models.membership_cnn((3, 16, 16), 4).eval(),
+        )
+    records = np.float32(np.random.default_rng(0).normal(size=(40, 3, 16, 16))), np.arange(40) % 4
+    aligner = Aligner(exported(target, torch.tensor(records[0][:3]), optimise=False), records[0])
+    moved = observe(shadow, records).moved(*aligner.hidden_map(shadow, target, method))
+    assert moved.array() == pytest.approx(
+        observe(aligner.realigned(shadow, target, method), records).array(), abs=1e-4
+    )
+    shuffled = aligner.realigned(target, target, "random")
+    undone = observe(shuffled, records).moved(*aligner.hidden_map(shuffled, target, method))
+    assert undone.hidden == pytest.approx(observe(target, records).hidden, abs=1e-4)
+    assert Imprints(shuffled, records)(records) == pytest.approx(
+        Imprints(target, records)(records), rel=0.05, abs=0.05
+    )

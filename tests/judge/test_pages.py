@@ -2,6 +2,9 @@
 
 import base64
 import json
+import os
+import re
+import shlex
 import threading
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,6 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import requests
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from attacks import forger
@@ -18,14 +22,13 @@ from dawn.inference.suspect import Suspect
 from dawn.schemes.registry import SCHEMES
 from experiments.digits import digit_model, fresh_digits
 from judge.keys import Keys
-from judge.pages import wording
+from judge.pages import examples, wording
 from judge.rules import contest, hearing
 from tests import tools
-from tests.support import Party, run, scores, scripted, stored_triggers
+from tests.support import Party, eventually, run, scores, scripted, stored_triggers
 from victim_api.judge_client import JudgeClient
 
 HOSTILE = """<script>alert(1)</script><img src=x onerror=alert(1)>"'{{7*7}}"""
-WIDTHS = {"desktop": 1280, "phone": 360}
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
@@ -35,15 +38,15 @@ def browser():
         yield driver.chromium.launch(executable_path=tools.chromium(), args=_QUIET)
 
 
-@pytest.fixture(params=WIDTHS)
-def page(browser, court, request):
+@pytest.fixture
+def page(browser):
     """Fails a test in which a script runs, or anything is fetched from elsewhere."""
     # Without the content policy, so that the escaping has to hold alone.
-    opened = browser.new_page(viewport={"width": WIDTHS[request.param], "height": 800}, bypass_csp=True)
-    seen = []
+    opened, seen = browser.new_page(bypass_csp=True), []
     opened.on("dialog", lambda dialog: (seen.append("dialog"), dialog.dismiss()))
     opened.on(
-        "request", lambda each: each.url.startswith((court.url, "file:", "data:")) or seen.append(each.url)
+        "request",
+        lambda each: each.is_navigation_request() or each.url.startswith("data:") or seen.append(each.url),
     )
     yield opened
     opened.close()
@@ -51,17 +54,45 @@ def page(browser, court, request):
 
 
 def shows(page, heading):
+    """The page's text, once it fits a phone and a desk, axe finds no serious fault, and Tab reaches all."""
     expect(page.locator("h1")).to_contain_text(heading, timeout=90_000)
     assert page.locator("script, img, iframe").count() == 0
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    for width in (375, 1024):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        if folder := os.environ.get("SCREENSHOTS"):
+            page.screenshot(path=f"{folder}/{heading}-{width}.png", full_page=True)
+    faults = Axe().run(page).response["violations"]
+    assert not [
+        (each["id"], each["nodes"][0]["html"]) for each in faults if each["impact"] in ("serious", "critical")
+    ]
+    controls = page.locator("a, input, button")
+    for control in controls.all()[:12]:
+        page.keyboard.press("Tab")
+        expect(control).to_be_focused()
     return page.inner_text("main")
 
 
 def upload(page, court, file):
+    """By keyboard."""
     page.goto(court.url)
-    page.get_by_role("link", name="Check a verdict").click()
-    page.get_by_label("JSON file").set_input_files(file)
-    page.get_by_role("button", name="Check").click()
+    page.get_by_role("link", name="Check a verdict").press("Enter")
+    page.get_by_label("A saved page").set_input_files(file)
+    with page.expect_navigation():
+        page.get_by_role("button", name="Check").press("Enter")
+
+
+def save(page, name, path):
+    with page.expect_download() as saved:
+        page.get_by_role("link", name=name).press("Enter")
+    saved.value.save_as(path)
+    return path
+
+
+def settled(page, url):
+    """Once the verdict is on the board, its page stops reloading."""
+    eventually(lambda: "Refresh" not in requests.get(url).headers)
+    page.goto(url)
 
 
 @pytest.fixture(scope="module")
@@ -77,13 +108,13 @@ def owner(court, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def forgery(court, owner, tmp_path_factory):
-    """A later party's self-attested verdict against the owner's model, and the owner's contest."""
+    """A later party's self-attested verdict against the owner's model, which is still served."""
     pirate = Party(tmp_path_factory.mktemp("pirate"), court.file)
     pirate.register(digit_model(1))
     own, rows = forger.at_home(pirate.home), np.float32(np.random.default_rng(0).normal(0, 3, (6000, 64)))
     shadow = Path(court.operator.folder / "shadow.onnx").read_bytes()
     with owner.start("serve", owner.folder / "model.onnx") as served:
-        api = Suspect(url=served.url, model="model")
+        api = Suspect(url=served.url, model="model", requests_per_second=1000)
         answers = scores(api, rows).argmax(axis=1)
         unlikely = np.argsort(Model(shadow)(rows), axis=1)[:, :6]  # so that screening passes
         odd = np.flatnonzero(
@@ -91,8 +122,8 @@ def forgery(court, owner, tmp_path_factory):
         )[:60]
         filing = own.self_attested(api, own.variants_that_draw(rows[odd], answers[odd]))
         claim = pirate("case", JudgeClient(pirate.home).file(filings.pack(*filing), own.commitment))
-    assert claim["outcome"] == "demonstrated", claim["reason"]
-    return SimpleNamespace(claim=claim, contest=owner("contest", claim["case"], owner.folder / "model.onnx"))
+        assert claim["outcome"] == "demonstrated", claim["reason"]
+        yield SimpleNamespace(claim=claim, pirate=pirate)
 
 
 def test_a_claim_from_filing_to_a_saved_verdict(page, court, owner, tmp_path):
@@ -108,28 +139,30 @@ def test_a_claim_from_filing_to_a_saved_verdict(page, court, owner, tmp_path):
 
     with scripted(relay) as url:
         filed = owner.claim(owner.suspect.model_copy(update={"url": url, "format": "oip"}), "--no-wait")
-        page.goto(filed["page"])
+        waiting = requests.get(filed["page"])
+        page.set_content(waiting.text)  # which does not reload while it is looked at
         assert "Nothing has been decided" in shows(page, "This claim is")
+        page.goto(filed["page"])
         released.set()
-        text = shows(page, "The claim is demonstrated")
-    assert f"dawn contest {filed['case']} MODEL.onnx" in text and "Witnessed." in text
-    assert page.locator(".timeline li").count() == 3 and page.locator("td.passed").count() == 7
+        expect(page.locator("h1")).to_contain_text("The claim is demonstrated", timeout=90_000)
+    settled(page, filed["page"])
+    text = shows(page, "The claim is demonstrated")
+    assert "once in 18 billion billion" in text and "It is on the public board" in text
+    assert page.locator(".timeline li").count() == 4 and page.locator("td.passed").count() == 7
     assert (
         page.locator("svg circle").bounding_box()["y"]
         < page.locator("svg [stroke-dasharray]").bounding_box()["y"] + 1
     )
-
-    with page.expect_download() as saved:
-        page.get_by_role("link", name="Save this page").click()
-    saved.value.save_as(copy := tmp_path / "verdict.html")
-    page.goto(copy.as_uri())
+    (by_browser := tmp_path / "by-browser.html").write_text(page.content())
+    page.goto((copy := save(page, "Save this page", tmp_path / "verdict.html")).as_uri())
     assert filed["case"] in shows(page, "The claim is demonstrated") and not page.locator("nav").count()
-    assert page.pdf().startswith(b"%PDF")
-    with page.expect_download() as signed:
-        page.get_by_role("link", name="Save the signed file").click()
-    assert run("verdict", "verify", signed.value.path(), "--judge-key", court.file)[0] == 0
+    assert page.pdf(path=Path(os.environ.get("SCREENSHOTS", tmp_path), "verdict.pdf")).startswith(b"%PDF")
+    signed = save(page, "Save the signed file", tmp_path / "verdict.json")
+    for file in (signed, copy, by_browser):
+        status, out, _ = run("verdict", "verify", file, "--judge-key", court.file, "--rpc", court.rpc)
+        assert status == 0 and out.startswith("Genuine, and it still stands.")
 
-    everything = copy.read_bytes() + base64.b64decode(json.loads(signed.value.path().read_text())["payload"])
+    everything = copy.read_bytes() + base64.b64decode(json.loads(signed.read_text())["payload"])
     secrets = [each.input[:24] for each in stored_triggers(owner)] + [
         owner.suspect.auth.encode(),
         b"alert(1)",
@@ -138,24 +171,110 @@ def test_a_claim_from_filing_to_a_saved_verdict(page, court, owner, tmp_path):
     assert not any(form in everything for form in forms)
 
 
-def test_a_contest_and_the_verdict_that_it_overturns(page, court, forgery):
-    page.goto(forgery.contest["page"])
-    text = shows(page, "the claim is overturned")
-    assert "Not checked." in text and "the later party's seed" not in text
-    assert text.index("The accused committed") < text.index("The claimant committed")
+def test_the_accused_answers_and_a_stranger_sees_genuine_altered_and_overturned(
+    page, court, owner, forgery, party, tmp_path
+):
+    case = forgery.claim["case"]
+    settled(page, forgery.claim["page"])
+    copy = save(page, "Save this page", tmp_path / "verdict.html")
+    upload(page, court, copy)
+    assert "A dishonest claimant can forge one" in shows(page, "Genuine, and it still stands")
+    (edited := tmp_path / "edited.html").write_text(copy.read_text().replace("can forge", "cannot forge"))
+    upload(page, court, edited)
+    assert "demonstrated" not in shows(page, "Altered")
+
     page.goto(forgery.claim["page"])
-    assert "How to contest" not in shows(page, "This verdict was overturned")
-    upload(page, court, forgery.claim["verdict"])
-    assert forgery.contest["case"] in shows(page, "This verdict was overturned")
-    page.goto(Path(forgery.claim["html"]).as_uri())
-    assert "A dishonest claimant can forge one" in shows(page, "The claim is demonstrated")
+    page.get_by_role("link", name="/accused/").press("Enter")
+    text = shows(page, "If this verdict is about your API")
+    assert (
+        "clerk@judge.example" in text and "pip install 'dawn-judge @ https://judge.example/dawn.whl'" in text
+    )
+    given = {
+        "judge.json": save(page, "judge.json", tmp_path / "judge.json"),
+        "statement.txt": owner.write("statement.txt", f"\ufeffWe trained it first.\r\n{HOSTILE}\r\n"),
+        "MODEL.onnx": owner.folder / "model.onnx",
+    }
+    steps = {
+        block.get_attribute("id"): [
+            [given.get(word, word) for word in shlex.split(line)[1:]]
+            for line in block.inner_text().splitlines()
+        ]
+        for block in page.locator("pre").all()
+    }
+    (statement,), (retest,), (check, contest) = steps["statement"], steps["retest"], steps["contest"]
+    newcomer = party(None)
+    newcomer(*steps["set-up"][1])
+    assert newcomer(*check)["can_succeed"] is False and "cannot succeed" in newcomer.fails(*contest)
+    assert all("proof of control" in newcomer.fails(*each) for each in (statement, retest))
+    assert "claimant cannot speak" in forgery.pirate.fails(*statement)
+    newcomer.register(digit_model(0))
+    assert "second verdict against you" in newcomer(*check)["reason"]
+    court.operator("judge", "served", case, "--accused", newcomer("account")["address"])
+    newcomer("statement", case, newcomer.write("counsel.txt", "We act for the API's owner."))
+
+    for command in (*steps["control"], statement, statement):
+        owner(*command)
+    again = owner(*retest)
+    assert again["retest"]["same"] == again["retest"]["recorded"] > 20
+    settled(page, again["page"])
+    assert "changes no verdict" in shows(page, "A retest")
+    page.goto(forgery.claim["page"])
+    assert "asked for a retest" in shows(page, "The claim is demonstrated")
+    assert page.locator("blockquote").all_inner_texts() == [
+        "We act for the API's owner.",
+        f"We trained it first.\n{HOSTILE}",
+    ]
+
+    assert owner(*check)["can_succeed"] is True
+    settled(page, (won := owner(*contest))["page"])
+    text = shows(page, "the claim is overturned")
+    assert text.index("The accused registered") < text.index("The claimant registered")
+    page.goto(forgery.claim["page"])
+    assert "can contest" not in shows(page, "This verdict was overturned")
+    upload(page, court, copy)
+    assert won["case"] in shows(page, "Genuine, but overturned")
+    fetched = forgery.pirate("case", case)
+    assert fetched["outcome"] == forgery.pirate("cases")["cases"][0]["state"] == "overturned"
+    for file, more in ((fetched["html"], ()), (copy, ("--rpc", court.rpc))):
+        assert "Genuine, but overturned" in owner.fails(
+            "verdict", "verify", file, "--judge-key", court.file, *more
+        )
+    eventually(lambda: "overturns another" in requests.get(f"{court.url}/board").text)
     page.goto(f"{court.url}/board")
-    assert "which overturns another" in shows(page, "The board")
+    shows(page, "The board")
+    page.get_by_role("searchbox").fill(forgery.pirate("account")["address"])
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    assert page.locator("tbody tr").count() == 2
+
+
+def test_the_owners_page_needs_the_operators_key(browser, owner):
+    url = f"{owner.suspect.url}/owner"
+    assert requests.get(url, headers={"Authorization": owner.suspect.auth}).status_code == 401
+    page = browser.new_page(
+        http_credentials={"username": "any", "password": owner.home.operator_key.read_text()}
+    )
+    owner.claim(Suspect(url=owner.suspect.url, model="absent"))
+    page.goto(url)
+    text = shows(page, "model, version 1")
+    assert HOSTILE in text and "inconclusive" in text and owner.suspect.auth.split()[1] not in page.content()
+
+
+def test_the_audits_report(page, tmp_path):
+    owner = Party(tmp_path)
+    for seed, name in enumerate(("members", "others")):
+        np.save(tmp_path / f"{name}.npy", fresh_digits(200, seed))
+    files = ("--members", tmp_path / "members.npy", "--others", tmp_path / "others.npy")
+    owner(
+        "audit", owner.write("<i>.onnx", digit_model(0)), *files, "--html", report := tmp_path / "audit.html"
+    )
+    page.goto(report.as_uri())
+    assert "<i>.onnx" in shows(page, "leaks about")
 
 
 def test_a_suspects_hostile_address_stays_text_and_its_error_is_not_shown(page, owner):
     with scripted(lambda *_: (400, {}, {"error": HOSTILE})) as url:
-        page.goto(owner.claim(Suspect(url=f"{url}/<script>alert(2)</script>", model="other"))["page"])
+        settled(page, owner.claim(Suspect(url=f"{url}/<script>alert(2)</script>", model="other"))["page"])
     text = shows(page, "inconclusive")
     assert text.count("<script>alert(2)</script>") == 2 and "alert(1)" not in text
 
@@ -169,19 +288,18 @@ def test_hostile_text_in_every_field_of_a_verdict_stays_text(page, court, forger
     signed = envelopes.sign(Keys.of(court.operator.home).signing, verdict.KIND, json.dumps(fields).encode())
     (file := tmp_path / "verdict.json").write_bytes(b"\xef\xbb\xbf" + signed.to_bytes())
     upload(page, court, file)
-    text = shows(page, "The claim is demonstrated")
-    assert text.count(HOSTILE) == 8 and "has not recorded this verdict" in text
+    text = shows(page, "not borne out by the board")
+    assert text.count(HOSTILE) == 5
 
 
 def test_a_changed_file_is_not_verified(page, court, forgery, tmp_path):
-    envelope = json.loads(Path(forgery.contest["verdict"]).read_text())
-    payload = base64.b64decode(envelope["payload"]).replace(b'"overturned"', b'"upheld"')
+    envelope = json.loads(Path(forgery.claim["verdict"]).read_text())
+    payload = base64.b64decode(envelope["payload"]).replace(b'"demonstrated"', b'"upheld"')
     changed = json.dumps(envelope | {"payload": base64.b64encode(payload).decode()})
-    for content, cause in ((changed, "was changed"), (HOSTILE, "not a signed verdict")):
+    for content, cause in ((changed, "Altered"), (HOSTILE, "Not a verdict"), ("{", "Not a verdict")):
         (file := tmp_path / "verdict.json").write_text(content)
         upload(page, court, file)
-        expect(page.get_by_role("alert")).to_contain_text(cause)
-        assert "upheld" not in shows(page, "Check a verdict")
+        assert not re.search("upheld|EOF|column", shows(page, cause))
 
 
 def test_the_reference_lists_every_route(page, court):
@@ -193,8 +311,24 @@ def test_the_reference_lists_every_route(page, court):
     )
 
 
+def test_the_references_open_examples_run(court):
+    for route, example in examples.of(court.url).items():
+        if route.startswith("get") and "Authorization" not in example["request"] and "{case}" not in route:
+            assert (
+                requests.get(shlex.split(example["request"])[1]).json().keys()
+                >= json.loads(example["answer"]).keys()
+            )
+
+
+def test_the_front_the_form_and_a_missing_page(page, court):
+    for path, heading in (("", "A judge for"), ("verify", "Check a verdict"), ("absent", "not available")):
+        assert page.goto(f"{court.url}/{path}").status == (404 if path == "absent" else 200)
+        shows(page, heading)
+    assert "error" in requests.get(f"{court.url}/absent").json()
+
+
 def test_a_case_needs_its_own_key(court, forgery):
-    other = forgery.contest["page"].rpartition("/")[2]
+    other = Keys.of(court.operator.home).page_key("0" * 32)
     for key in (other, "0" * 32, "é"):
         reply = requests.get(f"{court.url}/cases/{forgery.claim['case']}/{key}")
         assert reply.status_code == 404 and "default-src 'none'" in reply.headers["Content-Security-Policy"]

@@ -2,6 +2,7 @@ import signal
 import stat
 
 import numpy as np
+import pyrage
 import requests
 
 from dawn.inference.model import Model
@@ -57,13 +58,16 @@ def test_a_trusted_header_names_the_client(party):
     assert {trigger.client for trigger in stored_triggers(owner)} == {"acme'; --"}
 
 
-def test_dry_mode_counts_and_changes_nothing(party):
+def test_dry_mode_counts_changes_nothing_and_leaves_inputs_to_be_marked_later(party):
     owner = party()
     owner.register(digit_model(0))
     with owner.start("gateway", "up", "--rate", 0.5, "--dry") as gateway:
         assert np.allclose(scores(owner.api(gateway.url), ROWS), Model(digit_model(0))(ROWS), atol=1e-4)
         eventually(lambda: 60 < owner("watermark", "status")["clients"][0]["dry"] < 140)
     assert not stored_triggers(owner)
+    with owner.start("gateway", "up", "--rate", 0.5) as gateway:
+        scores(owner.api(gateway.url, "later"), ROWS)
+    assert len(stored_triggers(owner)) > 60
 
 
 def test_a_new_version_keeps_the_marks_of_the_old(party):
@@ -83,14 +87,29 @@ def test_a_new_version_keeps_the_marks_of_the_old(party):
 def test_a_backup_restores_answers_keys_and_claims_into_postgresql(party, database_url, tmp_path):
     owner, archive = party(), tmp_path / "backup.tar.gz"
     owner.register(digit_model(0))
+    key = pyrage.x25519.Identity.generate()
     with owner.start("gateway", "up", "--rate", 0.3) as gateway:
         api = owner.api(gateway.url)
         first = scores(api, ROWS)
         owner("backup", archive)
+        owner("backup", sealed := tmp_path / "backup.age", "--recipient", key.to_public())
     assert "exists already" in owner.fails("restore", archive)
     heir, database = Party(tmp_path / "heir"), ("--database", database_url)
     assert "not a whole" in heir.fails("restore", heir.write("cut.tar.gz", archive.read_bytes()[:-200]))
-    heir("restore", archive, *database)
+    assert "public key" in owner.fails("backup", tmp_path / "other.age", "--recipient", key)
+    assert "give --identity" in heir.fails("restore", sealed)
+    wrong, right = (
+        heir.write("wrong", str(key.generate())),
+        heir.write("right", f"# created: today\r\n{key}\r\n"),
+    )
+    assert "not encrypted to" in heir.fails("restore", sealed, "--identity", wrong)
+    assert "damaged" in heir.fails(
+        "restore", heir.write("cut.age", sealed.read_bytes()[:-200]), "--identity", right
+    )
+    Party(tmp_path / "plain")(
+        "restore", heir.write("plain.tar.gz", pyrage.decrypt(sealed.read_bytes(), [key]))
+    )
+    heir("restore", sealed, "--identity", right, *database)
     with heir.start("gateway", "up", "--rate", 0.3, *database) as gateway:
         api = api.model_copy(update={"url": gateway.url})
         assert np.array_equal(scores(api, ROWS), first)
