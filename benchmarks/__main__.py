@@ -1,13 +1,13 @@
-"""Run every benchmark, one after another. That takes about two hours on two cores.
+"""Run every benchmark, one after another. That takes about three hours on two cores.
 
-`benchmarks.kinds` needs a folder of data sets, and is run by itself.
+`benchmarks.kinds` and `benchmarks.copying` need a folder of data sets, and are run by themselves.
 """
 
 import subprocess
 import sys
 
 TIMED = ("demo", "throughput", "latency", "scaling", "tint", "knockoff", "lineage")
-COUNTED = ("mappings", "sweep", "dilution", "plausible", "second_copy", "kills")
+COUNTED = ("mappings", "sweep", "dilution", "plausible", "second_copy", "kills", "soak", "leak")
 
 for name in (*TIMED, *COUNTED):
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

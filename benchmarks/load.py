@@ -30,10 +30,9 @@ function request()
 end
 function done(summary, latency)
   local e = summary.errors
-  io.write(string.format('\\n{"per_second": %.1f, "p50_ms": %.1f, "p99_ms": %.1f, "errors": %d, ' ..
-    '"refused": %d, "requests": %d}',
+  io.write(string.format('\\n{"per_second": %.1f, "p50_ms": %.1f, "p99_ms": %.1f, "errors": %d}',
     summary.requests * 1e6 / summary.duration, latency:percentile(50) / 1e3, latency:percentile(99) / 1e3,
-    e.connect + e.read + e.write + e.timeout, e.status, summary.requests))
+    e.connect + e.read + e.write + e.status + e.timeout))
 end
 """
 _STRIPS = 4
@@ -70,19 +69,13 @@ class Load:
         Path(self._folder.name, "load.lua").write_text(_SCRIPT)
         Path(self._folder.name, "pool").write_bytes(b"".join(pool))
 
-    def attempt(self, url: str, key: str, seconds: int, connections: int = 32) -> dict[str, float]:
-        command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout", "60", "-s", "load.lua"]
+    def run(self, url: str, key: str, seconds: int) -> dict[str, float]:
+        command = ["wrk", "-t1", "-c32", f"-d{seconds}", "--timeout", "60", "-s", "load.lua"]
         headers = self._headers | {"Authorization": f"Bearer {key}"}
         command += [f"-H{name}: {value}" for name, value in headers.items()]
         command += [url, "--", "pool", str(secrets.randbits(30))]
-        done = subprocess.run(command, cwd=self._folder.name, capture_output=True, text=True)
-        if done.returncode:
-            raise Unavailable(f"{url} takes no connection")
-        return json.loads(done.stdout.splitlines()[-1])
-
-    def run(self, url: str, key: str, seconds: int) -> dict[str, float]:
-        result = self.attempt(url, key, seconds)
-        if result.pop("errors") or result.pop("refused"):
+        done = subprocess.run(command, cwd=self._folder.name, check=True, capture_output=True, text=True)
+        result = json.loads(done.stdout.splitlines()[-1])
+        if result.pop("errors"):
             raise Unavailable(f"{url} failed some requests")
-        del result["requests"]
         return result

@@ -147,6 +147,8 @@ class Account:
         found = self._verdict
         if self._file.is_set_aside:
             return sentence(later.reason) if (later := self._file.overturning) else ""
+        if found.retest and found.retest.answered == found.retest.recorded > 0:
+            return ""
         return "" if found.outcome in ("demonstrated", "not-demonstrated") else sentence(found.reason)
 
     @property
@@ -217,7 +219,7 @@ class Account:
             return said
         if self._is_witnessed and self._verdict.rules > 1:
             return f"{said} The claimant is trusted only on which of its clients received which answers."
-        return f"{said} So is the claimant."
+        return f"{said} The claimant is trusted too, not to have forged its claim."
 
     @property
     def next_steps(self) -> list[str]:
@@ -351,10 +353,6 @@ class Account:
         events = [
             Event(each.timestamp, self.commitment(each), f"Block {each.block}.") for each in found.timeline
         ]
-        kind = "retest" if found.retest else "contest" if found.contests else "claim"
-        events += [Event(file.record.filed, f"This {kind} was filed.")] if file.record.filed else []
-        events.append(Event(found.issued, "The judge issued this verdict."))
-        events += [Event(each.issued, _followed(each), f"Case {each.case}.") for each in file.later]
         events += [
             Event(
                 each.filed,
@@ -364,6 +362,10 @@ class Account:
             )
             for each in file.statements
         ]
+        kind = "retest" if found.retest else "contest" if found.contests else "claim"
+        events += [Event(file.record.filed, f"This {kind} was filed.")] if file.record.filed else []
+        events.append(Event(found.issued, "The judge issued this verdict."))
+        events += [Event(each.issued, _followed(each), f"Case {each.case}.") for each in file.later]
         # A chain's clock may run ahead of the judge's, but the commitments came first.
         return events[: len(found.timeline)] + sorted(
             events[len(found.timeline) :], key=lambda each: each.when
