@@ -1,7 +1,7 @@
 """The gateway beside `dawn serve` and MLServer, with 32 connections and the witness on.
 
 All servers stay up and are loaded in turn, in a new order each round, so that the machine's drift hits them
-alike. Rounds go on until the gateway's ratios are known to 0.05. With EARLIER set to a checkout of another
+alike. A gateway's rounds go on until its ratio is known to 0.05. With EARLIER set to a checkout of another
 commit, its `dawn serve` is loaded too.
 """
 
@@ -31,13 +31,13 @@ from experiments.export import to_onnx
 from victim_api import clients, judge_client, schema
 
 Target = tuple[str, str]  # a URL and a key
-_ROUNDS = range(6, 61)
+_MOST_ROUNDS = 100
 _PRECISION = 0.05
 
 
 def _ratio(own: list[dict[str, float]], other: list[dict[str, float]]) -> dict[str, float]:
     """The mean over the rounds, and half of its 95% interval."""
-    ratios = [a["per_second"] / b["per_second"] for a, b in zip(own, other, strict=True)]
+    ratios = [a["per_second"] / b["per_second"] for a, b in zip(own, other, strict=False)]
     margin = stats.t.ppf(0.975, len(ratios) - 1) * stats.sem(ratios)
     return {
         "ratio": round(float(np.mean(ratios)), 3),
@@ -46,20 +46,24 @@ def _ratio(own: list[dict[str, float]], other: list[dict[str, float]]) -> dict[s
     }
 
 
-def compare(targets: dict[str, Target], load: Load, seconds: int) -> dict[str, Any]:
+def compare(targets: dict[str, Target], load: Load, seconds: int, least: int = 6) -> dict[str, Any]:
     """A `ratio` is to the first target's throughput in the same round. The rest are medians."""
     runs: dict[str, list[dict[str, float]]] = {name: [] for name in targets}
     first, *others = targets
     ours = [name for name in others if not name.startswith(("mlserver", "earlier"))]
-    for number in range(_ROUNDS.stop):
-        for name in random.sample(list(targets), len(targets)):
+    waiting = list(targets)
+    for number in range(_MOST_ROUNDS + 1):
+        for name in random.sample(waiting, len(waiting)):
             url, key = targets[name]
             measured = load.run(f"{url}/v2/models/model/infer", key, seconds)
             time.sleep(measured["p99_ms"] / 1000)  # requests that are still under way
             runs[name] += [measured] * bool(number)  # the first round warms up
-        if number in _ROUNDS and all(
-            _ratio(runs[name], runs[first])["margin"] <= _PRECISION for name in ours
-        ):
+        if number >= least:
+            waiting = [
+                first,
+                *(name for name in ours if _ratio(runs[name], runs[first])["margin"] > _PRECISION),
+            ]
+        if len(waiting) == 1:
             break
     results: dict[str, Any] = {
         name: {field: median(run[field] for run in own) for field in own[0]} | _ratio(own, runs[first])
@@ -93,6 +97,8 @@ def _of_images(stand: Rig, model: Path, sample: np.ndarray) -> dict[str, Target]
 def mnist(stand: Rig) -> dict[str, Any]:
     (model := stand.folder / "model.onnx").write_bytes(zoo.onnx("victim").read_bytes())
     targets, images = _of_images(stand, model, zoo.mnist().x_train[:2000]), zoo.mnist().x_test[:2000]
+    home, _, key = stand.owner(model)
+    targets["marks_unhidden"] = (stand.start(home, "gateway", "up", "--no-hide-latency").url, key)
     if earlier := os.environ.get("EARLIER"):
         with chdir(earlier):  # from where Python then imports it
             targets["earlier_serve"] = (stand.start(stand.court, "serve", model).url, "")
@@ -102,7 +108,7 @@ def mnist(stand: Rig) -> dict[str, Any]:
             "mlserver_2_threads": (stack.enter_context(peers.mlserver(model, threads=2)), ""),
             "mlserver_2_workers": (stack.enter_context(peers.mlserver(model, workers=2)), ""),
         }
-        results = {"json": compare(targets | others, Load(images, binary=False), 1)}
+        results = {"json": compare(targets | others, Load(images, binary=False), 1, 12)}
     return results | {"binary": compare(targets, Load(images, binary=True), 1)}
 
 

@@ -104,6 +104,13 @@ class Gate:
         """For a name that a trusted proxy vouches for. A new one becomes a client."""
         return self._admit(_checked(name))
 
+    def known(self, value: bytes | str) -> str | None:
+        """From the cache alone, and only if it has no limit. `value` is a name, or the digest of a key."""
+        client = self._cache.get(value) if time.monotonic() <= self._expires else None
+        if client is None or client.per_minute or client.per_day or client.throttled_until > time.time():
+            return None
+        return client.name
+
     def throttle(self, name: str, seconds: float) -> None:
         """All of its requests: if only marked ones were refused, that would point them out."""
         with self._database.write() as db:

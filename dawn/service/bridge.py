@@ -17,11 +17,12 @@ from typing import IO, Any
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, RequestTimeout, ServiceUnavailable
 
 from dawn import limits
+from dawn.service.logs import ARRIVED
 
 Receive = Callable[[], Awaitable[dict[str, Any]]]
 Answer = tuple[int, list[tuple[str, str]], bytes]
-ARRIVED = "dawn.arrived"  # in the environ: when the request was whole, by `time.perf_counter`
-MOST = "dawn.most"  # the application may set it, before it reads, to the largest body that it takes
+EXPRESS = "dawn.express"  # an extension of a Flask application, which may answer a small request on the loop
+MOST = "dawn.most"  # in the environ: the application may set it, before it reads, to its largest body
 _UNASKED = limits.MIB
 
 
@@ -66,6 +67,8 @@ class Bridge:
             str(spool) if spool else None,
         )
 
+        self._express = getattr(application, "extensions", {}).get(EXPRESS)
+
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Any) -> None:
         try:
             with tempfile.SpooledTemporaryFile(4 * _UNASKED, dir=self._spool) as file:
@@ -82,6 +85,11 @@ class Bridge:
         in_thread = asyncio.get_running_loop().run_in_executor
         if int(environ.get("CONTENT_LENGTH", 0)) <= _UNASKED:
             await upload.fetch(_UNASKED)
+        if upload.is_whole and self._express:
+            upload.file.seek(0)
+            environ[ARRIVED] = time.perf_counter()
+            if answer := await self._express(environ, upload.file.read()):
+                return answer
         if not upload.is_whole:
             trial: dict[str, Any] = environ | {"wsgi.input": _Absent(), ARRIVED: time.perf_counter()}
             if refusal := await in_thread(self._pool, self._try, trial):

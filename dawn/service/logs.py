@@ -6,19 +6,19 @@ import re
 import secrets
 import time
 from datetime import UTC, datetime
-
-from werkzeug import Request
+from typing import Any
 
 from dawn.service.faults import log
 
 HEADER = "X-Request-Id"
+ARRIVED, CLIENT, CAUSE = "dawn.arrived", "dawn.client", "dawn.cause"  # what a request's environ may tell
 access = log.getChild("access")
 _GIVEN = re.compile(r"[\w.:-]{1,64}", re.ASCII)
 
 
-def request_id(request: Request) -> str:
+def request_id(environ: dict[str, Any]) -> str:
     """The caller's own, if it is a plain word."""
-    if "dawn.id" not in (environ := request.environ):
+    if "dawn.id" not in environ:
         given = environ.get("HTTP_X_REQUEST_ID", "")
         environ["dawn.id"] = given if _GIVEN.fullmatch(given) else secrets.token_hex(8)
     return environ["dawn.id"]
@@ -48,10 +48,17 @@ def configure(as_json: bool, requests: bool) -> None:
     access.setLevel(logging.INFO if requests else logging.WARNING)
 
 
-def answered(request: Request, route: str, status: int, arrived: float | None) -> None:
+def answered(environ: dict[str, Any], route: str, status: int) -> None:
     """`route` is a pattern. A path can hold the secret link to a case, and is never logged."""
     if access.isEnabledFor(level := logging.WARNING if status >= 500 else logging.INFO):
-        fields = {"request": request_id(request), "method": request.method, "route": route, "status": status}
-        fields |= {"client": request.environ["dawn.client"]} if "dawn.client" in request.environ else {}
-        fields |= {"ms": round(1000 * (time.perf_counter() - arrived), 1)} if arrived else {}
-        access.log(level, request.environ.get("dawn.cause", "answered"), extra={"fields": fields})
+        fields = {
+            "request": request_id(environ),
+            "method": environ["REQUEST_METHOD"],
+            "route": route,
+            "status": status,
+        }
+        fields |= {"client": environ[CLIENT]} if CLIENT in environ else {}
+        fields |= (
+            {"ms": round(1000 * (time.perf_counter() - environ[ARRIVED]), 1)} if ARRIVED in environ else {}
+        )
+        access.log(level, environ.get(CAUSE, "answered"), extra={"fields": fields})

@@ -126,10 +126,8 @@ def error_response(error: Exception) -> tuple[dict[str, str], int, dict[str, str
 
 def finished(request: Any, response: Response) -> Response:
     """Name a Flask request in its response, and in the log."""
-    response.headers[logs.HEADER] = logs.request_id(request)
-    logs.answered(
-        request, str(request.url_rule or ""), response.status_code, request.environ.get(bridge.ARRIVED)
-    )
+    response.headers[logs.HEADER] = logs.request_id(request.environ)
+    logs.answered(request.environ, str(request.url_rule or ""), response.status_code)
     return response
 
 

@@ -28,7 +28,7 @@ def test_waiting_requests_share_a_run_and_a_bad_one_fails_alone():
     batcher = Batcher(lambda jobs: batches.fill(jobs, double), lambda _: None, 12, 1)
     with ThreadPoolExecutor(10) as pool:
         asked = [pool.submit(batcher, Job("client", np.full((1 + n % 2, 1), n))) for n in range(10)]
-        eventually(lambda: runs and len(batcher._waiting) >= 9 - (runs[0] - 1))
+        eventually(lambda: runs and sum(len(job.rows) for job, _ in batcher._waiting) == 15 - runs[0])
         released.set()
     with pytest.raises(InvalidInput):
         asked.pop(7).result()

@@ -114,3 +114,28 @@ def test_a_backup_restores_answers_keys_and_claims_into_postgresql(party, databa
         api = api.model_copy(update={"url": gateway.url})
         assert np.array_equal(scores(api, ROWS), first)
         assert heir.claim(api, "--client", "customer", *database)["logs"][0]["unopened"] == 0
+
+
+def test_the_express_path_answers_as_the_wsgi_application_does(party):
+    """A request with an Origin takes the slower path."""
+    owner = party()
+    owner.register(digit_model(0))
+    tensor = {"name": "input", "datatype": "FP32", "shape": [8, 64], "data": ROWS[:8].ravel().tolist()}
+    asked = [
+        ("/v2/models/model/versions/1/infer", {"id": "a", "inputs": [tensor]}),
+        ("/v1/models/model:predict", {"instances": ROWS[:8].tolist()}),
+        ("/invocations", {"inputs": ROWS[:8].tolist()}),
+        ("/invocations", {"inputs": [[1e39] * 64]}),
+        ("/invocations", {"inputs": [[0]]}),
+        ("/v2/models/other/infer", {"inputs": [tensor]}),
+    ]
+    with owner.start("gateway", "up", "--rate", 0.5) as gateway:
+        for key in (owner.api(gateway.url).auth, "Bearer wrong"):
+            for path, body in asked:
+                slow, *quick = (
+                    requests.post(gateway.url + path, json=body, headers={"Authorization": key} | more)
+                    for more in ({"Origin": "https://app.example"}, {}, {})
+                )
+                assert {(each.status_code, each.content, each.headers["Content-Type"]) for each in quick} == {
+                    (slow.status_code, slow.content, slow.headers["Content-Type"])
+                }

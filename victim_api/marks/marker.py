@@ -71,14 +71,10 @@ class Marker:
         selected, results = any(job.selected for job in jobs), list[Marked | Throttled]()
         # Waiting first lets one round decide all the requests that arrive meanwhile.
         with self.pacer.waiting(started) if hide and not selected else nullcontext():
-            try:
-                for job, (_, _, scores) in zip(jobs, asked, strict=True):
-                    self._store.decide(job)
-                    results.append(self._apply(job.found, scores) if job.found else (scores, 0))
-                    self.rankings.observe(scores[0])
-            finally:
-                if made:
-                    self.pacer.relax()
+            for job, (_, _, scores) in zip(jobs, asked, strict=True):
+                self._store.decide(job)
+                results.append(self._apply(job.found, scores) if job.found else (scores, 0))
+                self.rankings.observe(scores[0])
         if made and any(isinstance(each, tuple) and each[1] for each in results):
             self.pacer.record(perf_counter() - started)
         elif hide and selected:
@@ -120,7 +116,6 @@ class Marker:
 
         record = record_for(first := self.lost.first_recipient(registration, record_for) or client)
         made.append(row)
-        self.pacer.hurry()
         outcome = Outcome("pending")
         if not self._witness:
             outcome = self._marked(record, Draw(marking.self_attested_draw(registration.key, canonical)))

@@ -1,8 +1,4 @@
-"""Hide the time that a new trigger takes, by making every other answer take as long.
-
-Since all answers pay that time, it must be short even under load. So while a trigger is being made,
-new requests give way to it, and it does not queue behind them for the interpreter at every step.
-"""
+"""Hide the time that a new trigger takes, by making every other answer take as long."""
 
 import random
 import threading
@@ -11,7 +7,6 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_RIGHT_OF_WAY = 0.02  # seconds at most, so that a slow witness does not stop the worker
 _RECENT = 16
 _FRESH_SECONDS = 5.0  # for which a delay is replayed however unusual it was
 _UNUSUAL = 4  # times the lower quartile
@@ -24,19 +19,8 @@ class Pacer:
     def __init__(self, first_guess: float) -> None:
         self._delays = deque([(first_guess, time.perf_counter())], maxlen=_RECENT)
         self._history, self.usual = deque([first_guess], maxlen=16 * _RECENT), first_guess
-        self._oversleep = self._work = self._hurry_until = 0.0
-        self._random, self._clear, self._guard = random.Random(), threading.Event(), threading.Lock()
-
-    def hurry(self) -> None:
-        self._clear.clear()
-        self._hurry_until = time.perf_counter() + _RIGHT_OF_WAY
-
-    def give_way(self) -> None:
-        if (left := self._hurry_until - time.perf_counter()) > 0:
-            self._clear.wait(left)
-
-    def relax(self) -> None:
-        self._clear.set()
+        self._oversleep = self._work = 0.0
+        self._random, self._guard = random.Random(), threading.Lock()
 
     def record(self, delay: float) -> None:
         if delay <= _LONGEST:

@@ -44,7 +44,6 @@ class MarkingService:
         self._marker = Marker(
             settings, registration, database, self._witness, throttle, registered, is_served, tally
         )
-        self.give_way = self._marker.pacer.give_way
 
     def apply(self, client: str, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         self.apply_all([job := Job(client, rows, values)])
@@ -53,7 +52,7 @@ class MarkingService:
     def schedule(self, job: Job) -> None:
         """An answer that will be held back can spend most of that time waiting for others to join it."""
         if self._settings.hide_latency:
-            job.is_urgent, job.spare = self._marker.selects_any(job.rows), self._marker.pacer.usual * 0.75
+            job.is_urgent, job.spare = self._marker.selects_any(job.rows), self._marker.pacer.usual * 0.6
 
     def apply_all(self, jobs: list[Job]) -> None:
         groups = batches.by_client(jobs)

@@ -124,7 +124,8 @@ class Store:
     def settle(self, outcomes: dict[int, Outcome]) -> dict[int, Outcome]:
         """By number. A trigger leaves `pending` once, so this returns what whoever came first decided."""
         settled = {}
-        with self._database.direct() as db:
+        # The record and its draw are both on disk, so after a power cut they give the same class again.
+        with self._database.direct(durable=False) as db:
             for number, outcome in outcomes.items():
                 values = {f"new_{name}": value for name, value in outcome.columns().items()}
                 (row,) = fetch(db, self._settling, values | {"id": self._id, "n": number})

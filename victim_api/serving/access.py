@@ -2,8 +2,11 @@
 
 import hmac
 import secrets
+from hashlib import sha256
+from typing import Any
 
 from flask import request
+from werkzeug.datastructures import EnvironHeaders
 
 from dawn.errors import Unauthorized
 from dawn.service import files
@@ -22,16 +25,21 @@ class Access:
             if not request.headers.get(header):
                 raise Unauthorized(f"the request has no {header} header")
             return self._gate.by_name(request.headers[header])
-        return self._gate.by_key(_key())
+        return self._gate.by_key(_key(request.environ))
+
+    def known_client(self, environ: dict[str, Any]) -> str | None:
+        """One that may go on with no word from the database."""
+        if self._header:
+            return self._gate.known(EnvironHeaders(environ).get(self._header, ""))
+        return self._gate.known(sha256(_key(environ).encode()).digest())
 
     def require_operator(self) -> None:
         """A browser sends the key as a password, under any name."""
         given = request.authorization
-        key = given.password or "" if given and given.type == "basic" else _key()
+        key = given.password or "" if given and given.type == "basic" else _key(request.environ)
         if not hmac.compare_digest(key.encode(), self._operator_key):
             raise Unauthorized("this route needs the operator's key")
 
 
-def _key() -> str:
-    environ = request.environ
+def _key(environ: dict[str, Any]) -> str:
     return environ.get("HTTP_X_API_KEY") or environ.get("HTTP_AUTHORIZATION", "").rpartition(" ")[2]

@@ -5,7 +5,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from dawn.errors import InvalidInput
 from dawn.inference.model import Model
 
 _ROWS = 32
+_THREADS = 64
 _VALUES = 1 << 17
 _GATHER_SECONDS = 0.008
 _CROWDED_SECONDS = 0.05  # after one request has had to wait for another
@@ -31,8 +34,6 @@ class Job:
     arrived: float = field(default_factory=time.perf_counter)
     spare: float = 0.0  # seconds for which its answer would be held back anyway
     is_urgent: bool = False
-    _woken: threading.Lock = field(default_factory=threading.Lock)
-    _done: bool = False
 
     def result(self) -> np.ndarray:
         if self.error:
@@ -79,73 +80,81 @@ def by_client(jobs: Sequence[Job]) -> dict[str, list[Job]]:
 
 
 class Batcher:
-    """The oldest request's thread does the work for all. A request on an idle server waits for nobody.
+    """A request on an idle server waits for nobody.
 
     Only `lanes` batches are at `work` at once, but any number may `finish`, which is where they wait for
     other machines.
     """
 
     def __init__(self, work: Step, finish: Step, most_rows: int, lanes: int) -> None:
-        self._work, self._finish, self._most_rows, self._free = work, finish, most_rows, lanes
-        self._waiting, self._guard = deque[Job](), threading.Lock()
+        self._work, self._finish, self.most_rows, self._free = work, finish, most_rows, lanes
+        self._waiting, self._guard = deque[tuple[Job, Callable[[], object]]](), threading.Lock()
         self._go, self._crowded_until = threading.Event(), 0.0
+        self._threads = ThreadPoolExecutor(_THREADS + lanes)
 
     def __call__(self, job: Job) -> np.ndarray:
-        job._woken.acquire()
-        with self._guard:
-            if leads := self._free > 0:
-                self._free -= 1
-            else:
-                self._waiting.append(job)
-                self._crowded_until = job.arrived + _CROWDED_SECONDS
-                if job.is_urgent or len(self._waiting) >= self._most_rows:
-                    self._go.set()
-        if not leads:
-            job._woken.acquire()
-        if not job._done:
-            self._gather(job)
-            self._lead(job)
+        (done := threading.Lock()).acquire()
+        self.submit(job, done.release)
+        done.acquire()
         return job.result()
 
-    def _gather(self, first: Job) -> None:
-        """For as long as it has time to spare or, under load, as others keep coming."""
+    def submit(self, job: Job, on_done: Callable[[], object]) -> None:
+        with self._guard:
+            self._waiting.append((job, on_done))
+            if len(self._waiting) > 1 or not self._free:
+                self._crowded_until = job.arrived + _CROWDED_SECONDS
+            if job.is_urgent or len(self._waiting) >= self.most_rows:
+                self._go.set()
+            if self._free:
+                self._free -= 1
+                self._threads.submit(self._lead)
+
+    def _lead(self) -> None:
+        self._gather()
+        taken, rows = list[tuple[Job, Callable[[], object]]](), 0
+        with self._guard:
+            while self._waiting and (
+                (rows := rows + len(self._waiting[0][0].rows)) <= self.most_rows or not taken
+            ):
+                taken.append(self._waiting.popleft())
+        jobs = [job for job, _ in taken]
+        self._attempt(self._work, jobs)
+        with self._guard:
+            if self._waiting:
+                self._threads.submit(self._lead)
+            else:
+                self._free += 1
+        self._attempt(self._finish, [job for job in jobs if not job.error])
+        for _, on_done in taken:
+            on_done()
+
+    @staticmethod
+    def _attempt(step: Step, jobs: list[Job]) -> None:
+        try:
+            if jobs:
+                step(jobs)
+        except BaseException as error:
+            for job in jobs:
+                job.error = error
+
+    def _gather(self) -> None:
+        """For as long as the first has time to spare or, under load, as others keep coming."""
         with self._guard:
             self._go.clear()
-            rows = len(first.rows) + len(self._waiting)
-            if rows >= self._most_rows or first.is_urgent or any(job.is_urgent for job in self._waiting):
-                return
-        if first.spare:
-            self._go.wait(first.arrived + first.spare - time.perf_counter())
-        elif first.arrived < self._crowded_until:
+            jobs = [job for job, _ in islice(self._waiting, self.most_rows)]
+        if (
+            not jobs
+            or sum(len(job.rows) for job in jobs) >= self.most_rows
+            or any(job.is_urgent for job in jobs)
+        ):
+            return
+        if jobs[0].spare:
+            self._go.wait(jobs[0].arrived + jobs[0].spare - time.perf_counter())
+        elif jobs[0].arrived < self._crowded_until:
             count, end = -1, time.perf_counter() + _GATHER_SECONDS
             while count < (count := len(self._waiting)) and time.perf_counter() < end:
                 if self._go.wait(_GATHER_SECONDS / 8):
                     return
-
-    def _lead(self, first: Job) -> None:
-        jobs, rows = [first], len(first.rows)
-        with self._guard:
-            while self._waiting and (rows := rows + len(self._waiting[0].rows)) <= self._most_rows:
-                jobs.append(self._waiting.popleft())
-        try:
-            try:
-                self._work(jobs)
-            finally:
-                self._pass_the_lane()
-            self._finish(jobs)
-        except BaseException as error:
-            for job in jobs:
-                job.error = error
-        for job in jobs[1:]:
-            job._done = True
-            job._woken.release()
-
-    def _pass_the_lane(self) -> None:
-        with self._guard:
-            if self._waiting:
-                self._waiting.popleft()._woken.release()
-            else:
-                self._free += 1
 
 
 def sized_for(model: Model, threads: int) -> tuple[int, int]:

@@ -7,7 +7,7 @@ import numpy as np
 from flask import Flask
 
 from dawn.inference.formats.wire import ServedModel
-from dawn.service import processes, server
+from dawn.service import bridge, processes, server
 from dawn.service.home import Home
 from victim_api import accusations
 from victim_api.intake import models
@@ -15,6 +15,7 @@ from victim_api.intake.models import Options, Prepared
 from victim_api.serving import backends, batches, routes
 from victim_api.serving.backends import Backend
 from victim_api.serving.batches import Batcher, Job
+from victim_api.serving.express import Express
 
 
 def serve(
@@ -54,7 +55,9 @@ def app_of(own: Prepared, served: ServedModel, threads: int = 1, origins: Sequen
         batches.fill(jobs, lambda some: backend(batches.rows_of(some)))
 
     batcher = Batcher(score, lambda _: None, *batches.sized_for(own.model, threads))
-    return routes.create_app(served, lambda client, rows: batcher(Job(client, rows)), origins=origins)
+    app = routes.create_app(served, lambda client, rows: batcher(Job(client, rows)), origins=origins)
+    app.extensions[bridge.EXPRESS] = Express(served, batcher)
+    return app
 
 
 def _with_own_label(backend: Backend, own: Prepared) -> Backend:

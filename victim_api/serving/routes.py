@@ -55,9 +55,7 @@ def create_app(
 
         if (methods, rule) not in added:  # two formats may share their routes
             added.add((methods, rule))
-            start, _, rest = rule.partition("[")
-            optional, _, end = rest.partition("]")
-            for form in {start + end, start + optional + end}:
+            for form in forms(rule):
                 app.add_url_rule(
                     form.replace("<name>", name_rule), f"{methods} {rule}", checked, methods=methods.split()
                 )
@@ -95,6 +93,13 @@ def create_app(
         for rule, page in wire.fixed_routes.items():
             add("GET", rule, partial(copy, page))
     return app
+
+
+def forms(rule: str) -> set[str]:
+    """With and without its optional part."""
+    start, _, rest = rule.partition("[")
+    optional, _, end = rest.partition("]")
+    return {start + end, start + optional + end}
 
 
 def _check_order(orders: OrderedDict[tuple[str, int], int], client: str, order: tuple[str, ...]) -> None:

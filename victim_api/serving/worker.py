@@ -1,10 +1,10 @@
 """One worker of a gateway: the model, the schemes that protect it, and the routes. Make it after a fork."""
 
 import math
-import sys
 from collections.abc import Sequence
 from functools import cached_property
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -16,7 +16,7 @@ from dawn.errors import InvalidInput, Unavailable
 from dawn.outputs.classes import ClassScores
 from dawn.schemes.registry import SCHEMES
 from dawn.schemes.scheme import Protection
-from dawn.service import processes, server
+from dawn.service import bridge, logs, processes, server
 from dawn.service.faults import log
 from victim_api import accusations, copying, erasure, registry, schema, status
 from victim_api.clients import Gate
@@ -27,10 +27,12 @@ from victim_api.serving import backends, batches, metrics, owner_page, routes
 from victim_api.serving.access import Access
 from victim_api.serving.backends import Backend
 from victim_api.serving.batches import Batcher, Job
+from victim_api.serving.express import Express
 from victim_api.settings import Settings
 from victim_api.tally import Tally
 from victim_api.witness import Witness
 
+_FOREIGN_CALLS = 64  # at once
 UNAVAILABLE = "the model is not available; try again"
 
 
@@ -65,7 +67,7 @@ class Worker:
         # Another's server or function is called as each request comes, and never with two clients' rows.
         self._is_foreign = bool(settings.upstream or function)
         self._most_rows, lanes = (
-            (1, sys.maxsize) if self._is_foreign else batches.sized_for(model, settings.threads)
+            (1, _FOREIGN_CALLS) if self._is_foreign else batches.sized_for(model, settings.threads)
         )
         self._batcher = Batcher(self._score, self._protect, self._most_rows, lanes)
         shown = self.served.output
@@ -127,18 +129,21 @@ class Worker:
         parts = self._access, self._settings.home, self._database, self._registration
         app.add_url_rule("/owner", "owner", lambda: owner_page.show(*parts))
         accusations.add_routes(app, self._settings.home)
-        app.register_error_handler(Exception, self._fail)
+        app.register_error_handler(Exception, lambda error: self._fail(request.environ, error))
+        app.extensions[bridge.EXPRESS] = Express(
+            self.served, self._batcher, self._admit, self._job_of, self._fail
+        )
         return app
 
     def _predict(self, client: str, rows: np.ndarray) -> np.ndarray:
-        started = perf_counter()
         self._gate.quotas.spend(client, len(rows))
+        return self._batcher(self._job_of(client, rows))
+
+    def _job_of(self, client: str, rows: np.ndarray) -> Job:
         job = Job(client, rows)
         if self._marking and self._most_rows > 1:
             self._marking.schedule(job)
-        values = self._batcher(job)
-        self._metrics.seconds.observe(perf_counter() - started)
-        return values
+        return job
 
     def _score(self, jobs: list[Job]) -> None:
         batches.fill(jobs, lambda some: self._backend(batches.rows_of(some)))
@@ -151,6 +156,8 @@ class Worker:
         for client, own in batches.by_client(jobs).items():
             self._tally.add(client, "queries", count := sum(len(job.rows) for job in own))
             self._metrics.rows.inc(count)
+            for job in own:
+                self._metrics.seconds.observe(perf_counter() - job.arrived)
 
     def _for_one_client(self, jobs: Sequence[Job]) -> np.ndarray:
         client, rows, values = jobs[0].client, batches.rows_of(jobs), batches.values_of(jobs)
@@ -161,9 +168,12 @@ class Worker:
         return values
 
     def _identify(self) -> str:
-        if self._marking:
-            self._marking.give_way()
-        client = request.environ["dawn.client"] = self._access.client()
+        client = request.environ[logs.CLIENT] = self._access.client()
+        return client
+
+    def _admit(self, environ: dict[str, Any]) -> str | None:
+        if client := self._access.known_client(environ):
+            environ[logs.CLIENT] = client
         return client
 
     def _check_ready(self) -> None:
@@ -187,10 +197,10 @@ class Worker:
         self._access.require_operator()
         return status.of(self._settings.home, self._database, self._registration).model_dump()
 
-    def _fail(self, error: Exception) -> tuple[dict[str, str], int, dict[str, str]]:
+    def _fail(self, environ: dict[str, Any], error: Exception) -> tuple[dict[str, str], int, dict[str, str]]:
         body, code, headers = server.error_response(error)
         self._metrics.errors.labels(code).inc()
         if code == 503:  # the cause names the database or the upstream, which is not a client's business
-            request.environ["dawn.cause"] = body["error"]
+            environ[logs.CAUSE] = body["error"]
             body = {"error": UNAVAILABLE}
         return body, code, headers
