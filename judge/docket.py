@@ -93,11 +93,16 @@ class Docket:
             contest_until=row.window_end and int(row.window_end),
         )
 
-    def take(self, passed_over: Sequence[str] = (), claims: bool = True) -> sa.Row | None:
-        """Lease the open case that has waited longest. Claims of `passed_over` parties wait longer."""
+    def take(
+        self, passed_over: Sequence[str] = (), claims: bool = True, held: Sequence[str] = ()
+    ) -> sa.Row | None:
+        """Lease the open case that has waited longest. Claims of `passed_over` parties wait longer.
+
+        The caller is still hearing the `held` cases, even if an outage has let their leases run out.
+        """
         wanted = cases.c.party.not_in(passed_over) if claims else sa.false()
         dials_nobody = cases.c.contests.is_not(None) & cases.c.retest.is_not(True)
-        free = _OPEN & (cases.c.free_at <= time.time()) & (dials_nobody | wanted)
+        free = _OPEN & (cases.c.free_at <= time.time()) & (dials_nobody | wanted) & cases.c.id.not_in(held)
         with self._database.read() as db:
             case = db.scalar(sa.select(cases.c.id).where(free).order_by(cases.c.filed).limit(1))
         if case is None:

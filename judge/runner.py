@@ -35,7 +35,7 @@ class Runner:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
         self.filed, self._decided = threading.Event(), threading.Event()
-        self._hearing: dict[str, str] = {}  # the party of each lease
+        self._hearing: dict[str, str] = {}  # the party of each case
 
     def start(self) -> None:
         parts = self._parts
@@ -56,9 +56,9 @@ class Runner:
         places = self._parts.settings.hearings
         while len(hearing := list(self._hearing.values())) <= places:
             busy = [party for party, count in Counter(hearing).items() if count >= max(1, places // 2)]
-            if not (case := self._parts.docket.take(busy, claims=len(hearing) < places)):
+            if not (case := self._parts.docket.take(busy, len(hearing) < places, list(self._hearing))):
                 return
-            self._hearing[case.lease] = case.party
+            self._hearing[case.id] = case.party
             threading.Thread(target=self._see_through, args=[case], daemon=True).start()
 
     def _see_through(self, case: sa.Row) -> None:
@@ -75,7 +75,7 @@ class Runner:
         if note:
             with suppress(Unavailable):  # then its lease runs out
                 self._parts.docket.release(case, note, pause=0 if died else 2, died=died)
-        del self._hearing[case.lease]
+        del self._hearing[case.id]
         self.filed.set()
 
     def anchor_verdicts(self, decided_since: float = float("inf")) -> None:

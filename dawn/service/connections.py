@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import sys
 from typing import Any
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
@@ -43,6 +44,12 @@ class Worker(UvicornWorker):
         "proxy_headers": False,
         "timeout_notify": 1,
     }
+
+    def run(self) -> None:
+        signal.signal(
+            signal.SIGTERM, lambda *_: sys.exit()
+        )  # uvicorn raises it again, and counts are unsaved
+        super().run()
 
     async def callback_notify(self) -> None:
         self.notify()

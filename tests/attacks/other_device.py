@@ -64,6 +64,7 @@ class Accelerator(TorchDispatchMode):
 
 def simulated(stack):
     """It has no random generator, mixed precision or fused optimiser of its own."""
+    torch.optim.Adam([torch.zeros(1)])  # its lazy imports must not meet the stand-ins
     tensor, generator = torch.tensor, torch.Generator
     for owner, name, stand_in in (
         (training, "device", lambda: DEVICE),

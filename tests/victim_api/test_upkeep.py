@@ -165,3 +165,11 @@ def test_erasing_a_client_removes_its_inputs_and_leaves_the_others_claims(party,
         with owner.start("gateway", "up", "--retain-days", 30):
             pass
     assert sum(bool(each.input) for each in stored_triggers(owner)) == kept > 0
+
+
+def test_the_last_seconds_usage_is_saved_when_the_gateway_stops(party):
+    owner = party()
+    owner.register(digit_model(0))
+    with owner.start("gateway", "up") as served:
+        scores(owner.api(served.url), fresh_digits(7, 0))
+    assert owner("usage")["usage"][0]["rows"] == 7

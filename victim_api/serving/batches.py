@@ -98,6 +98,12 @@ class Batcher:
         done.acquire()
         return job.result()
 
+    def alone(self, job: Job) -> np.ndarray:
+        """In the caller's own thread."""
+        self._work([job])
+        self._finish([] if job.error else [job])
+        return job.result()
+
     def submit(self, job: Job, on_done: Callable[[], object]) -> None:
         with self._guard:
             self._waiting.append((job, on_done))

@@ -48,7 +48,7 @@ class Express:
     async def __call__(self, environ: Environ, body: bytes) -> Answer | None:
         rule, route = self._routes.get(environ["PATH_INFO"], ("", None))
         is_plain = not ("HTTP_ORIGIN" in environ or "HTTP_CONTENT_ENCODING" in environ or len(body) > _SMALL)
-        may_hold_images = self._served.input.spec.scale and (b"b64" in body or b"\\" in body)
+        may_hold_images = b'"b64"' in body or b"\\u00" in body  # a small file can be slow to decode
         if route is None or environ["REQUEST_METHOD"] != "POST" or not is_plain or may_hold_images:
             return None
         job = None

@@ -32,7 +32,6 @@ from victim_api.settings import Settings
 from victim_api.tally import Tally
 from victim_api.witness import Witness
 
-_FOREIGN_CALLS = 64  # at once
 UNAVAILABLE = "the model is not available; try again"
 
 
@@ -64,11 +63,9 @@ class Worker:
             self._backend = backends.function(function, model)
             backends.check_agreement(self._backend, model, settings.show != "labels")
 
-        # Another's server or function is called as each request comes, and never with two clients' rows.
+        # Another's server or function is called in the request's thread, and never with two clients' rows.
         self._is_foreign = bool(settings.upstream or function)
-        self._most_rows, lanes = (
-            (1, _FOREIGN_CALLS) if self._is_foreign else batches.sized_for(model, settings.threads)
-        )
+        self._most_rows, lanes = (1, 1) if self._is_foreign else batches.sized_for(model, settings.threads)
         self._batcher = Batcher(self._score, self._protect, self._most_rows, lanes)
         shown = self.served.output
         self._shows_scores = not isinstance(shown, ClassScores) or bool(
@@ -137,7 +134,7 @@ class Worker:
 
     def _predict(self, client: str, rows: np.ndarray) -> np.ndarray:
         self._gate.quotas.spend(client, len(rows))
-        return self._batcher(self._job_of(client, rows))
+        return (self._batcher.alone if self._is_foreign else self._batcher)(self._job_of(client, rows))
 
     def _job_of(self, client: str, rows: np.ndarray) -> Job:
         job = Job(client, rows)
@@ -151,7 +148,7 @@ class Worker:
     def _protect(self, jobs: list[Job]) -> None:
         for own in batches.by_client(jobs).values():
             batches.fill(own, self._for_one_client)
-        if self._marking:
+        if self._marking and jobs:
             self._marking.apply_all(jobs)
         for client, own in batches.by_client(jobs).items():
             self._tally.add(client, "queries", count := sum(len(job.rows) for job in own))
