@@ -26,7 +26,7 @@ def run(
     name: Annotated[str, Argument(help="One from `dawn study list`.")],
     out: Annotated[Path, Option(help="Where results go. Run again with the same folder to resume.")],
     preset: Annotated[
-        Literal["quick", "cpu", "paper"], Option(help="Seconds; up to half an hour; or full size, for a GPU.")
+        Literal["quick", "cpu", "paper"], Option(help="Seconds; an hour or two; or full size, for a GPU.")
     ] = "quick",
     data: Annotated[Path | None, Option(help="A folder of data sets, each NAME.npz or NAME/.")] = None,
     dataset: Annotated[

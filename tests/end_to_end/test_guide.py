@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,7 +17,8 @@ from tests.kinds.cases import people, phrases, pipeline
 from tests.kinds.folders import minilm, resnet, text_folder
 
 SERVERS = {"chain up": "8545", "judge up": "8600", "gateway up": "8700", "serve": "8800"}
-WALK, RECIPES = (Path(__file__).parents[2] / "docs/guide.md").read_text().split("## Other kinds of model")
+ROOT = Path(__file__).parents[2]
+WALK, RECIPES = (ROOT / "docs/guide.md").read_text().split("## Other kinds of model")
 
 
 def output_of(script, folder):
@@ -28,7 +30,7 @@ def output_of(script, folder):
         )
 
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    command = ["bash", "-ec", "trap 'kill $(jobs -p); wait' EXIT\n" + script]
+    command = ["bash", "-ec", "trap 'jobs -p | xargs -r kill; wait' EXIT\n" + script]
     with processes.child(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True) as shell:
         output = shell.communicate()[0]
     assert shell.returncode == 0, output
@@ -43,6 +45,16 @@ def test_the_guide_ends_in_a_verdict(tmp_path):
     output = output_of("".join(blocks(WALK)), tmp_path)
     assert re.search(r"^\(the shared tint\) +demonstrated", output, re.M), output
     assert "The verdict is on the board" in output
+
+
+def test_the_readmes_commands_give_a_tinted_file(court, tmp_path):
+    frame = people(2000)[0]
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    (tmp_path / "model.onnx").write_bytes(pipeline()[1])
+    shutil.copy(court.file, tmp_path / "judge.json")
+    script = blocks((ROOT / "README.md").read_text())[0].removeprefix("pip install .\n")
+    output_of(f"export DAWN_HOME={tmp_path / 'owner'}\n{script}", tmp_path)
+    assert (tmp_path / "served.onnx").stat().st_size > (tmp_path / "model.onnx").stat().st_size
 
 
 def test_each_recipe_gets_an_answer(party):
