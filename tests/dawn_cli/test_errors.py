@@ -37,7 +37,7 @@ def owner(court, tmp_path_factory):
         ("model register other.onnx --labels nine.txt", "9 labels"),
         ("model register other.onnx --mapping median", "--sample"),
         ("serve cut.onnx --port 0", "not an ONNX file"),
-        (f"contest {'0' * 32} other.onnx", "is not registered"),
+        (f"contest {'0' * 32}", "name the model"),
         (f"contest {'0' * 32} model.onnx", "no demonstrated claim"),
         ("case 12", "32 hexadecimal digits"),
         ("claim --suspect suspect.toml", "no trigger"),

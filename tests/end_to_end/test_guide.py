@@ -44,7 +44,7 @@ def blocks(text):
 def test_the_guide_ends_in_a_verdict(tmp_path):
     output = output_of("".join(blocks(WALK)), tmp_path)
     assert re.search(r"^\(the shared tint\) +demonstrated", output, re.M), output
-    assert "The verdict is on the board" in output
+    assert "Genuine, and it still stands" in output
 
 
 def test_the_readmes_commands_give_a_tinted_file(court, tmp_path):
