@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pyrage
 import sqlalchemy as sa
@@ -78,6 +78,16 @@ def _identities(path: Path) -> list[Any]:
         ) from None
 
 
+def _decrypt(file: IO[bytes], plain: IO[bytes], identity: Path) -> None:
+    keys = _identities(identity)
+    try:
+        pyrage.decrypt_io(file, plain, keys)
+    except (pyrage.DecryptError, OSError) as error:
+        if getattr(error, "errno", None):  # the disk's fault; a damaged stream has no number
+            raise
+        raise InvalidInput(f"{file.name} is damaged, or is not encrypted to the key in {identity}") from None
+
+
 def _unpack(archive: Path, identity: Path | None, folder: str) -> None:
     with archive.open("rb") as file, tempfile.TemporaryFile(dir=folder) as plain:
         try:
@@ -86,15 +96,11 @@ def _unpack(archive: Path, identity: Path | None, folder: str) -> None:
                     raise InvalidInput(
                         f"{archive} is encrypted: give --identity, the file with its secret key"
                     )
-                pyrage.decrypt_io(file, plain, _identities(identity))
+                _decrypt(file, plain, identity)
                 plain.seek(0)
             with tarfile.open(fileobj=plain if is_encrypted else file, mode="r:gz") as tar:
                 tar.getmember(_MARK)
                 tar.extractall(folder, filter="data")
-        except pyrage.DecryptError:
-            raise InvalidInput(
-                f"{archive} is damaged, or is not encrypted to the key in {identity}"
-            ) from None
         except (tarfile.TarError, KeyError, EOFError):
             raise InvalidInput(f"{archive} is not a whole dawn-judge backup") from None
 

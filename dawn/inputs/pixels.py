@@ -21,6 +21,8 @@ Layout = Literal["channels-first", "channels-last", "plain"]
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF")
 _STRIP = 1 << 20  # pixels
 _one_large = threading.Lock()  # is decoded at a time
+# Blocks this large go back to the system. Smaller ones would stay with each thread that had used some.
+Image.core.set_block_size(64 * limits.MIB)
 
 # A pixel p becomes (p / 255 - mean) / deviation.
 SCALES: dict[Scale, tuple[np.ndarray, np.ndarray]] = {

@@ -55,14 +55,15 @@ def test_the_compose_files_commands_run_as_its_user_and_the_gateway_restarts_wit
     ports = dict(zip(("chain", "judge", "gateway"), (peers.free_port() for _ in range(3)), strict=True))
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         (folder := Path(scratch)).chmod(0o755)
-        shown = [ROOT, Path(sys.prefix), Path(sys.base_prefix), anvil.binary().parent]
+        shown = [ROOT, Path(sys.prefix), Path(sys.base_prefix)]
+        Path(shutil.copy(anvil.binary(), folder)).chmod(0o755)
         closed = {up for path in shown for up in path.resolve().parents if not up.stat().st_mode & 0o001}
         env = {
             "SHOWN": " ".join(map(str, shown)),
             "CLOSED": " ".join(map(str, closed)),
             "VIEW": f"{folder}/view",
         }
-        env |= {"PATH": f"{sys.prefix}/bin:{shown[-1]}:/usr/bin:/bin", "PYTHONDONTWRITEBYTECODE": "1"}
+        env |= {"PATH": f"{sys.prefix}/bin:{folder}:/usr/bin:/bin", "PYTHONDONTWRITEBYTECODE": "1"}
 
         def command(name, *words):
             own, state = services[name], folder / name

@@ -116,7 +116,12 @@ def test_a_claim_opens(frozen):
 def test_a_backup_restores(frozen):
     restored = Party(frozen / "restored")
     restored("restore", frozen / "backup.tar.gz")
-    assert stored_triggers(restored) == stored_triggers(party_in(frozen, "owner")) != []
+    # An old trigger is dated when its database is upgraded.
+    first, second = (
+        [row._asdict() | {"made": None} for row in stored_triggers(each)]
+        for each in (restored, party_in(frozen, "owner"))
+    )
+    assert first == second != []
 
 
 def test_a_seed_still_shows_in_its_model(frozen):

@@ -35,6 +35,9 @@ REACHED = {
     ("/v1/draws", "post"): {200, 400},
     ("/v1/cases/{case}", "put"): {400},
     ("/v1/cases/{case}", "get"): {400, 404},
+    ("/v1/cases/{case}/contestable", "get"): {400, 404},
+    ("/v1/cases/{case}/statements", "post"): {400},
+    ("/v1/cases/{case}/retests/{retest}", "put"): {400},
 }
 
 

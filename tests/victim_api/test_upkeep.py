@@ -3,9 +3,10 @@
 import datetime
 import ipaddress
 import json
+import signal
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from types import SimpleNamespace
 
 import pytest
@@ -68,6 +69,17 @@ def test_a_configured_gateway_speaks_tls_logs_json_and_rotates_and_limits_keys(p
         eventually(
             lambda: [(each["client"], each["rows"]) for each in owner("usage")["usage"]] == [("acme", 14)]
         )
+        for name, content in zip(("cert.pem", "key.pem"), certificate(), strict=True):
+            owner.write(name, content)
+        with pytest.raises(requests.exceptions.SSLError):
+            post(third)
+        served.process.send_signal(signal.SIGHUP)
+
+        def has_the_new_certificate():
+            with suppress(requests.ConnectionError):
+                return post(third).status_code == 429
+
+        eventually(has_the_new_certificate)
     assert not owner("usage", "--until", "2020-01-01")["usage"]
     assert [(each["name"], each["version"]) for each in owner("model", "list")["models"]] == [("model", 1)]
     text = (owner.folder / "log").read_text()

@@ -69,7 +69,7 @@ class Express:
             payload, status = query.answer(job.result()), 200
         except Exception as error:
             said, status, headers = self._fail(environ, error)
-            payload = Payload(to_json(said), {"Content-Type": "application/json"} | headers)
+            payload = Payload(to_json(said) + b"\n", {"Content-Type": "application/json"} | headers)
         logs.answered(environ, rule, status)
         added = ("Content-Length", str(len(payload.body))), (logs.HEADER, logs.request_id(environ))
         return status, [*payload.headers.items(), *added], payload.body
