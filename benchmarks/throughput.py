@@ -108,8 +108,8 @@ def mnist(stand: Rig) -> dict[str, Any]:
             "mlserver_2_threads": (stack.enter_context(peers.mlserver(model, threads=2)), ""),
             "mlserver_2_workers": (stack.enter_context(peers.mlserver(model, workers=2)), ""),
         }
-        results = {"json": compare(targets | others, Load(images, binary=False), 1, 12)}
-    return results | {"binary": compare(targets, Load(images, binary=True), 1)}
+        results = {"json": compare(targets | others, Load(images, binary=False), 2, 12)}
+    return results | {"binary": compare(targets, Load(images, binary=True), 2)}
 
 
 def resnet18(stand: Rig) -> dict[str, Any]:

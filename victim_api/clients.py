@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from dataclasses import dataclass
 from hashlib import sha256
 
 import sqlalchemy as sa
@@ -13,6 +14,8 @@ from victim_api.quotas import Quotas
 from victim_api.schema import clients, usage
 
 _CACHE_SECONDS = 1.0
+_RENEWED_SECONDS = 0.8 * _CACHE_SECONDS
+_FORGOTTEN_SECONDS = 60
 _LONGEST_OVERLAP = 366 * 86_400
 
 
@@ -90,11 +93,18 @@ def every(database: Database) -> list[sa.Row]:
         return list(db.execute(sa.select(clients).order_by(clients.c.name)))
 
 
+@dataclass(slots=True)
+class _Cached:
+    client: sa.Row
+    read: float
+    is_due: bool = False  # one request is on its way to read it again
+
+
 class Gate:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._cache: dict[bytes | str, sa.Row] = {}
-        self._expires = 0.0
+        self._cache: dict[bytes | str, _Cached] = {}
+        self._swept = 0.0
         self.quotas = Quotas(database)
 
     def by_key(self, key: str) -> str:
@@ -106,8 +116,13 @@ class Gate:
 
     def known(self, value: bytes | str) -> str | None:
         """From the cache alone, and only if it has no limit. `value` is a name, or the digest of a key."""
-        client = self._cache.get(value) if time.monotonic() <= self._expires else None
-        if client is None or client.per_minute or client.per_day or client.throttled_until > time.time():
+        if (cached := self._cache.get(value)) is None:
+            return None
+        age, client = time.monotonic() - cached.read, cached.client
+        if age > _CACHE_SECONDS or (age > _RENEWED_SECONDS and not cached.is_due):
+            cached.is_due = True  # so the rest of a busy client's requests never find it expired
+            return None
+        if client.per_minute or client.per_day or client.throttled_until > time.time():
             return None
         return client.name
 
@@ -117,20 +132,22 @@ class Gate:
             db.execute(
                 clients.update().where(clients.c.name == name), {"throttled_until": time.time() + seconds}
             )
-        self._expires = 0
+        self._cache = {}
 
     def _admit(self, value: bytes | str) -> str:
-        if (now := time.monotonic()) > self._expires:
-            self._cache, self._expires = {}, now + _CACHE_SECONDS
-        cache = self._cache
-        client = cache.get(value) or self._find(value)
+        if (now := time.monotonic()) > self._swept + _FORGOTTEN_SECONDS:
+            self._cache, self._swept = {}, now
+        cached = (cache := self._cache).get(value)
+        client = cached.client if cached and now - cached.read <= _RENEWED_SECONDS else self._find(value)
         if client is None and isinstance(value, str):
             with self._database.write() as db:
                 db.execute(self._database.insert_new(clients), _row(value))
             client = self._find(value)
         if client is None or client.revoked:
+            cache.pop(value, None)
             raise Unauthorized("the API key is missing, wrong or revoked")
-        cache[value] = client
+        if not (cached and client is cached.client):
+            cache[value] = _Cached(client, now)
         if (wait := client.throttled_until - time.time()) > 0:
             raise Throttled("this client has used its quota for today", wait)
         return client.name

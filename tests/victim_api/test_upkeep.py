@@ -7,6 +7,7 @@ import signal
 import sqlite3
 import time
 from contextlib import closing, suppress
+from hashlib import sha256
 from types import SimpleNamespace
 
 import pytest
@@ -16,11 +17,11 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from attacks.moot_gateway import MootGateway
-from dawn.errors import Throttled, TooLarge
+from dawn.errors import Throttled, TooLarge, Unauthorized
 from dawn.service.home import Home
 from experiments.digits import digit_model, fresh_digits
 from tests.support import Party, eventually, scores, stored_triggers
-from victim_api import quotas, schema
+from victim_api import clients, quotas, schema
 from victim_api.marks.store import Store
 
 
@@ -185,3 +186,22 @@ def test_the_last_seconds_usage_is_saved_when_the_gateway_stops(party):
     with owner.start("gateway", "up") as served:
         scores(owner.api(served.url), fresh_digits(7, 0))
     assert owner("usage")["usage"][0]["rows"] == 7
+
+
+def test_one_request_renews_a_busy_key_and_none_uses_it_for_over_a_second(tmp_path, monkeypatch):
+    now, database = [100.0], schema.connect(Home(tmp_path))
+    monkeypatch.setattr(clients, "time", SimpleNamespace(monotonic=lambda: now[0], time=time.time))
+    gate, key = clients.Gate(database), clients.add(database, "acme")
+
+    def known_at(moment):
+        now[0] = moment
+        return gate.known(sha256(key.encode()).digest())
+
+    assert gate.by_key(key) == known_at(100.5) == "acme"
+    assert [known_at(100.9), known_at(100.9)] == [None, "acme"]
+    assert gate.by_key(key) == known_at(101.5) == "acme"
+    clients.rotate(database, "acme", 0)
+    assert gate.by_key(key) == "acme"  # which must not make it last longer
+    assert [known_at(101.95), known_at(101.95)] == [None, None]
+    with pytest.raises(Unauthorized):
+        gate.by_key(key)
