@@ -114,7 +114,7 @@ def mnist(stand: Rig) -> dict[str, Any]:
 
 def resnet18(stand: Rig) -> dict[str, Any]:
     """Its weights do not affect its speed, so they are random."""
-    images = torch.nn.functional.interpolate(torch.tensor(data.cifar10().x_test[:600]), 224, mode="bilinear")
+    images = torch.nn.functional.interpolate(torch.tensor(data.cifar10().x_test[:2000]), 224, mode="bilinear")
     model = to_onnx(torchvision.models.resnet18(), images[:2], stand.folder / "model.onnx")
     targets, some = _of_images(stand, model, images.numpy()), images[:40].numpy()
     return {name: compare(targets, Load(some, name == "binary"), 4) for name in ("json", "binary")}
