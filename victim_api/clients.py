@@ -137,8 +137,17 @@ class Gate:
     def _admit(self, value: bytes | str) -> str:
         if (now := time.monotonic()) > self._swept + _FORGOTTEN_SECONDS:
             self._cache, self._swept = {}, now
-        cached = (cache := self._cache).get(value)
-        client = cached.client if cached and now - cached.read <= _RENEWED_SECONDS else self._find(value)
+        cached = self._cache.get(value)
+        client = (
+            cached.client if cached and now - cached.read <= _RENEWED_SECONDS else self._renew(value, now)
+        )
+        if (wait := client.throttled_until - time.time()) > 0:
+            raise Throttled("this client has used its quota for today", wait)
+        return client.name
+
+    def _renew(self, value: bytes | str, now: float) -> sa.Row:
+        cache = self._cache  # taken first, so that a row from before a throttle does not outlive it
+        client = self._find(value)
         if client is None and isinstance(value, str):
             with self._database.write() as db:
                 db.execute(self._database.insert_new(clients), _row(value))
@@ -146,11 +155,8 @@ class Gate:
         if client is None or client.revoked:
             cache.pop(value, None)
             raise Unauthorized("the API key is missing, wrong or revoked")
-        if not (cached and client is cached.client):
-            cache[value] = _Cached(client, now)
-        if (wait := client.throttled_until - time.time()) > 0:
-            raise Throttled("this client has used its quota for today", wait)
-        return client.name
+        cache[value] = _Cached(client, now)
+        return client
 
     def _find(self, value: bytes | str) -> sa.Row | None:
         """By a name, or the digest of a key."""
