@@ -113,12 +113,13 @@ def test_a_claim_opens(frozen):
     assert len(read_records(exhibits.records, 10)) == len(stored_triggers(owner))
 
 
-def test_a_backup_restores(frozen):
+def test_a_backup_restores(frozen, request):
     restored = Party(frozen / "restored")
     restored("restore", frozen / "backup.tar.gz")
-    # An old trigger is dated when its database is upgraded.
+    # These releases kept no date, so a trigger gets the one of its database's upgrade.
+    undated = {"made": None} if request.node.callspec.id in ("v1", "v2") else {}
     first, second = (
-        [row._asdict() | {"made": None} for row in stored_triggers(each)]
+        [row._asdict() | undated for row in stored_triggers(each)]
         for each in (restored, party_in(frozen, "owner"))
     )
     assert first == second != []

@@ -205,6 +205,7 @@ def test_the_accused_answers_and_a_stranger_sees_genuine_altered_and_overturned(
     newcomer = party(None)
     newcomer(*steps["set-up"][1])
     assert newcomer(*check)["can_succeed"] is False and "cannot succeed" in newcomer.fails(*contest)
+    assert "is not registered" in newcomer.fails(*contest)
     assert all("proof of control" in newcomer.fails(*each) for each in (statement, retest))
     assert "claimant cannot speak" in forgery.pirate.fails(*statement)
     newcomer.register(digit_model(0))

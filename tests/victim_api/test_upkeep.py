@@ -25,7 +25,7 @@ from victim_api import clients, quotas, schema
 from victim_api.marks.store import Store
 
 
-def certificate():
+def give_a_certificate(owner):
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
     name, day = x509.Name.from_rfc4514_string("CN=gateway"), datetime.timedelta(1)
     made = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day).add_extension(
@@ -33,14 +33,14 @@ def certificate():
     )
     pem = serialization.Encoding.PEM
     secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return made.sign(key, hashes.SHA256()).public_bytes(pem), secret
+    owner.write("cert.pem", made.sign(key, hashes.SHA256()).public_bytes(pem))
+    owner.write("key.pem", secret)
 
 
 def test_a_configured_gateway_speaks_tls_logs_json_and_rotates_and_limits_keys(party):
     owner = party()
     owner.register(digit_model(0))
-    for name, content in zip(("cert.pem", "key.pem"), certificate(), strict=True):
-        owner.write(name, content)
+    give_a_certificate(owner)
     settings = (
         'tls-cert = "cert.pem"\ntls_key = "key.pem"\nlog-format = "json"\naccess-log = true\nport = 1\n'
     )
@@ -70,8 +70,7 @@ def test_a_configured_gateway_speaks_tls_logs_json_and_rotates_and_limits_keys(p
         eventually(
             lambda: [(each["client"], each["rows"]) for each in owner("usage")["usage"]] == [("acme", 14)]
         )
-        for name, content in zip(("cert.pem", "key.pem"), certificate(), strict=True):
-            owner.write(name, content)
+        give_a_certificate(owner)
         with pytest.raises(requests.exceptions.SSLError):
             post(third)
         served.process.send_signal(signal.SIGHUP)
