@@ -1,19 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
-PEERS := .venv/peers/mlserver/.installed .venv/peers/mlflow/.installed
+PEERS := .venv/peers/mlserver/.installed .venv/peers/mlflow/.installed .venv/peers/vllm/.installed
 # Without a GPU, PyTorch's own CPU build is gigabytes smaller than PyPI's. If it cannot be had, PyPI's is used.
 TORCH_INDEX ?= $(if $(shell command -v nvidia-smi),,https://download.pytorch.org/whl/cpu)
 CPU_BUILD = $(if $(TORCH_INDEX),$(INSTALL) --no-deps --retries 0 --index-url $(TORCH_INDEX) $(1) 2>/dev/null || true)
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder --durations=5
 
-.PHONY: demo test quick lint bench studies setup peers tools
+.PHONY: demo test test-studies quick lint bench studies setup peers tools
 
 demo: .venv/.demo
 	$(BIN)/dawn demo --out out/demo
 
 test: setup peers tools
 	$(BIN)/python -m compileall -q $(wildcard attacks dawn* experiments judge ledger victim_api)  # servers start sooner
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder --durations=5
+	$(PYTEST) -m "not study"
+
+test-studies: setup
+	$(PYTEST) -m study
 
 quick: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m "not slow" --ignore tests/end_to_end --ignore tests/kinds/test_folders.py
@@ -34,7 +38,7 @@ studies: setup
 setup: .venv/.installed
 peers: $(PEERS)
 
-# PostgreSQL and Chromium, unless the machine has them.
+# llama-cpp-python; and PostgreSQL and Chromium, unless the machine has them.
 tools: setup
 	$(BIN)/python -m tests.tools
 
@@ -54,4 +58,8 @@ tools: setup
 .venv/peers/%/.installed: tests/peers/%.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
+	touch $@
+
+.venv/peers/vllm/.installed: tests/peers/vllm.txt
+	$(PYTHON) -m pip install --quiet --no-deps --upgrade --target $(@D) --requirement $<
 	touch $@

@@ -32,4 +32,4 @@ def quantised(weights: Weights, bits: int = 8) -> Weights:
         step = np.where(largest > 0, largest, 1) / (2 ** (bits - 1) - 1)
         return np.rint(matrix / step) * step
 
-    return [rounded(each) if each.ndim > 1 else each for each in weights]
+    return [rounded(array) if array.ndim > 1 else array for array in weights]

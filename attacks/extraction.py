@@ -18,6 +18,16 @@ Predict = Callable[[np.ndarray], np.ndarray]  # rows to probabilities or logits
 
 
 def over_http(endpoint: Endpoint, classes: int, batch: int = 250) -> Predict:
+    """Turn a prediction API into a function.
+
+    Args:
+        endpoint: Where the API is, and how to speak to it.
+        classes: How many it has.
+        batch: The rows in each request.
+
+    Returns:
+        A function from rows to probabilities. It raises `Unavailable` if the API does not answer.
+    """
     remote, by_index = Remote(endpoint), labels.by_index(classes)
 
     def ask(rows: np.ndarray) -> np.ndarray:
@@ -43,7 +53,19 @@ def probabilities(predict: Predict, rows: np.ndarray) -> np.ndarray:
 def knockoff(
     predict: Predict, queries: np.ndarray, build: Build, epochs: int, seed: int, recipe: Recipe = PLAIN
 ) -> nn.Module:
-    """Ask for a pool of natural inputs, and train on the scores (Orekondy et al.)."""
+    """Copy a model by asking for a pool of natural inputs, and training on the scores (Orekondy et al.).
+
+    Args:
+        predict: The model to copy, from rows to scores.
+        queries: The inputs to ask for.
+        build: Makes a fresh module.
+        epochs: Of training.
+        seed: Makes the training repeatable.
+        recipe: The batch size, optimiser and schedule.
+
+    Returns:
+        The trained copy.
+    """
     return train(build, queries, probabilities(predict, queries), epochs, seed, recipe)
 
 
@@ -57,9 +79,20 @@ def prada(
     method: Literal["jbda", "t-rnd"] = "jbda",
     step: float = 0.2,
 ) -> nn.Module:
-    """From a few natural inputs in [-1, 1]: craft as many again, ask their labels, retrain (Juuti et al.).
+    """Copy a model from a few natural inputs: craft as many again, ask their labels, retrain (Juuti et al.).
 
-    Cross-validation on the seeds chooses the learning rate, and between `epochs` and half as many.
+    Args:
+        predict: The model to copy, from rows to scores.
+        seeds: The natural inputs, with values from -1 to 1.
+        budget: How many queries to make in all.
+        build: Makes a fresh module.
+        epochs: Of each training. Cross-validation may halve them, and chooses the learning rate.
+        seed: Makes the attack repeatable.
+        method: Step away from each input's own class, or towards a random one.
+        step: How far a crafted input lies from its parent.
+
+    Returns:
+        The trained copy.
     """
     random, rows, answers = np.random.default_rng(seed), seeds, predict(seeds)
     classes, asked = answers.shape[1], answers.argmax(axis=1)

@@ -11,7 +11,7 @@ from typing import get_args
 import numpy as np
 
 from attacks.forger import Filing, Forger
-from attacks.moot import SUSPECT, Api
+from attacks.simulation import SUSPECT, Api
 from dawn import inputs
 from dawn.commitments import ModelCard
 from dawn.inputs.spec import Scale
@@ -105,7 +105,7 @@ def _accounts(attempt: Attempt) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return (
         records,
         rows,
-        np.concatenate([attempt.forger.draw(each) for each in np.split(records, 30)]) == wanted,
+        np.concatenate([attempt.forger.draw(batch) for batch in np.split(records, 30)]) == wanted,
     )
 
 
@@ -171,8 +171,8 @@ def _best_description(witnessed: bool) -> Callable[[Attempt], Iterator[Filing]]:
         described = [SUSPECT.model_copy(update={"scale": scale}) for scale in scales]
         best = max(
             described,
-            key=lambda each: (
-                labels_of(attempt.api, inputs.of(spec).prepared(rows, each.preparation)) == drawn
+            key=lambda preparation: (
+                labels_of(attempt.api, inputs.of(spec).prepared(rows, preparation.preparation)) == drawn
             ).sum(),
         )
         yield forger.witnessed(best, records, rows) if witnessed else forger.self_attested(best, rows)

@@ -43,7 +43,9 @@ class Forger:
         """The records that an honest gateway would write."""
         scores = log_probabilities(self.model(rows))
         made = (new_record(client, row.tobytes(), own, shown) for row, own in zip(rows, scores, strict=True))
-        return np.frombuffer(bytearray().join(each.tobytes() for each in made), record_type(scores.shape[1]))
+        return np.frombuffer(
+            bytearray().join(record.tobytes() for record in made), record_type(scores.shape[1])
+        )
 
     def draw(self, records: np.ndarray) -> np.ndarray:
         """Log one client's records with the witness. Returns the drawn classes."""
@@ -109,12 +111,12 @@ class Forger:
 
 def at_home(home: Home, name: str | None = None) -> Forger:
     """A forger with a really registered model, on the real board and witness."""
-    registration, judge, board = registry.versions(home, name)[-1], JudgeClient(home), Board.of(home)
+    registration, judge, board = registry.current(home, name), JudgeClient(home), Board.of(home)
     stored, model, token = registration.stored, registration.commitment, secrets.token_hex(32)
     judge.enrol(model, token)
 
     def ask_witness(client: bytes, hashed: list[bytes]) -> list[bytes]:
-        request = DrawRequest(client=client.hex(), commitments=[each.hex() for each in hashed])
+        request = DrawRequest(client=client.hex(), commitments=[commitment.hex() for commitment in hashed])
         return [bytes.fromhex(draw.seed) for draw in judge.draw(token, request).draws]
 
     commit_root = partial(board.commit_watermarks, judge.account, model)

@@ -52,7 +52,7 @@ def through_its_gateway(
     usable = records["label"] != natural
     records, rows, natural = records[usable], rows[usable], natural[usable]
     for record, own in zip(records, natural, strict=True):
-        other = random.choice([each for each in record["candidates"] if each != own])
+        other = random.choice([candidate for candidate in record["candidates"] if candidate != own])
         record["candidates"][:], record["weights"][:] = 0, 0
         record["candidates"][:2], record["weights"][:2] = sorted([own, other]), 1
     losing = rows[forger.draw(records) != natural]

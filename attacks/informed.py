@@ -16,7 +16,8 @@ from dawn.bundles import Arrays
 from dawn.commitments import ModelCard
 from dawn.schemes.tint import fitting, networks
 from dawn.schemes.tint.design import Design, table
-from dawn.schemes.tint.fitting import Sample, Wishes
+from dawn.schemes.tint.fitting import ScoredRows
+from dawn.schemes.tint.options import TintOptions
 from dawn.schemes.tint.tinter import Tinter
 
 _FITTED = 8000  # rows
@@ -41,9 +42,9 @@ class Informed:
 
     @cached_property
     def design(self) -> Design:
-        sample = Sample(self.queries[:_FITTED], self.answers[:_FITTED])
+        sample = ScoredRows(self.queries[:_FITTED], self.answers[:_FITTED])
         return fitting.fit(
-            self.card, sample, Sample(sample.rows[:2], sample.scores[:2]), Wishes(), self.random
+            self.card, sample, ScoredRows(sample.rows[:2], sample.scores[:2]), TintOptions(), self.random
         )
 
     @cached_property
@@ -51,7 +52,7 @@ class Informed:
         return self.design.features
 
     def features(self, rows: np.ndarray) -> np.ndarray:
-        unanswered = Sample(rows, np.ones((len(rows), classes := len(self.card.labels))))
+        unanswered = ScoredRows(rows, np.ones((len(rows), classes := len(self.card.labels))))
         return fitting.raw_features(self.card.input_kind, self.settings, "logits", unanswered)[
             :, : -2 * classes
         ]
@@ -116,7 +117,7 @@ def averaging(thief: Informed, copies: int = 4) -> np.ndarray:
     """The mean answer over small changes of each input: noise of a fifth of each column's spread."""
     rows, spread = thief.queries, 0.2 * thief.queries.std(axis=0)
     moved = ((rows + spread * thief.random.normal(size=rows.shape)).astype(np.float32) for _ in range(copies))
-    return np.mean([probabilities(thief.api, each) for each in moved], axis=0)
+    return np.mean([probabilities(thief.api, variant) for variant in moved], axis=0)
 
 
 def labels_alone(thief: Informed) -> np.ndarray:

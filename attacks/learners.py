@@ -18,10 +18,14 @@ def boosted(rows: np.ndarray, chances: np.ndarray, seed: int) -> Predict:
     """One regression for each class's log-score, against the first class's."""
     logs = np.log(chances + _LEAST)
     fitted = [
-        HistGradientBoostingRegressor(max_iter=150, early_stopping=False, random_state=seed).fit(rows, each)
-        for each in (logs[:, 1:] - logs[:, :1]).T
+        HistGradientBoostingRegressor(max_iter=150, early_stopping=False, random_state=seed).fit(
+            rows, log_odds
+        )
+        for log_odds in (logs[:, 1:] - logs[:, :1]).T
     ]
-    return lambda asked: softmax([np.zeros(len(asked)), *(each.predict(asked) for each in fitted)], axis=0).T
+    return lambda asked: (
+        softmax([np.zeros(len(asked)), *(regressor.predict(asked) for regressor in fitted)], axis=0).T
+    )
 
 
 def forest(rows: np.ndarray, chances: np.ndarray, seed: int) -> Predict:

@@ -17,7 +17,7 @@ Attack = Callable[[np.ndarray], np.ndarray]
 
 
 def _encoder(*widths: int) -> nn.Sequential:
-    return nn.Sequential(*(each for a, b in pairwise(widths) for each in (nn.Linear(a, b), nn.ReLU())))
+    return nn.Sequential(*(layer for a, b in pairwise(widths) for layer in (nn.Linear(a, b), nn.ReLU())))
 
 
 class MetaClassifier(nn.Module):
@@ -73,12 +73,12 @@ def meta_attack(
 
 def outside_mean(shadows: Sequence[np.ndarray], is_out: np.ndarray) -> np.ndarray:
     """For each record, over the shadows that never saw it. `is_out` is (shadows, records)."""
-    total = sum(each * out[:, None] for each, out in zip(shadows, is_out, strict=True))
+    total = sum(shadow * out[:, None] for shadow, out in zip(shadows, is_out, strict=True))
     return (total / is_out.sum(axis=0).clip(1)[:, None]).astype(np.float32)
 
 
 def calibrated(own: np.ndarray, shadows: Sequence[np.ndarray], is_out: np.ndarray) -> np.ndarray:
     """Each statistic, its excess over the shadows', and their spread: an easy record is not a member."""
     mean, count = outside_mean(shadows, is_out), is_out.sum(axis=0)[:, None]
-    squares = outside_mean([np.square(each - mean) for each in shadows], is_out)
+    squares = outside_mean([np.square(shadow - mean) for shadow in shadows], is_out)
     return np.hstack([own, own - mean, np.sqrt(squares * count / (count - 1).clip(1))]).astype(np.float32)

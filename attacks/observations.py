@@ -51,7 +51,7 @@ class Imprints:
 
     def __init__(self, model: nn.Module, pool: Records) -> None:
         dense = [layer for layer in model.modules() if isinstance(layer, nn.Linear)][-_LAYERS:]
-        self._model, self._layers = model, [each for each in dense if max(each.weight.shape) <= _WIDEST]
+        self._model, self._layers = model, [layer for layer in dense if max(layer.weight.shape) <= _WIDEST]
         if not self._layers:
             raise InvalidInput(f"the model needs a dense layer of at most {_WIDEST} units")
         parts = [self._factors(pool, at) for at in range(0, len(pool[1]), 512)]
@@ -71,7 +71,7 @@ class Imprints:
         columns = []
         for given, bases, weights in zip(factors, self._bases, self._weights, strict=True):
             (inputs, slopes), (of_inputs, of_slopes) = (
-                [each @ vectors for each, (_, vectors) in zip(given, bases, strict=True)],
+                [seen @ vectors for seen, (_, vectors) in zip(given, bases, strict=True)],
                 [values for values, _ in bases],
             )
             for ridge in _RIDGES:
@@ -103,7 +103,7 @@ class Imprints:
         own = on_device(np.eye(scores.shape[1], dtype=bool)[records[1][start : start + 512]])
         odds = (scores * own).sum() - scores.masked_fill(own, -torch.inf).logsumexp(dim=1).sum()
         pairs = zip(inputs, torch.autograd.grad(odds, outputs), strict=True)
-        return [(each.cpu().numpy(), slope.cpu().numpy()) for each, slope in pairs]
+        return [(activations.cpu().numpy(), slope.cpu().numpy()) for activations, slope in pairs]
 
 
 def _basis(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

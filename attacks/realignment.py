@@ -51,7 +51,7 @@ class Aligner:
         result = self.with_weights(
             module, METHODS[method](self.network, self.weights(target), own, self._rows)(own)
         )
-        before, after = (logits(each.eval(), self._rows[:16]) for each in (module, result))
+        before, after = (logits(part.eval(), self._rows[:16]) for part in (module, result))
         if np.abs(before - after).max() > 0.01 * np.abs(before).max():
             raise InvalidInput(
                 "this architecture's exported weights are not its own, so it cannot be re-aligned"
@@ -80,7 +80,7 @@ class Aligner:
         nodes = network.graph.nodes
         last = max(at for at, node in enumerate(nodes) if node.kind in ("Conv", "Gemm", "MatMul"))
         layers = [*(group.streams[0].layer for group in network.groups), last]
-        seen, results = [network.activations(each, self._rows) for each in (ours, theirs)], []
+        seen, results = [network.activations(model, self._rows) for model in (ours, theirs)], []
         for layer, first, second in zip(layers, *seen, strict=True):
             squares = sum(
                 np.square(ours[n] - theirs[n]).sum() for n in nodes[layer].inputs if isinstance(n, int)

@@ -82,7 +82,7 @@ def prune(model: nn.Module, share: float, random: np.random.Generator | None = N
     """Zero this share of each weight matrix: its smallest entries, or with a generator any."""
     model = copy.deepcopy(model)
     with torch.no_grad():
-        for weights in (each for each in model.parameters() if each.ndim > 1):
+        for weights in (parameter for parameter in model.parameters() if parameter.ndim > 1):
             merit = random.random(weights.shape) if random else weights.abs().cpu().numpy()
             weights.mul_(torch.as_tensor(merit > np.quantile(merit, share), device=weights.device))
     return model

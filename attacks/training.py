@@ -105,7 +105,20 @@ def train(
     recipe: Recipe = PLAIN,
     after_epoch: AfterEpoch | None = None,
 ) -> nn.Module:
-    """`targets` are labels, or a distribution for each input. A true `after_epoch` ends the training."""
+    """Train a classifier, on a GPU if there is one.
+
+    Args:
+        build: Makes a fresh module.
+        inputs: The training rows.
+        targets: A label, or a distribution, for each.
+        epochs: The most to train for.
+        seed: Makes the training repeatable.
+        recipe: The batch size, optimiser and schedule.
+        after_epoch: Called after each epoch. If it returns true, the training ends.
+
+    Returns:
+        The trained module.
+    """
     seeds = seed if isinstance(seed, Seeds) else Seeds(seed, seed + 1_000_003, seed + 2_000_003)
     with seeded(seeds.initialisation):
         model = build()

@@ -6,7 +6,7 @@
 import subprocess
 import sys
 
-TIMED = ("demo", "throughput", "latency", "scaling", "tint", "knockoff", "lineage")
+TIMED = ("demo", "throughput", "latency", "scaling", "tint", "chat", "knockoff", "lineage")
 COUNTED = ("mappings", "sweep", "dilution", "plausible", "second_copy", "kills", "soak", "leak")
 
 for name in (*TIMED, *COUNTED):

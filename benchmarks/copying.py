@@ -45,13 +45,13 @@ def _signals(predict: Callable, usual: np.ndarray, streams: list[np.ndarray]) ->
     for rows in streams:
         seen = send("tested", rows)
         firsts.append(
-            next((copying.WINDOW * at for at, each in enumerate(seen, 1) if each and each.warns), None)
+            next((copying.WINDOW * at for at, window in enumerate(seen, 1) if window and window.warns), None)
         )
-        strongest.append(max(each.strength for each in seen if each))
+        strongest.append(max(window.strength for window in seen if window))
         with database.write() as db:
             db.execute(schema.habits.delete().filter_by(client="tested"))
         watch = copying.Watch(database, b"", inputs.of(spec), False)
-    warned = [each for each in firsts if each]
+    warned = [strength for strength in firsts if strength]
     return {
         "clients": len(streams),
         "warned": len(warned),
@@ -89,12 +89,12 @@ def measure(name: str, folder: Path) -> dict[str, Any]:
         "PRADA, T-RND": [prada("t-rnd", seed) for seed in range(RUNS)],
         "Knockoff, other images": [some(foreign) for _ in range(RUNS)],
         "honest, or Knockoff with the task's own images": [some(honest) for _ in range(20)],
-        "honest, a fifth of the classes": [some(honest[np.isin(classes, each)]) for each in fifths],
+        "honest, a fifth of the classes": [some(honest[np.isin(classes, strength)]) for strength in fifths],
     }
     if data.groups is not None:
         tracks = honest[np.argsort(data.groups[spare], kind="stable")]
         streams["honest, frames of videos"] = np.split(tracks[: 5 * QUERIES], 5)
-    return {kind: _signals(predict, honest, each) for kind, each in streams.items()}
+    return {kind: _signals(predict, honest, stream) for kind, stream in streams.items()}
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from attacks.false_claims import labels_of
-from attacks.moot import SUSPECT, Moot
+from attacks.simulation import SUSPECT, SimulatedCourt
 from attacks.training import logits, train
 from benchmarks import report
 from experiments import models, zoo
@@ -19,9 +19,12 @@ ACCOUNTS, QUERIES, STOLEN, RUNS = 1000, 20_000, 100, 3
 DILUTIONS = (0, 3, 10, 30, 100)
 
 
-def _hearing(moot: Moot, dilution: int, seed: int) -> dict[str, tuple[str, float]]:
-    moot.reset()
-    random, owner = np.random.default_rng(seed), moot.register(zoo.onnx("victim").read_bytes(), "signed")
+def _hearing(simulation: SimulatedCourt, dilution: int, seed: int) -> dict[str, tuple[str, float]]:
+    simulation.reset()
+    random, owner = (
+        np.random.default_rng(seed),
+        simulation.register(zoo.onnx("victim").read_bytes(), "signed"),
+    )
     unseen = random.permutation(zoo.mnist().x_train[30_000:])
     asked, honest = unseen[:QUERIES], unseen[QUERIES : QUERIES + STOLEN * dilution]
     rows = np.concatenate([asked[:STOLEN], honest])
@@ -37,16 +40,18 @@ def _hearing(moot: Moot, dilution: int, seed: int) -> dict[str, tuple[str, float
     results: dict[str, tuple[str, float]] = {}
     for show, api in (("labels", partial(labels_of, surrogate)), ("scores", surrogate)):
         # The real hearing stops at 64 bits; a second, whose threshold is out of reach, shows them all.
-        finding, _ = moot.hear(owner, owner.witnessed(SUSPECT, records, rows, pooled=True), api)
-        full, _ = moot.hear(owner, owner.witnessed(SUSPECT, records, rows, pooled=True), api, threshold=1024)
+        finding, _ = simulation.hear(owner, owner.witnessed(SUSPECT, records, rows, pooled=True), api)
+        full, _ = simulation.hear(
+            owner, owner.witnessed(SUSPECT, records, rows, pooled=True), api, threshold=1024
+        )
         results[show] = (finding.outcome, round(full.bits, 1))
     return results
 
 
 def main() -> None:
-    results, moot = {}, Moot()
+    results, simulation = {}, SimulatedCourt()
     for dilution in DILUTIONS:
-        results[str(dilution)] = runs = [_hearing(moot, dilution, seed) for seed in range(RUNS)]
+        results[str(dilution)] = runs = [_hearing(simulation, dilution, seed) for seed in range(RUNS)]
         print(dilution, runs, file=sys.stderr, flush=True)
     report.save("dilution", {"outcome_and_bits_of_the_whole_log": results})
 

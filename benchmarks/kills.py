@@ -22,10 +22,11 @@ from dawn.errors import DawnError
 from dawn.inference.remote import Remote
 from dawn.inference.suspect import Suspect
 from dawn.service.home import Home
-from experiments import peers, services, zoo
+from experiments import services, zoo
 from ledger.board import Board
+from tests import peer_servers
 from victim_api import cases, clients, judge_client, registry, schema
-from victim_api.marks.exhibits import Scope
+from victim_api.owner_scheme import Accusation, Scope
 
 TARGETS = ("worker", "judge", "judge's server process", "gateway", "gateway's server process", "chain")
 
@@ -34,7 +35,12 @@ class Supervised:
     """A server that comes back on the same port."""
 
     def __init__(self, stack: ExitStack, home: Home, *arguments: object) -> None:
-        self._stack, self._home, self._command, self._port = stack, home.path, arguments, peers.free_port()
+        self._stack, self._home, self._command, self._port = (
+            stack,
+            home.path,
+            arguments,
+            peer_servers.free_port(),
+        )
         self._start()
 
     def kill(self) -> None:
@@ -87,7 +93,11 @@ class Traffic:
     def claim(self) -> None:
         if not self._cases or self._judge.view(self._cases[-1]).verdict:
             self._cases.append(
-                cases.claim(self._owner, self._store, self._suspect, Scope(["client"]), "victim")
+                next(
+                    cases.claims(
+                        self._owner, self._store, Accusation(self._suspect, Scope(["client"])), "victim"
+                    )
+                ).case
             )
 
     def losses(self) -> dict[str, Any]:
@@ -95,9 +105,11 @@ class Traffic:
         again = np.concatenate([self._api(rows[at : at + 256]).top for at in range(0, len(rows), 256)])
         marked = given != registry.versions(self._owner, "victim")[0].model()(rows).argmax(axis=1)
         with self._store.read() as db:
-            stored = {each.input for each in db.execute(schema.triggers.select()) if each.seed}
+            stored = {stored.input for stored in db.execute(schema.triggers.select()) if stored.seed}
         envelopes = [self._judge.wait(case).verdict for case in self._cases]
-        decided = [verdict.verify(each, self._judge.identity.signing_key) for each in envelopes if each]
+        decided = [
+            verdict.verify(envelope, self._judge.identity.signing_key) for envelope in envelopes if envelope
+        ]
         return {
             "acknowledged": {
                 "answers": len(rows),
@@ -105,7 +117,7 @@ class Traffic:
                 "draws": len(self._draws),
                 "cases": len(self._cases),
             },
-            "outcomes": Counter(each.outcome for each, _ in decided),
+            "outcomes": Counter(verdict.outcome for verdict, _ in decided),
             "lost": {
                 "answers": int((again != given).sum()),
                 "triggers": sum(row.tobytes() not in stored for row in rows[marked]),
@@ -156,8 +168,8 @@ def run(folder: Path, kills: int, seed: int = 0) -> dict[str, Any]:
             stack, owner, gateway.service.url, Suspect(url=rival.url, model="rival-mlp", format="oip-binary")
         )
         threads = [
-            threading.Thread(target=keep, args=[each])
-            for each in (traffic.query, traffic.draw, traffic.claim)
+            threading.Thread(target=keep, args=[task])
+            for task in (traffic.query, traffic.draw, traffic.claim)
         ]
         for thread in threads:
             thread.start()

@@ -23,16 +23,18 @@ from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-from benchmarks import report
+from benchmarks import copies, report
 from benchmarks.rig import Rig, rig
 from benchmarks.scaling import timed
 from dawn.graphs import Graph
 from dawn.inference import notes
 from dawn.inference.model import Model
 from dawn.inference.notes import Notes
-from dawn.schemes.tint import cost
+from dawn.schemes.tint.embedding import cost
 from dawn.service.home import Home
-from experiments import converted, copies, peers, services, texts
+from dawn_judge.conversion import folders
+from experiments import services, texts
+from tests import peer_servers
 from victim_api import judge_client
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -67,7 +69,7 @@ class Owner:
         with services.started(self._stand.folder / "suspect", "serve", path, "--workers", 1) as suspect:
             fields = {"url": suspect.url, "format": format, "model": "suspect", "requests_per_second": 1000}
             (toml := path.with_suffix(".toml")).write_text(
-                "".join(f"{key} = {json.dumps(each)}\n" for key, each in fields.items())
+                "".join(f"{key} = {json.dumps(value)}\n" for key, value in fields.items())
             )
             found = self._dawn("claim", "--suspect", toml)
         self.results[name] = {key: found[key] for key in ("outcome", "bits", "queries", "effect")} | more
@@ -85,7 +87,7 @@ def downloaded(name: str) -> Path:
 def _sample(stand: Rig, rows: Sequence[str], classes: Sequence[str]) -> tuple[object, ...]:
     with (path := stand.folder / "sample.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("text", "class"), *zip(rows, classes, strict=True)])
-    return "--sample", path, "--truth-column", "class"
+    return "--sample", path, "--probes", path, "--truth-column", "class"
 
 
 def _in_batches(ask: Callable[[Any], Any], rows: Any) -> np.ndarray:
@@ -124,7 +126,7 @@ def adult(stand: Rig, data: Path) -> dict[str, Any]:
     (file := stand.folder / "adult.onnx").write_bytes(copies.pipeline_file(victim, rows))
     (kept := stand.folder / "adult.pickle").write_bytes(pickle.dumps((victim, rows[:50].to_dict("list"))))
     owner = Owner(stand, file, "--sample", sample, "--truth-column", "income", "--columns", ",".join(rows))
-    with peers.mlflow(kept) as url:
+    with peer_servers.mlflow(kept) as url:
         (upstream := stand.folder / "upstream.toml").write_text(f'url = "{url}/invocations"\n')
         owner.serve("--upstream", upstream)
         asked = rows[:25_000]
@@ -148,7 +150,9 @@ def _steal_classes(
     owner: Owner, queries: list[str], labelled: texts.Labelled, labels: list[str], test: texts.Labelled
 ) -> None:
     def ask(part: list[str]) -> list[list[float]]:
-        given = ({each["label"]: each["score"] for each in row} for row in owner.post("/", {"inputs": part}))
+        given = (
+            {number["label"]: number["score"] for number in row} for row in owner.post("/", {"inputs": part})
+        )
         return [[row[name] for name in labels] for row in given]
 
     owner.serve()
@@ -166,7 +170,7 @@ def _steal_classes(
 def banking77(stand: Rig, data: Path) -> dict[str, Any]:
     """MiniLM with a linear head. The thief trains a bag of words."""
     train, test = (texts.banking77(data / "banking77", part) for part in ("train", "test"))
-    encoder = converted.onnx_of(downloaded(MINILM)).read_bytes()
+    encoder = folders.onnx_of(downloaded(MINILM)).read_bytes()
     head = LogisticRegression(C=20, max_iter=300).fit(_run(encoder, train[0][::2]), train[1][::2])
     noted = Notes(embedding=False, labels=head.classes_.tolist())
     (file := stand.folder / "intents.onnx").write_bytes(
@@ -185,10 +189,10 @@ def sst2(stand: Rig, data: Path, with_halves: bool = True) -> dict[str, Any]:
     """DistilBERT from its folder. The thief asks for each training sentence and its halves."""
     train, dev, test = (texts.sst2(data / "sst2", part) for part in ("train", "dev", "test"))
     labels, own = ["NEGATIVE", "POSITIVE"], dev[0] + test[0]
-    sample = _sample(stand, own, [labels[int(each)] for each in dev[1] + test[1]])
+    sample = _sample(stand, own, [labels[int(label)] for label in dev[1] + test[1]])
     if with_halves:
         (path := stand.folder / "sample.txt").write_text("\n".join(own + _halves(own)), "utf-8")
-        sample = ("--sample", path)
+        sample = ("--sample", path, "--probes", path)
     owner = Owner(stand, downloaded("distilbert/distilbert-base-uncased-finetuned-sst-2-english"), *sample)
     _steal_classes(owner, train[0] + _halves(train[0]), train, labels, test)
     return owner.results
@@ -207,18 +211,16 @@ def minilm(stand: Rig, data: Path) -> dict[str, Any]:
     client = openai.OpenAI(base_url=f"{owner.url}/v1", api_key=owner.key)
 
     def ask(part: list[str]) -> list[list[float]]:
-        return [each.embedding for each in client.embeddings.create(model=owner.name, input=part).data]
+        return [entry.embedding for entry in client.embeddings.create(model=owner.name, input=part).data]
 
     asked, answers = train[0], _in_batches(ask, train[0])
-    plain = _run(converted.onnx_of(downloaded(MINILM)).read_bytes(), test[0])
+    plain = _run(folders.onnx_of(downloaded(MINILM)).read_bytes(), test[0])
     served = _in_batches(ask, test[0])
-    owner.results["whole test set"] = vars(cost.of_vectors(plain, served, np.array(test[1])))
+    owner.results["whole test set"] = vars(cost.of(plain, served, np.array(test[1])))
 
     def claim(name: str, file: bytes) -> None:
         own = _run(file, test[0])
-        owner.claim(
-            name, file, "openai", accuracy=cost.of_vectors(own, own, np.array(test[1])).accuracy_after
-        )
+        owner.claim(name, file, "openai", accuracy=cost.of(own, own, np.array(test[1])).accuracy_after)
 
     def bag(rows: list[str], wanted: np.ndarray) -> bytes:
         return copies.bag_of_words(rows, wanted, 1, embedding=True, epochs=8)
@@ -237,7 +239,7 @@ def minilm(stand: Rig, data: Path) -> dict[str, Any]:
     alike = (single := answers.astype(np.float32)) @ single.T
     claim("averaged over paraphrases", bag(asked, answers[np.argpartition(-alike, 5)[:, :5]].mean(axis=1)))
 
-    other = converted.onnx_of(downloaded("intfloat/e5-small-v2")).read_bytes()
+    other = folders.onnx_of(downloaded("intfloat/e5-small-v2")).read_bytes()
     head = Ridge(0.01).fit(_run(other, asked[::2]), answers[::2])
     owner.claim("e5 with a linear head", _with_layer(other, head.coef_.T, head.intercept_, Notes()), "openai")
     owner.claim("innocent: e5", other, "openai")
@@ -247,9 +249,9 @@ def minilm(stand: Rig, data: Path) -> dict[str, Any]:
 def resnet50(stand: Rig, data: Path) -> dict[str, Any]:
     """One command, from the folder, with 2,000 small natural images."""
     (images := stand.folder / "images").mkdir()
-    for at, each in enumerate(np.load(data / "natural-pool.npz")["x_train"][:2000]):
-        Image.fromarray(each).save(images / f"{at}.png")
-    owner = Owner(stand, downloaded("microsoft/resnet-50"), "--sample", images)
+    for at, image in enumerate(np.load(data / "natural-pool.npz")["x_train"][:2000]):
+        Image.fromarray(image).save(images / f"{at}.png")
+    owner = Owner(stand, downloaded("microsoft/resnet-50"), "--sample", images, "--probes", images)
     owner.serve()
     reply = requests.post(
         owner.url, (images / "0.png").read_bytes(), headers={"X-API-Key": owner.key}, timeout=300
@@ -258,7 +260,7 @@ def resnet50(stand: Rig, data: Path) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (adult, banking77, sst2, sst2_small, minilm, resnet50)}
+    parts = {case.__name__: case for case in (adult, banking77, sst2, sst2_small, minilm, resnet50)}
     for name in sys.argv[2:] or parts:
         with rig() as stand:
             report.save(f"kinds_{name}", parts[name](stand, Path(sys.argv[1])))

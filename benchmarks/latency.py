@@ -13,9 +13,9 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks import report
 from benchmarks.rig import rig
+from dawn.inference.endpoint import Endpoint
 from dawn.inference.formats import oip
 from dawn.inference.formats.wire import Payload
-from dawn.inference.suspect import Endpoint
 from experiments import zoo
 
 RATE = 0.05  # ten times the default, for enough marks to measure

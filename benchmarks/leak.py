@@ -12,7 +12,7 @@ from benchmarks import report
 from benchmarks.rig import Rig, rig
 from benchmarks.scaling import timed
 from dawn.service.home import Home
-from experiments.export import to_onnx
+from dawn_judge.conversion.pytorch import to_onnx
 from experiments.studies import membership, runner
 from victim_api import judge_client
 
@@ -33,7 +33,9 @@ def main(stand: Rig) -> dict[str, Any]:
         plain = to_onnx(config.target("cifar10"), np.load(folder / "sample.npy")[:2], folder / "model.onnx")
         membership.save_shadows(config, folder)
     judge_client.join(home, stand.court.judge)
-    protected = timed(home, "protect", plain, "--sample", folder / "sample.npy")[0]
+    protected = timed(
+        home, "protect", plain, "--sample", (sample := folder / "sample.npy"), "--probes", sample, "--logits"
+    )[0]
     timed(home, "model", "export", tinted := folder / "tinted.onnx")
 
     def audit(model: Path, members: str) -> dict[str, Any]:
@@ -41,7 +43,8 @@ def main(stand: Rig) -> dict[str, Any]:
         given |= {"other-truth": "others-truth.npy", "shadows": "shadows/cifar10", "html": "audit.html"}
         found = timed(home, "audit", model, *(f"--{flag}={folder / name}" for flag, name in given.items()))[0]
         attacks = {
-            each.pop("name"): {key: each[key] for key in each if key != "roc"} for each in found["attacks"]
+            attack.pop("name"): {key: attack[key] for key in attack if key != "roc"}
+            for attack in found["attacks"]
         }
         return {"leaks": found["leaks"], "notes": found["notes"]} | attacks
 

@@ -24,9 +24,10 @@ from benchmarks import report
 from dawn.symmetry import lineage
 from dawn.symmetry.network import Network
 from dawn.symmetry.seeds import Seed
-from experiments import data, models, seeding
+from dawn_judge import seeding
+from dawn_judge.conversion.pytorch import exported
+from experiments import data, models
 from experiments.architectures import STRUCTURES, example
-from experiments.export import exported
 
 TRIALS, INDEPENDENT = 100, 16
 _LINEAGE_AND_PEAK = """
@@ -43,8 +44,8 @@ def disguises() -> dict[str, Any]:
         found = [lineage.compare(file, disguise(file, trial)) for trial in range(TRIALS)]
         results[name] = {
             "trials": TRIALS,
-            "recovered": sum(each.relation == "disguised-copy" for each in found),
-            "largest_residual": max(each.residual or 0 for each in found),
+            "recovered": sum(row.relation == "disguised-copy" for row in found),
+            "largest_residual": max(row.residual or 0 for row in found),
         }
         print(name, results[name], file=sys.stderr, flush=True)
     return results
@@ -103,7 +104,7 @@ def _origin(dataset: data.Dataset, build: Build) -> dict[str, Any]:
         "grafted": measured(grafted) | {"thief's_seed": bits(theirs, grafted)},
         "extracted": measured(surrogate) | {"thief's_seed": bits(theirs, surrogate)},
         "thief's_seed_on_the_original": bits(theirs, owner),
-        "independent": [bits(ours, each) for each in others],
+        "independent": [bits(ours, other) for other in others],
     }
 
 

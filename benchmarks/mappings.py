@@ -19,8 +19,8 @@ from torch import nn
 from attacks.training import train
 from benchmarks import report
 from benchmarks.rig import Rig, fill, rig
+from dawn_judge.conversion.pytorch import to_onnx
 from experiments import data, models
-from experiments.export import to_onnx
 from victim_api import calibration, schema
 from victim_api.marks.marker import Marker
 from victim_api.settings import RATE, Settings
@@ -48,7 +48,7 @@ def _shifted(images: np.ndarray) -> np.ndarray:
     side, padded = images.shape[-1], np.pad(images, [(0, 0), (0, 0), (2, 2), (2, 2)], constant_values=-1)
     moves = _random.choice([n for n in range(25) if n != 12], len(images))
     return np.stack(
-        [each[:, n // 5 :, n % 5 :][:, :side, :side] for each, n in zip(padded, moves, strict=True)]
+        [image[:, n // 5 :, n % 5 :][:, :side, :side] for image, n in zip(padded, moves, strict=True)]
     )
 
 

@@ -13,7 +13,7 @@ def children(pid: int) -> list[int]:
 
 
 def descendants(pid: int) -> list[int]:
-    return [each for child in children(pid) for each in (child, *descendants(child))]
+    return [member for child in children(pid) for member in (child, *descendants(child))]
 
 
 def peak_mib(pid: int) -> int:
@@ -23,7 +23,7 @@ def peak_mib(pid: int) -> int:
 
 def tree_mib(pid: int) -> int:
     """What a process and its descendants hold now. A page that n processes share counts 1/n for each."""
-    return sum(_kib(each, "smaps_rollup", "Pss") for each in (pid, *descendants(pid))) // 1024
+    return sum(_kib(member, "smaps_rollup", "Pss") for member in (pid, *descendants(pid))) // 1024
 
 
 def _kib(pid: int, file: str, field: str) -> int:

@@ -20,7 +20,7 @@ from attacks.training import seeded
 from benchmarks import processes, report
 from benchmarks.rig import Rig, rig
 from dawn.service.home import Home
-from experiments.export import to_onnx
+from dawn_judge.conversion.pytorch import to_onnx
 from experiments.services import DAWN
 from ledger import accounts
 from ledger.board import Board
@@ -79,7 +79,7 @@ def _job(stand: Rig, clients: int, triggers_each: int, model_mib: int) -> dict[s
 
     rival = stand.start(home, "serve", _model(stand.folder / "rival.onnx", 1), "--workers", 1)
     (suspect := stand.folder / "suspect.toml").write_text(
-        f'url = "{rival.url}"\nmodel = "rival"\nbatch = 256\nrequests_per_second = 1000'
+        f'url = "{rival.url}"\nmodel = "rival"\nrequests_per_second = 1000'
     )
     verdict, costs["claim"] = timed(home, "claim", "--suspect", suspect, beside=stand.judge.process.pid)
     return costs | {field: verdict[field] for field in ("outcome", "triggers_shown")}
@@ -100,7 +100,9 @@ def _start_up() -> dict[str, float]:
         return time.perf_counter() - started
 
     commands = {"python": [sys.executable, "-c", "pass"], "dawn --help": [*DAWN, "--help"]}
-    return {name: round(median(seconds(each) for _ in range(9)), 3) for name, each in commands.items()}
+    return {
+        name: round(median(seconds(arguments) for _ in range(9)), 3) for name, arguments in commands.items()
+    }
 
 
 def main() -> None:

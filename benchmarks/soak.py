@@ -26,8 +26,8 @@ from dawn.inference.endpoint import Endpoint
 from dawn.inference.formats import oip
 from dawn.inference.remote import Remote
 from dawn.outputs.answers import log_probabilities, near_tie
-from experiments import peers
 from experiments.digits import random_linear
+from tests import peer_servers
 from victim_api import calibration, clients, schema
 
 _CONNECTIONS = 32  # to each replica
@@ -82,7 +82,7 @@ def _pause(pid: int, seconds: float) -> None:
 
 
 def run(stand: Rig, stack: ExitStack, total: int) -> dict[str, Any]:
-    url = stack.enter_context(peers.postgres()).create("gateway")
+    url = stack.enter_context(peer_servers.postgres()).create("gateway")
     (file := stand.folder / "model.onnx").write_bytes(random_linear((16,), _CLASSES))
     home, registration, _ = stand.owner(file, None, calibration.Choice(noise=0.01))
     database, memo_rows = stack.enter_context(closing(schema.connect(home, url))), total // 10
@@ -150,9 +150,9 @@ def run(stand: Rig, stack: ExitStack, total: int) -> dict[str, Any]:
     marked = np.flatnonzero((traffic.given != plain.argmax(axis=1)) & ~near_tie(log_probabilities(plain)))
     with database.read() as db:
         stored = {
-            each.input: each.ranking[0]
-            for each in db.execute(schema.triggers.select())
-            if each.ranking and each.seed
+            stored.input: stored.ranking[0]
+            for stored in db.execute(schema.triggers.select())
+            if stored.ranking and stored.seed
         }
     api = Remote(
         Endpoint(url=steady.service.url, model="model", format="oip-binary", auth=f"Bearer {traffic.key}")

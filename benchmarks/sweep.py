@@ -21,7 +21,7 @@ from benchmarks import report
 from benchmarks.rig import rig
 from dawn import filings, protocol
 from dawn.inference.suspect import Suspect
-from experiments.export import to_onnx
+from dawn_judge.conversion.pytorch import to_onnx
 from judge import schema
 from judge.keys import Keys
 from judge.witness import Witness
@@ -52,7 +52,9 @@ def main(clients: int = 100_000) -> None:
         witness.enrol(owner.owner, registration.commitment, sha256(b"token").digest())
 
         def ask_witness(client: bytes, hashed: list[bytes]) -> list[bytes]:
-            wanted = protocol.DrawRequest(client=client.hex(), commitments=[each.hex() for each in hashed])
+            wanted = protocol.DrawRequest(
+                client=client.hex(), commitments=[commitment.hex() for commitment in hashed]
+            )
             return [bytes.fromhex(draw.seed) for draw in witness.draw("token", wanted).draws]
 
         owner, logs = replace(owner, ask_witness=ask_witness), []

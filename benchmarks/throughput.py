@@ -26,8 +26,10 @@ from benchmarks.load import Load
 from benchmarks.rig import Rig, fill, rig
 from benchmarks.scaling import timed
 from dawn.service.home import Home
-from experiments import converted, data, peers, texts, zoo
-from experiments.export import to_onnx
+from dawn_judge.conversion import folders
+from dawn_judge.conversion.pytorch import to_onnx
+from experiments import data, texts, zoo
+from tests import peer_servers
 from victim_api import clients, judge_client, schema
 
 Target = tuple[str, str]  # a URL and a key
@@ -79,7 +81,7 @@ def compare(targets: dict[str, Target], load: Load, seconds: int, least: int = 6
 def _tinted(stand: Rig, model: Path, sample: Path, *options: object) -> Target:
     """A tint's strength does not affect its speed."""
     judge_client.join(home := Home(stand.folder / "tinted"), stand.court.judge)
-    timed(home, "protect", model, "--sample", sample, "--name", "model", *options)
+    timed(home, "protect", model, "--sample", sample, "--probes", sample, "--name", "model", *options)
     key = clients.add(schema.connect(home), "client")
     return stand.start(home, "gateway", "up").url, key
 
@@ -89,7 +91,7 @@ def _of_images(stand: Rig, model: Path, sample: np.ndarray) -> dict[str, Target]
     home, _, key = stand.owner(model)
     return {
         "serve": (stand.start(stand.court, "serve", model).url, ""),
-        "tint": _tinted(stand, model, path, "--scale", "signed"),
+        "tint": _tinted(stand, model, path, "--scale", "signed", "--logits"),
         "marks": (stand.start(home, "gateway", "up").url, key),
     }
 
@@ -104,9 +106,9 @@ def mnist(stand: Rig) -> dict[str, Any]:
             targets["earlier_serve"] = (stand.start(stand.court, "serve", model).url, "")
     with ExitStack() as stack:
         others = {  # it speaks JSON only
-            "mlserver": (stack.enter_context(peers.mlserver(model)), ""),
-            "mlserver_2_threads": (stack.enter_context(peers.mlserver(model, threads=2)), ""),
-            "mlserver_2_workers": (stack.enter_context(peers.mlserver(model, workers=2)), ""),
+            "mlserver": (stack.enter_context(peer_servers.mlserver(model)), ""),
+            "mlserver_2_threads": (stack.enter_context(peer_servers.mlserver(model, threads=2)), ""),
+            "mlserver_2_workers": (stack.enter_context(peer_servers.mlserver(model, workers=2)), ""),
         }
         results = {"json": compare(targets | others, Load(images, binary=False), 2, 12)}
     return results | {"binary": compare(targets, Load(images, binary=True), 2)}
@@ -122,7 +124,7 @@ def resnet18(stand: Rig) -> dict[str, Any]:
 
 def minilm(stand: Rig) -> dict[str, Any]:
     """It needs BANKING77, the folder of that data set."""
-    model = converted.onnx_of(kinds.downloaded(kinds.MINILM))
+    model = folders.onnx_of(kinds.downloaded(kinds.MINILM))
     asked = [
         re.sub("[^A-Za-z ]", "", text) for text in texts.banking77(Path(os.environ["BANKING77"]), "test")[0]
     ]

@@ -8,18 +8,19 @@ import numpy as np
 import torch
 import torchvision
 
-from attacks.moot import Moot
+from attacks.simulation import SimulatedCourt
 from benchmarks import report
 from benchmarks.rig import Rig, rig
 from benchmarks.scaling import timed
 from dawn.commitments import ModelCard
 from dawn.inference.model import Model
 from dawn.schemes.tint import export, fitting, serving
-from dawn.schemes.tint.fitting import Sample, Wishes
+from dawn.schemes.tint.fitting import ScoredRows
+from dawn.schemes.tint.options import TintOptions
 from dawn.service.home import Home
+from dawn_judge.conversion.pytorch import to_onnx
 from experiments import data
 from experiments.digits import digit_model, fresh_digits
-from experiments.export import to_onnx
 from victim_api import judge_client
 
 ROUNDS = 200
@@ -32,7 +33,9 @@ def protect(stand: Rig) -> dict[int, Any]:
     results = {}
     for rows in (2000, 20_000, 200_000):
         np.save(sample := stand.folder / "sample.npy", fresh_digits(rows, 0))
-        results[rows] = timed(home, "protect", model, "--sample", sample, "--name", f"rows-{rows}")[1]
+        results[rows] = timed(
+            home, "protect", model, "--sample", sample, "--logits", "--name", f"rows-{rows}"
+        )[1]
     return results
 
 
@@ -41,8 +44,13 @@ def resnet18(stand: Rig) -> dict[str, Any]:
     random, small = np.random.default_rng(0), torch.tensor(data.cifar10().x_test[:500])
     images = torch.nn.functional.interpolate(small, 224, mode="bilinear").numpy()
     file = to_onnx(torchvision.models.resnet18(), images[:2], stand.folder / "resnet.onnx").read_bytes()
-    card, scores = ModelCard.parse(Moot().register(file).card, "the card"), random.normal(size=(500, 1000))
-    design = fitting.fit(card, Sample(images, scores), Sample(images[:8], scores[:8]), Wishes(1), random)
+    card, scores = (
+        ModelCard.parse(SimulatedCourt().register(file).card, "the card"),
+        random.normal(size=(500, 1000)),
+    )
+    design = fitting.fit(
+        card, ScoredRows(images, scores), ScoredRows(images[:8], scores[:8]), TintOptions(1), random
+    )
     tinted = export.tinted_model(
         file, card, serving.pack(design.pack(), serving.Kept(draw=random.bytes(16).hex()))
     )

@@ -2,61 +2,82 @@
 
 from collections.abc import Iterable
 from hashlib import sha3_256
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from dawn import inputs, limits
+from dawn import inputs, limits, outputs
 from dawn.inputs.kind import InputKind
 from dawn.inputs.mapping import MappingSpec
 from dawn.inputs.spec import InputSpec
-from dawn.messages import Added, Growing, Hex32
-from dawn.outputs.kind import OutputSpec
+from dawn.messages import Hex32, Message
+from dawn.outputs.kind import OutputKind, OutputSpec
+
+CHAT = "chat"
 
 
-class ModelCard(Growing):
+class ModelCard(Message):
     """The content of a model's commitment. It is hashed as the bytes that were registered."""
 
-    version: Literal[1] = 1
-    file: Hex32  # SHA3-256 of the self-contained ONNX file
+    version: Literal[1, 2] = 2
+    file: Hex32  # SHA3-256 of the self-contained ONNX file, or of a chat model's `ChatFile`
     input: InputSpec
-    output: str
+    output: str  # the name of the tensor that holds its answers
     labels: list[Annotated[str, StringConstraints(min_length=1, max_length=200)]] = Field(
         max_length=limits.CLASSES
     )
     mapping: MappingSpec
     key: Hex32  # commitment to the marking key
     seed: Hex32 | None = None  # commitment to the initialisation seed
-    # The width of an embedding, which has no labels.
-    embedding: Added[int | None] = Field(default=None, ge=2, le=limits.EMBEDDING_WIDTH)
+    answers: OutputSpec  # their kind, and how many numbers each has
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, card: Any) -> Any:
+        """That knew two kinds: an embedding had its width in `embedding`, and any other had labels."""
+        if not isinstance(card, dict) or card.get("version") != 1 or not isinstance(card.get("labels"), list):
+            return card
+        card, width = dict(card), card.get("embedding")
+        card.pop("embedding", None)
+        return {
+            "answers": {"kind": "embedding" if width else "classes", "width": width or len(card["labels"])}
+        } | card
 
     @model_validator(mode="after")
-    def _distinct(self) -> Self:
+    def _labels_suit_the_kind(self) -> Self:
         if len(set(self.labels)) != len(self.labels):
             raise ValueError("two classes have the same label")
-        if self.labels if self.embedding else len(self.labels) < 2:
-            raise ValueError("a classifier has at least two labels, and an embedding none")
+        if self.is_chat:
+            if self.labels or not 2 <= self.width <= limits.VOCABULARY:
+                raise ValueError(f"a chat model has no labels, and at most {limits.VOCABULARY} tokens")
+            return self
+        if self.answers.kind not in outputs.KINDS:
+            raise ValueError("this release does not know its kind of output")
+        if len(self.labels) != (self.width if self.output_kind.has_labels else 0) or self.width < 2:
+            raise ValueError(
+                "a classifier has a label for each of two or more classes, and other models none"
+            )
+        if not self.labels and self.width > limits.EMBEDDING_WIDTH:
+            raise ValueError(f"an answer without labels has at most {limits.EMBEDDING_WIDTH} numbers")
         return self
+
+    @property
+    def is_chat(self) -> bool:
+        """Then its answers are texts, its `width` is its vocabulary's, and no judge runs it."""
+        return self.answers.kind == CHAT
 
     @property
     def input_kind(self) -> InputKind:
         return inputs.of(self.input)
 
     @property
-    def output_spec(self) -> OutputSpec:
-        return OutputSpec(kind="embedding" if self.embedding else "classes", width=self.width)
+    def output_kind(self) -> OutputKind:
+        return outputs.of(self.answers)
 
     @property
     def width(self) -> int:
         """Of the model's output."""
-        return self.embedding or len(self.labels)
-
-    @property
-    def is_first_kind(self) -> bool:
-        """Whether a judge that knows only classifiers of one tensor can read it."""
-        spec = self.input
-        newer = (self.embedding, spec.text, spec.columns, spec.names, spec.resize)
-        return not any(newer) and spec.datatype not in ("int8", "int16", "uint16")
+        return self.answers.width or 0
 
 
 def commit(tag: str, owner: str, salt: bytes, content: bytes) -> bytes:

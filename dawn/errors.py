@@ -29,6 +29,10 @@ class Unreached(Unavailable):
     """No connection could be made."""
 
 
+class ReplyLost(Unavailable):
+    """The request went out, and no whole reply came back."""
+
+
 class Faulted(Unavailable):
     """A server failed on this request, and may answer others."""
 

@@ -9,10 +9,20 @@ from dawn.schemes.marks.betting import curve, payoffs
 
 
 def bits(victim: ArrayLike, suspect: ArrayLike, drawn: ArrayLike) -> float:
-    """The evidence, before charges, for one watermark in which every other class is a candidate.
+    """Count the evidence of one watermark of marks, before charges.
 
-    `victim` is (n, m) probabilities, `suspect` (n, m) probabilities or (n,) labels, `drawn` (n,) labels.
-    With two classes both are candidates.
+    Every other class is a candidate for a mark. With two classes, both are.
+
+    Args:
+        victim: The owner's (n, m) probabilities.
+        suspect: The suspect's (n, m) probabilities, or its (n,) labels.
+        drawn: The (n,) labels that the marks gave.
+
+    Returns:
+        The bits. An independent suspect reaches b of them with probability at most 2^-b.
+
+    Raises:
+        InvalidInput: The shapes do not fit, or a drawn label was no candidate.
     """
     victim, suspect, drawn = np.asarray(victim, float), np.asarray(suspect), np.asarray(drawn)
     if victim.ndim != 2 or victim.shape[1] < 2:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from dawn import bundles
 from dawn.errors import InvalidInput
@@ -33,6 +33,16 @@ class Claim(Opening):
     scheme: str | None = None
     grade: Grade
     suspect: Suspect
+
+    @field_validator("suspect", mode="before")
+    @classmethod
+    def _without_batch(cls, suspect: object) -> object:
+        """A filing that a judge has stored may hold that field."""
+        return (
+            {name: value for name, value in suspect.items() if name != "batch"}
+            if isinstance(suspect, dict)
+            else suspect
+        )
 
 
 class Again(Message):

@@ -22,10 +22,20 @@ class Graph:
 
     def __call__(self, operator: str, *inputs: Value, output: str | None = None, **attributes: Any) -> str:
         """Add a node, and return the name of its result."""
-        names = [self._named(each) for each in inputs]
+        names = [self._named(given) for given in inputs]
         output = output or f"{self._prefix}{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
+
+    def length(self, rows: str) -> str:
+        return self("Sqrt", self.across("ReduceSum", self("Mul", rows, rows)))
+
+    def unit(self, rows: str) -> str:
+        return self("Div", rows, self("Max", self.length(rows), 1e-30))
+
+    def clipped(self, rows: str, most: float) -> str:
+        """Each row is shortened to this length, if it is longer."""
+        return self("Div", rows, self("Max", self("Div", self.length(rows), most), 1.0))
 
     def across(self, reduction: str, rows: str) -> str:
         """Reduce each row to one column."""
@@ -70,8 +80,8 @@ class Graph:
         """Rename these tensors, so that their names are free."""
         renamed = {name: f"{self._prefix}plain_{name}" for name in names}
         for node in graph.node:
-            node.input[:] = [renamed.get(each, each) for each in node.input]
-            node.output[:] = [renamed.get(each, each) for each in node.output]
+            node.input[:] = [renamed.get(tensor, tensor) for tensor in node.input]
+            node.output[:] = [renamed.get(tensor, tensor) for tensor in node.output]
             for attribute in node.attribute:
                 if attribute.HasField("g"):
                     self.set_aside(attribute.g, names)
@@ -82,7 +92,7 @@ class Graph:
     def add_to(self, proto: onnx.ModelProto) -> None:
         proto.graph.node.extend(self.nodes)
         proto.graph.initializer.extend(self.constants)
-        lacking = {node.domain for node in self.nodes} - {"", *(each.domain for each in proto.opset_import)}
+        lacking = {node.domain for node in self.nodes} - {"", *(opset.domain for opset in proto.opset_import)}
         proto.opset_import.extend(helper.make_opsetid(domain, 1) for domain in sorted(lacking))
 
     def file(self, inputs: dict[str, np.dtype], outputs: list[str]) -> bytes:
@@ -108,4 +118,4 @@ class Graph:
 
 
 def _opset(proto: onnx.ModelProto) -> int:
-    return max((each.version for each in proto.opset_import if each.domain in ("", "ai.onnx")), default=0)
+    return max((opset.version for opset in proto.opset_import if opset.domain in ("", "ai.onnx")), default=0)

@@ -1,6 +1,7 @@
 """Values that only the holder of a key can compute."""
 
 import hmac
+from hashlib import sha256
 
 
 def derive(key: bytes, purpose: str, content: bytes = b"") -> bytes:
@@ -10,3 +11,8 @@ def derive(key: bytes, purpose: str, content: bytes = b"") -> bytes:
 
 def keyed_hash(key: bytes, code: bytes) -> bytes:
     return hmac.digest(key, code, "sha256")
+
+
+def name_digest(name: str) -> bytes:
+    """Of a client. It is all that is kept of an erased one, and so what chooses a client's own table."""
+    return sha256(b"dawn/v1/erased-client\0" + name.encode()).digest()

@@ -1,29 +1,21 @@
 """The bases of every JSON document, and the field types that they share.
 
 A request, or a file that a user writes, is strict: a field that its reader does not know is a mistake.
-What the judge says is read by parties of any age, so they skip what they do not know, unless the judge
-lists it as critical. Parties of format 1 skip nothing, and are sent only the fields that they know.
+What the judge says is read by parties of later releases too, so they skip what they do not know, unless the
+judge lists it as critical.
 """
 
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Self
 
 from pydantic import (
     BaseModel,
     ConfigDict,
-    SerializerFunctionWrapHandler,
     StringConstraints,
     ValidationError,
     field_validator,
-    model_serializer,
 )
 
 from dawn.errors import InvalidInput, one_line
-
-FORMAT = 2  # of the replies that this release reads and writes
-
-T = TypeVar("T")
-_SINCE_2 = "since format 2"
-Added = Annotated[T, _SINCE_2]  # a field that parties of format 1 do not know
 
 _PATTERNS: dict[str, str] = {}  # in words, for error messages
 
@@ -59,7 +51,7 @@ def refusal(error: ValidationError, what: str) -> InvalidInput:
 
 
 class Message(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
 
     @classmethod
     def parse(cls, data: bytes | str | dict, what: str) -> Self:
@@ -74,19 +66,6 @@ class Message(BaseModel):
         return self.model_dump_json(exclude_none=True).encode()
 
 
-class Growing(Message):
-    """A part of a card, which is written with its nulls. Its newer fields are left out until they are set."""
-
-    @model_serializer(mode="wrap")
-    def _without_unused(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        fields = type(self).model_fields
-        return {
-            name: value
-            for name, value in write(self).items()
-            if value is not None or _SINCE_2 not in fields[name].metadata
-        }
-
-
 class Tolerant(Message):
     """A part of a reply."""
 
@@ -95,7 +74,7 @@ class Tolerant(Message):
 
 class Reply(Tolerant):
     # The fields that a reader must understand. An addition inside one is named as "field.addition".
-    critical: Added[list[str] | None] = None
+    critical: list[str] | None = None
 
     @field_validator("critical")
     @classmethod
@@ -105,14 +84,3 @@ class Reply(Tolerant):
                 f"this release does not understand {one_line(unknown[0], 60)}: upgrade dawn-judge"
             )
         return names
-
-    @classmethod
-    def added_fields(cls) -> set[str]:
-        return {name for name, field in cls.model_fields.items() if _SINCE_2 in field.metadata}
-
-    def additions(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", include=self.added_fields(), exclude_none=True)
-
-    def for_reader(self, reads: int) -> bytes:
-        """The JSON for a party that reads this format. Format 1 wants its nulls."""
-        return self.to_bytes() if reads > 1 else self.model_dump_json(exclude=self.added_fields()).encode()

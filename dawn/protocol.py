@@ -8,7 +8,7 @@ from pydantic import Field, StringConstraints
 from dawn import limits
 from dawn.envelopes import Envelope
 from dawn.errors import InvalidInput
-from dawn.messages import Added, Address, Hex16, Hex32, Hex64, Message, Reply, Tolerant
+from dawn.messages import Address, Hex16, Hex32, Hex64, Message, Reply, Tolerant
 from dawn.verdict import Entry, Grade
 
 ATTESTATION = "application/vnd.dawn-judge.attestation+json"
@@ -16,19 +16,10 @@ RECEIPT = "application/vnd.dawn-judge.draw.v1"
 NOTICE = "application/vnd.dawn-judge.notice+json"
 
 STATEMENT = "application/vnd.dawn-judge.statement+json"
-FORMAT_HEADER = "Dawn-Format"  # the newest format of replies that the sender reads; without it, 1
+RULES_HEADER = "Dawn-Rules"  # the rules that a party's release knows; an older party sends none
 # Under a suspect's origin, and followed by a case.
 NOTICE_PATH = "/.well-known/dawn-judge/notice/"
 CONTROL_PATH = "/.well-known/dawn-judge/control/"
-
-# What a judge may be able to do beyond format 1.
-TINT = "tint"  # a claim may name that scheme
-KINDS = "kinds"  # a model may take text or named columns, and give embeddings
-RECIPIENTS = "recipients"  # a claim may say which marks several clients received
-DRAW_LOG = "draw-log"  # an owner may read its model's log
-CONTROL = "control"  # notices, and proofs of control in a contest
-RESPONSES = "responses"  # the accused may file a statement, and ask for a retest
-SCHEME = "scheme:"  # before the name of each scheme that it hears
 
 
 class Identity(Reply):
@@ -46,8 +37,7 @@ class Identity(Reply):
     development_rpc: str | None = None
 
     def as_file(self) -> bytes:
-        """Parties of every format read the same file."""
-        return self.model_dump_json(indent=2, exclude=self.added_fields()).encode()
+        return self.model_dump_json(indent=2, exclude={"critical"}).encode()
 
 
 class Attestation(Reply):
@@ -60,11 +50,7 @@ class Attestation(Reply):
 
 
 class Capabilities(Reply):
-    """The defaults are those of a judge that is too old to be asked."""
-
-    format: int = 1
-    rules: int = 1
-    features: list[str] = []
+    rules: int  # under which it hears cases
 
 
 class Enrolment(Message):
@@ -97,18 +83,16 @@ class LogPage(Reply):
     draws: list[Logged]  # from the position that was asked for
 
 
-class Case(Reply):
+class CaseState(Reply):
     case: Hex16
     state: Literal["waiting", "hearing", "decided"]
     note: str  # what the case is waiting for
     verdict: Envelope | None = None
     anchored: bool  # the verdict's digest is on the board
     page: str = ""  # the URL of the case's page, which anyone who has it can open
-    contest_until: Added[int | None] = (
-        None  # once the accused has notice; until then the verdict's date holds
-    )
-    later: Added[list[Envelope] | None] = None  # the verdicts of the claim's contests and retests
-    statements: Added[list[Envelope] | None] = None
+    contest_until: int | None = None  # once the accused has notice; until then the verdict's date holds
+    later: list[Envelope] | None = None  # the verdicts of the claim's contests and retests
+    statements: list[Envelope] | None = None
 
 
 class Contestable(Reply):

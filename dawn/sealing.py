@@ -1,4 +1,4 @@
-"""Secrets for the judge alone.
+"""Secrets for the judge alone, or for the party that gave it a key.
 
 HPKE wraps a fresh key, and that key encrypts the content. So the judge can hand a worker the key
 of one case without the key that opens all of them.
@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from dawn.errors import InvalidInput
 
 FILING, TRANSCRIPT = "evidence", "transcript"  # the purposes, as version 1 spells them
+ANSWERS = "answers"
 _MAGIC = b"DAWNSEAL\x01"
 _HEADER = len(_MAGIC) + 32 + 32 + 16  # encapsulated key, wrapped key, tag
 _NONCE = bytes(12)  # each key encrypts one message
@@ -27,6 +28,14 @@ def seal(content: bytes, public_key: str, info: bytes) -> bytes:
     key = AESGCM.generate_key(256)
     wrapped = _SUITE.encrypt(key, X25519PublicKey.from_public_bytes(bytes.fromhex(public_key)), info)
     return _MAGIC + wrapped + AESGCM(key).encrypt(_NONCE, content, None)
+
+
+def require_public_key(public_key: str) -> None:
+    """A few strings of the right length are no key. Nothing can be sealed to them."""
+    try:
+        seal(b"", public_key, b"")
+    except ValueError:
+        raise InvalidInput("the filing's public key is not a valid X25519 key") from None
 
 
 def unwrap(sealed: bytes, private_key: X25519PrivateKey, info: bytes) -> bytes:

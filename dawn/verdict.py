@@ -1,6 +1,5 @@
 """The verdict: what the judge signs. It holds no trigger, and does not say who runs the suspect."""
 
-import json
 from hashlib import sha256
 from typing import Literal
 
@@ -8,13 +7,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from dawn import envelopes
 from dawn.errors import InvalidInput
-from dawn.messages import Added, Address, Hex16, Hex32, Reply, Tolerant
+from dawn.messages import Address, Hex16, Hex32, Reply, Tolerant
 
 KIND = "application/vnd.dawn-judge.verdict+json"
-RULES = 2  # that this release hears cases under
-_FOLDED = "format-2"  # the step in which a verdict of format 1 carries the newer fields
+RULES = 3  # that this release hears cases under
+_FOLDED = "format-2"  # the step in which some stored verdicts carry their newer fields
 
-Grade = Literal["witnessed", "self-attested"]
+MarksGrade = Literal["witnessed", "self-attested"]
+Grade = Literal["witnessed", "self-drawn", "self-attested"]  # only a tint can be self-drawn
 Outcome = Literal["demonstrated", "not-demonstrated", "inconclusive", "rejected", "upheld", "overturned"]
 
 MEANING: dict[Grade, str] = {
@@ -29,10 +29,13 @@ CREDENTIAL = (
     "The API was asked with a credential that the claimant supplied. A credential can select a model, "
     "so this finding is about what that credential reaches, not about what the API serves to others."
 )
-_OLD_RULES = (
-    "Under those rules a dishonest claimant could convict an innocent API, and a client could be named "
-    "for marks that others received too. Ask for a new hearing before you rely on it."
-)
+_HOLES = {
+    1: "Under those rules a dishonest claimant could convict an innocent API, and a client could be named "
+    "for marks that others received too.",
+    2: "Under those rules a dishonest claimant could convict an innocent API of a tint, or with derived "
+    "labels, and a contest of a tint could be decided wrongly.",
+}
+_VIEWS = {"softened": "softened scores"}
 
 
 class NotAVerdict(InvalidInput):
@@ -117,15 +120,17 @@ class Effect(Tolerant):
 
     z: float  # in the best view: a standard normal, for an independent suspect
     view: str
-    share_kept: float | None = None  # of the tint that was served; None if the suspect shows only labels
+    size: float | None = None  # of the tint, as a share of the spread of the suspect's answers; since rules 3
+    share_kept: float | None = None  # of rules 2. It rested on the claimant's word, and is not shown.
 
     @property
     def in_words(self) -> str:
-        size = f"The effect is {self.z:g} standard deviations from chance, in the API's {self.view}"
-        held = "which" if self.view.endswith("embeddings") else "and its scores"
-        return size + (
-            "." if self.share_kept is None else f", {held} hold {self.share_kept:.0%} of the tint."
-        )
+        view = _VIEWS.get(self.view, self.view)
+        said = f"The effect is {self.z:g} standard deviations from chance, in the API's {view}."
+        if self.size is None:
+            return said
+        share = f"{100 * self.size:g}%" if self.size >= 1e-4 else "under 0.01%"
+        return f"{said} The tint is {share} of the spread of its answers."
 
 
 class LogResult(Tolerant):
@@ -138,12 +143,20 @@ class LogResult(Tolerant):
     bits: float  # after the charge
 
 
+class Digests(Tolerant):
+    """SHA3-256 of what a recount reads, beside the model."""
+
+    design: Hex32
+    answers: Hex32
+
+
 class Retest(Tolerant):
     """The hearing's inputs, put to the API again. A verdict that holds one decides nothing."""
 
     recorded: int = 0
     answered: int = 0
     same: int = 0  # answers that are those recorded
+    bits: float | None = None  # of a chat API, whose answers are counted again, and not compared
 
 
 class Finding(Reply):
@@ -163,14 +176,16 @@ class Finding(Reply):
     curve: list[tuple[int, float]] = []  # the strongest log's bits after so many triggers
     paper: PaperTest | None = None
     timeline: list[Entry] = []
-    scheme: Added[str | None] = None  # None: marks, or the filing could not be opened
-    description: Added[Description | None] = None
-    peers: Added[list[Peer] | None] = None
+    scheme: str | None = None  # None: marks, or the filing could not be opened
+    description: Description | None = None
+    peers: list[Peer] | None = None
     # Clients whose logs reach the threshold on marks that nobody else received. None: that is not known.
-    named: Added[list[Hex16] | None] = None
-    effect: Added[Effect | None] = None
-    control: Added[bool | None] = None  # in a contest: its filer proved that it runs the API
-    retest: Added[Retest | None] = None
+    named: list[Hex16] | None = None
+    effect: Effect | None = None
+    digests: Digests | None = None
+    tokens: int | None = None  # that were heard of a chat API
+    control: bool | None = None  # in a contest: its filer proved that it runs the API
+    retest: Retest | None = None
 
 
 class Contested(Tolerant):
@@ -191,24 +206,31 @@ class Verdict(Finding):
     measurement: Hex32
     issued: int
     contest_until: int | None = None  # at the latest
-    contest_days: Added[float | None] = None  # from the accused's notice
-    rules: Added[int] = 1
+    contest_days: float | None = None  # from the accused's notice
+    rules: int = 1
 
     @property
     def heard_under(self) -> str:
-        return f"It was heard under rules {self.rules}." + (f" {_OLD_RULES}" if self.rules == 1 else "")
+        said = f"It was heard under rules {self.rules}"
+        if self.rules not in _HOLES:
+            return f"{said}."
+        advice = "Ask for a new hearing before you rely on it."
+        return f"{said}, which have a known hole. {_HOLES[self.rules]} {advice}"
+
+    @property
+    def has_old_rules(self) -> bool:
+        return self.rules in _HOLES
+
+    @property
+    def binds_a_dishonest_claimant(self) -> bool:
+        """Whether no known hole of its rules applies to this verdict's bound."""
+        is_derived = self.description is not None and self.description.labels == "derived"
+        return self.rules > 2 or (self.rules == 2 and self.scheme != "tint" and not is_derived)
 
     @property
     def claim(self) -> str:
         """The case of the claim that this verdict decides, or follows from."""
         return self.contests.case if self.contests else self.case
-
-    def for_reader(self, reads: int) -> bytes:
-        """Format 1 has no room for newer fields, so they travel as one more step, and stay signed."""
-        if reads > 1:
-            return self.to_bytes()
-        folded = Step(name=_FOLDED, result="passed", detail=json.dumps(self.additions()))
-        return Reply.for_reader(self.model_copy(update={"steps": [*self.steps, folded]}), reads)
 
 
 def digest(payload: bytes) -> bytes:

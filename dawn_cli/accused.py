@@ -4,13 +4,12 @@ import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
 from typer import Argument, Option
 
 from dawn import limits
 from dawn.errors import InvalidInput, TooLarge
-from dawn_cli.owner import DatabaseUrl, ModelName, connect, onnx_of
-from dawn_cli.shell import CaseId, command, group, say, session
+from dawn_cli.owner import DatabaseUrl, ModelName, connect
+from dawn_cli.shell import CaseId, command, group, progress, say, session
 from dawn_cli.verdicts import Wait, follow
 
 app = group("")
@@ -78,26 +77,32 @@ def contest(
         Path | None, Argument(help="The ONNX file or Hugging Face folder that you served.")
     ] = None,
     model: ModelName = None,
+    version: Annotated[
+        int | None, Option(help="The version that was served, if the file has had several tints.")
+    ] = None,
     wait: Wait = True,
     database: DatabaseUrl = None,
     check: Annotated[bool, Option("--check", help="Say whether it can succeed, and file nothing.")] = False,
+    anyway: Annotated[bool, Option("--anyway", help="File it even if it cannot succeed.")] = False,
 ) -> None:
     """Contest a verdict with the registered model that your API served."""
+    from dawn_judge import reading
     from victim_api import cases, defence
+    from victim_api.chat import folder
 
     if file is None and not check:
         raise InvalidInput("name the model that your API served, or give --check")
-    path, store = file and onnx_of(file), connect(database)
+    path, store = (
+        reading.onnx_of(file, progress) if file and not folder.is_chat(file) else file,
+        connect(database),
+    )
     prospect = defence.prospect(session.home, store, case, path, model)
     if check or path is None:
         return say(prospect.model_dump(), prospect.reason)
-    if not prospect.is_registered:
-        raise InvalidInput(prospect.reason)
+    prospect.require(anyway)
     if not session.json:
         print(prospect.reason, file=sys.stderr)
-        if prospect.can_succeed is False and sys.stdin.isatty():
-            typer.confirm("File it all the same?", abort=True, err=True)
-    result, lines = follow(cases.contest(session.home, store, case, path, model), wait, database)
+    result, lines = follow(cases.contest(session.home, store, case, path, model, version), wait, database)
     if result.get("outcome") == "rejected" and result.get("control") is False:
         lines.append(f"If you run this API, `dawn control {case}` shows how to prove it.")
     say(result | {"prospect": prospect.model_dump()}, *lines)

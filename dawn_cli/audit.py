@@ -6,9 +6,10 @@ from typing import Annotated
 
 from typer import Option
 
+from dawn.columns import table
 from dawn.errors import InvalidInput
-from dawn_cli.owner import Columns, Labels, OnnxFile, Output, Scale, Shape, Tokenizer, onnx_of, options_of
-from dawn_cli.shell import command, group, say, table
+from dawn_cli.owner import Columns, Labels, OnnxFile, Output, Scale, Shape, Tokenizer, model_options
+from dawn_cli.shell import command, group, progress, say
 
 Truth = Annotated[Path | None, Option(help="Their true classes: .npy, or text with one a line.")]
 app = group("")
@@ -37,6 +38,7 @@ def audit(
 ) -> None:
     """Measure how well a model's answers tell its training data from other data."""
     from dawn.service import files
+    from dawn_judge import reading
     from victim_api import audit
     from victim_api.audit import Records
     from victim_api.intake import models
@@ -52,18 +54,18 @@ def audit(
         raise InvalidInput(f"{shadows} holds no .onnx file")
     if any(path.samefile(file) for path in paths):
         raise InvalidInput(f"{shadows} holds the model itself, which is no shadow")
-    options = options_of(labels, output, shape, scale, columns, tokenizer, None)
+    options = reading.options_of(**model_options(labels, output, shape, scale, columns, tokenizer, None))
     given = Records(members, member_truth), Records(others, other_truth)
     read = [partial(models.read, path, options) for path in paths]
-    found = audit.audit(models.read(onnx_of(file), options), *given, truth_column, read)
+    found = audit.audit(models.read(reading.onnx_of(file, progress), options), *given, truth_column, read)
     files.write(html, audit.page(found, file.name).encode(), mode=files.ORDINARY)
     rows = [
         (
-            each.name,
-            "{:.3f} ({:.3f} to {:.3f})".format(each.auc, *each.auc_interval),
-            "{:.1%} ({:.1%} to {:.1%})".format(each.tpr, *each.tpr_interval),
+            attack.name,
+            "{:.3f} ({:.3f} to {:.3f})".format(attack.auc, *attack.auc_interval),
+            "{:.1%} ({:.1%} to {:.1%})".format(attack.tpr, *attack.tpr_interval),
         )
-        for each in found.attacks
+        for attack in found.attacks
     ]
     say(
         found.model_dump() | {"html": html},

@@ -1,19 +1,24 @@
 """The command that brings a claim."""
 
 import re
+import sys
+from dataclasses import asdict
+from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
 from dawn.errors import InvalidInput
+from dawn_cli import verdicts
 from dawn_cli.owner import DatabaseUrl, ModelName, ModelVersion, connect
-from dawn_cli.shell import command, group, say, session
-from dawn_cli.verdicts import Wait, follow
+from dawn_cli.shell import command, group, owner, say, session
+from dawn_cli.verdicts import Wait
 
 if TYPE_CHECKING:
     from dawn.inference.suspect import Suspect
 
+_NOT_DEMONSTRATED = 3
 app = group("")
 
 
@@ -32,11 +37,19 @@ def claim(
     model: ModelName = None,
     version: ModelVersion = None,
     grade: Annotated[
-        Literal["witnessed", "self-attested"] | None, Option(help="By default the best you have.")
+        Literal["witnessed", "self-drawn", "self-attested"] | None,
+        Option(help="By default the best you have."),
     ] = None,
     scheme: Annotated[
-        Literal["tint", "marks"] | None, Option(help="By default the tint, and then the marks.")
+        Literal["tint", "marks", "chat"] | None, Option(help="By default the tint, and then the marks.")
     ] = None,
+    send_probes: Annotated[
+        bool,
+        Option("--send-probes", help="Let the suspect see an older tint's probes, which may be your sample."),
+    ] = False,
+    require_demonstrated: Annotated[
+        bool, Option("--require-demonstrated", help="Exit with status 3 on any other outcome.")
+    ] = False,
     wait: Wait = True,
     database: DatabaseUrl = None,
     check: Annotated[
@@ -47,52 +60,53 @@ def claim(
         Option(help="With --check: typical inputs that the suspect may see, to test its labels' order."),
     ] = None,
 ) -> None:
-    """Ask the judge to test a suspect. By default: every client, and each version, newest first."""
-    from dawn.inference import descriptions
-    from dawn.inference.suspect import Suspect
-    from dawn.service import files
+    """Ask the judge to test a suspect. By default: every client, and each table and version, newest first."""
+    from dawn_judge.owner import described
     from victim_api import cases
     from victim_api.marks import losses
-    from victim_api.marks.exhibits import Scope
+    from victim_api.owner_scheme import Accusation, Scope
 
-    parts = re.fullmatch(r"([1-9]\d{0,6})/(\d{1,7})", part)
-    if not parts or int(parts[1]) > int(parts[2]):
+    if not (parts := re.fullmatch(r"(\d{1,7})/(\d{1,7})", part)):
         raise InvalidInput("--part takes a number and how many parts there are, such as 2/5")
-    if bool(client) + pooled + (part != "1/1") > 1:
-        raise InvalidInput("give at most one of --client, --pooled and --part")
-    scope, described = (
-        Scope(client or (), pooled, (int(parts[1]), int(parts[2]))),
-        files.read_toml(suspect, Suspect, descriptions.tidy),
-    )
+    scope, api = Scope(client or (), pooled, (int(parts[1]), int(parts[2]))), described(suspect)
     if check:
-        return _check(described, model, version, sample, database)
-    if sample:
-        raise InvalidInput("--sample goes with --check")
-    reports = []
-    for filed in cases.claims(
-        session.home, connect(database), described, scope, model, version, grade, scheme
-    ):
-        result, lines = follow(filed.case, wait, database)
-        result |= {"model_version": filed.version, "lost": filed.lost, "scheme": filed.scheme}
-        reports.append((result, [*lines, f"Warning: {losses.warning(filed.lost)}."] if filed.lost else lines))
-        if wait and (
-            result["outcome"] == "demonstrated" or (result["queries"] and not result["triggers_shown"])
-        ):
-            break
-    result, lines = next((each for each in reports if each[0].get("outcome") == "demonstrated"), reports[0])
-    others = [
-        {key: each.get(key) for key in ("case", "model_version", "scheme", "outcome")}
-        for each, _ in reports
-        if each is not result
-    ]
-    if others:
-        lines += ["", f"That case is about version {result['model_version']}, by its {result['scheme']}."]
-        lines += [
-            "Version {model_version}, by its {scheme}, is case {case}: ".format(**each)
-            + (each["outcome"] or "filed")
-            for each in others
+        return _check(api, model, version, sample, database)
+    if sample or (require_demonstrated and not wait):
+        raise InvalidInput("--sample goes with --check" if sample else "--require-demonstrated must wait")
+
+    if wait:
+        chosen: dict[str, Any] = {"model": model, "version": version, "scheme": scheme, "grade": grade}
+        main = owner(database).claim(api, **asdict(scope), **chosen, send_probes=send_probes)
+        decisions = [main, *main.others]
+        filed = [
+            cases.Filed(one.verdict.case, one.version or 0, one.verdict.scheme or "", one.lost)
+            for one in decisions
         ]
-    say(result | {"other_cases": others}, *lines)
+        (result, lines), outcomes = verdicts.described(main), [one.outcome for one in decisions]
+    else:
+        accusation = Accusation(api, scope, grade, send_probes)
+        filed, outcomes = (
+            list(cases.claims(session.home, connect(database), accusation, model, version, scheme)),
+            [],
+        )
+        result, lines = verdicts.follow(filed[0].case, wait, database)
+
+    first, *others = [
+        {"case": one.case, "model_version": one.version, "scheme": one.scheme, "outcome": outcome}
+        for one, outcome in zip_longest(filed, outcomes)
+    ]
+    lines += [f"Warning: {losses.warning(filed[0].lost)}."] * bool(filed[0].lost)
+    if others:
+        lines += ["", "That case is about version {model_version}, by its {scheme}.".format(**first)]
+        lines += [
+            "Version {model_version}, by its {scheme}, is case {case}: {outcome}".format(
+                **other | {"outcome": other["outcome"] or "filed"}
+            )
+            for other in others
+        ]
+    say(result | first | {"lost": filed[0].lost, "other_cases": others}, *lines)
+    if require_demonstrated and outcomes[0] != "demonstrated":
+        sys.exit(_NOT_DEMONSTRATED)
 
 
 def _check(
@@ -100,10 +114,18 @@ def _check(
 ) -> None:
     from judge import trial_run
     from victim_api import harmless, registry
+    from victim_api.chat import kept
+    from victim_api.chat.owner import require_chat_format
 
-    own = registry.versions(session.home, model, version)[-1]
-    rows = harmless.rows(own, connect(database), sample)
-    found = trial_run.check(suspect, own.card, rows, own.model()(rows), is_typical=sample is not None)
+    own = registry.current(session.home, model, version)
+    if own.card.is_chat:
+        if sample:
+            raise InvalidInput("--sample cannot be applied to a chat model")
+        require_chat_format(suspect)
+        found = trial_run.check_chat(suspect, *kept.questions_and_tokens(own))
+    else:
+        rows = harmless.rows(own, connect(database), sample)
+        found = trial_run.check(suspect, own.card, rows, own.model()(rows), is_typical=sample is not None)
     if found.fault:
         raise InvalidInput(f"a hearing would fail: {found.fault}")
     say(

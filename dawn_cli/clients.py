@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from dawn.columns import table
 from dawn.errors import InvalidInput
 from dawn_cli.owner import DatabaseUrl, connect, watermark
-from dawn_cli.shell import command, group, say, session, table, utc
+from dawn_cli.shell import command, group, say, session, utc
 
 if TYPE_CHECKING:
-    from victim_api.erasure import Cost
+    from victim_api.erasure import ErasureCost
 
 Dry = Annotated[bool, Option("--dry", help="Show what it would cost a claim, and erase nothing.")]
 Rows = Annotated[int | None, Option(min=0, max=10**15, help="Rows; 0 for no limit.")]
@@ -105,7 +106,10 @@ def usage(
     first = since.date() if since else last - timedelta(min(29, last.toordinal() - 1))
     if first > last:
         raise InvalidInput("--since is after --until, or after today")
-    known = {each.commitment: (each.name, each.version) for each in registry.every(session.home)}
+    known = {
+        registration.commitment: (registration.name, registration.version)
+        for registration in registry.every(session.home)
+    }
     rows = [
         (day, name, *known.get(model, (model.hex()[:16], None)), queries)
         for day, model, name, queries in tally.by_day(connect(database), first, last, client)
@@ -116,7 +120,7 @@ def usage(
 
 @command(client)
 def erase(name: str, dry: Dry = False, database: DatabaseUrl = None) -> None:
-    """Erase a client for good: its stored inputs, its keys, its usage and its name."""
+    """Erase a client for good: its stored inputs, its keys, its usage and its name. It stays revoked."""
     from victim_api import erasure
 
     store = connect(database)
@@ -141,7 +145,7 @@ def expire(
     _report(costs, None if dry else erasure.erase(store, chosen))
 
 
-def _report(costs: list["Cost"], erased: int | None) -> None:
+def _report(costs: list["ErasureCost"], erased: int | None) -> None:
     rows = [
         (
             f"{c.model} {c.version}",
@@ -160,7 +164,7 @@ def _report(costs: list["Cost"], erased: int | None) -> None:
         "A contest can explain your own gateway's marks only up to the first erased trigger.",
     ]
     say(
-        {"erased": erased, "costs": [each.model_dump() for each in costs]},
+        {"erased": erased, "costs": [cost.model_dump() for cost in costs]},
         *(lines if costs else ["No claim loses anything."]),
         "Nothing was erased."
         if erased is None

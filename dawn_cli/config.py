@@ -23,22 +23,26 @@ def _load(context: Context, path: Path | None) -> Path | None:
         given = tomllib.loads(files.read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InvalidInput(f"{path} is not valid TOML: {one_line(error)}") from None
-    options = {each.opts[0][2:]: each for each in context.command.params if each.opts[0].startswith("--")}
+    options = {
+        parameter.opts[0][2:]: parameter
+        for parameter in context.command.params
+        if parameter.opts[0].startswith("--")
+    }
     del options["config"]
     hints, defaults = get_type_hints(context.command.callback), dict[str, Any]()
     for key, value in given.items():
         if (option := options.get(key.replace("_", "-"))) is None:
-            like = "".join(f": did you mean {each}?" for each in get_close_matches(key, options, 1))
+            like = "".join(f": did you mean {near}?" for near in get_close_matches(key, options, 1))
             raise InvalidInput(f"{path}: {one_line(key, 60)} is not an option of this command{like}")
         hint = hints[option.name or ""]
         values = value if isinstance(value, list) and option.multiple else [value]
         kinds = bool if hint is bool else str | int | float
-        if option.name in defaults or not all(isinstance(each, kinds) for each in values):
+        if option.name in defaults or not all(isinstance(entry, kinds) for entry in values):
             wanted = "true or false, without quotes" if kinds is bool else "one text or number"
             raise InvalidInput(f"{path}: {key} must be given once, as {wanted}")
         if Path in get_args(hint):
-            values = [path.parent / Path(str(each)).expanduser() for each in values]
-        texts = [each if kinds is bool else str(each) for each in values]
+            values = [path.parent / Path(str(entry)).expanduser() for entry in values]
+        texts = [entry if kinds is bool else str(entry) for entry in values]
         defaults[option.name or ""] = texts if option.multiple else texts[0]
     context.default_map = defaults
     return path

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from contextlib import closing
 from importlib.util import find_spec
 
+from dawn.columns import table
 from dawn.errors import DawnError, NotFound
 from dawn_cli.owner import DatabaseUrl, connect
-from dawn_cli.shell import command, group, needs_lab, say, session, table
+from dawn_cli.shell import command, group, needs_lab, say, session
 
 app = group("")
 
@@ -55,7 +56,9 @@ def _models() -> str:
     from victim_api import registry
 
     found = list(registry.every(session.home)) or registry.versions(session.home)
-    return ", ".join(f"{each.name} version {each.version}" for each in found if each.file())
+    return ", ".join(
+        f"{registration.name} version {registration.version}" for registration in found if registration.file()
+    )
 
 
 @command(app)

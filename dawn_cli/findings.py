@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from dawn_cli.shell import table
+from dawn.columns import table
 
 if TYPE_CHECKING:
     from dawn.verdict import Verdict
@@ -33,13 +33,13 @@ def described(file: "File", names: dict[str, str]) -> list[str]:
         )
     if decided.steps and says.shows_hearing:
         rows = [
-            (STEPS.get(each.name, each.name), RESULTS[each.result], each.detail) for each in decided.steps
+            (STEPS.get(step.name, step.name), RESULTS[step.result], step.detail) for step in decided.steps
         ]
         lines += ["", *table(("check", "result", ""), rows)]
     if says.evidence:
         lines += ["", *_logs(decided, names), *says.evidence]
     if says.not_proved:
-        lines += ["", "It does not prove:", *(f"- {each}" for each in says.not_proved)]
+        lines += ["", "It does not prove:", *(f"- {point}" for point in says.not_proved)]
     lines += ["", *says.next_steps]
     if says.offers_steps:
         lines.append(f"The accused's steps are at {file.judge.url}/accused/{decided.case}")
@@ -50,7 +50,7 @@ def described(file: "File", names: dict[str, str]) -> list[str]:
 
 
 def naming(decided: "Verdict", named: list[str], shared: dict[str, dict[str, int]]) -> list[str]:
-    ground = "a table" if decided.scheme == "tint" else "marks"
+    ground = "a table" if decided.effect else "marks"
     lines = [f"Named, on {ground} that no other client received: {', '.join(named)}"] if named else []
     for client, others in shared.items():
         most = sorted(others, key=others.__getitem__, reverse=True)[:_LISTED]

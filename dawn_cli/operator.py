@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from dawn import limits
+from dawn.columns import table
 from dawn.errors import InvalidInput
 from dawn_cli.config import AccessLog, ConfigFile, LogFormat, TlsCert, TlsKey, serving
-from dawn_cli.shell import CaseId, Host, Port, Workers, command, group, say, session, table, utc
+from dawn_cli.shell import CaseId, Host, Port, Workers, command, group, owner, say, session, utc
 
 if TYPE_CHECKING:
     from judge.docket import Docket
@@ -223,10 +224,8 @@ def join(
     judge_file: Annotated[Path, Argument(help="The judge.json that its operator published.")],
     rpc: Annotated[str | None, Option(envvar="DAWN_RPC", help="Your node of the judge's chain.")] = None,
 ) -> None:
-    """Pin a judge's keys and code, and use its board."""
-    from victim_api import judge_client
-
-    identity = judge_client.join(session.home, judge_file, rpc)
+    """Pin a judge's keys and code, and put the models that you protected without one on its board."""
+    identity = owner().join(judge_file, rpc=rpc)
     say(
         identity.model_dump(), f"Pinned the judge at {identity.url}, with measurement {identity.measurement}."
     )

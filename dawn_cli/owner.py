@@ -1,17 +1,17 @@
 """Commands on a party's models, clients and watermarks."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
+from dawn.columns import table
 from dawn.errors import DawnError
-from dawn_cli.shell import command, group, say, session, shape_of, table
+from dawn_cli.shell import command, group, progress, say, session, shape_of
 
 if TYPE_CHECKING:
     from dawn.service.database import Database
-    from victim_api.intake.models import Options
+    from dawn_judge.reading import ModelOptions
     from victim_api.status import Status
 
 DatabaseUrl = Annotated[
@@ -53,16 +53,7 @@ app.add_typer(model, name="model")
 app.add_typer(watermark, name="watermark")
 
 
-def onnx_of(path: Path) -> Path:
-    """A Hugging Face folder is converted once."""
-    if not path.is_dir():
-        return path
-    from experiments import converted
-
-    return converted.onnx_of(path, lambda note: print(f"{note} ...", file=sys.stderr, flush=True))
-
-
-def options_of(
+def model_options(
     labels: Labels,
     output: Output,
     shape: Shape,
@@ -70,12 +61,22 @@ def options_of(
     columns: Columns,
     tokenizer: Tokenizer,
     embedding: Pooling,
-) -> "Options":
+) -> "ModelOptions":
     from victim_api.intake import sheets
-    from victim_api.intake.models import Options
 
-    names = sheets.names(columns) if columns else None
-    return Options(labels, output, shape_of(shape), scale, names, tokenizer, embedding)
+    return {
+        "labels": labels,
+        "output": output,
+        "shape": shape_of(shape),
+        "scale": scale,
+        "columns": sheets.names(columns) if columns else None,
+        "tokenizer": tokenizer,
+        "embedding": embedding,
+    }
+
+
+def placed(block: int | None) -> str:
+    return "is kept in this home" if block is None else f"is on the board in block {block}"
 
 
 def connect(url: str | None) -> "Database":
@@ -112,24 +113,28 @@ def register(
     """Commit a model to the board. Do it before anyone can query the model."""
     from dawn.service import files
     from dawn.symmetry.seeds import Seed
-    from victim_api import calibration, registry
-    from victim_api.intake import models
+    from dawn_judge import reading
+    from victim_api import calibration, publishing, registry
+    from victim_api.tint import exhibits
 
-    choice = calibration.Choice(mapping, sample, noise)
-    origin = files.read(seed, Seed) if seed else None
-    prepared = models.read(
-        onnx_of(file), options_of(labels, output, shape, scale, columns, tokenizer, embedding)
-    )
-    done, entry = registry.register(session.home, prepared, name, choice=choice, seed=origin)
-    used = done.card.mapping.name
-    result = {"name": done.name, "version": done.version, "mapping": used} | entry.model_dump(
-        include={"commitment", "order", "block"}
-    )
-    lines = [
-        f"{done.name} version {done.version} is on the board in block {entry.block}, with the {used} mapping."
-    ]
+    choice, origin = calibration.Choice(mapping, sample, noise), files.read(seed, Seed) if seed else None
+    options = model_options(labels, output, shape, scale, columns, tokenizer, embedding)
+    prepared = reading.prepared(file, progress, **options)
+    done, entry = publishing.register(session.home, publishing.Request(prepared, name, choice, origin))
+    used, block = done.card.mapping.name, entry.block if entry else None
+    result: dict[str, object] = {"name": done.name, "version": done.version, "mapping": used}
+    result |= {
+        "commitment": done.commitment.hex(),
+        "order": entry and entry.order,
+        "block": block,
+    }
+    lines = [f"{done.name} version {done.version} {placed(block)}, with the {used} mapping."]
+    if exhibits.is_drawn(done):
+        first = result["table_version"] = exhibits.table_version(done).version
+        lines.append(f"It has the tint of version {first}.")
     if done.version > 1:
-        kept = result["keeps_marks"] = registry.versions(session.home, done.name)[-2].key == done.key
+        earlier = registry.versions(session.home, done.name)[: done.version - 1]
+        kept = result["keeps_marks"] = any(version.key == done.key for version in earlier)
         lines.append(_KEPT if kept else _DROPPED)
     if used == "identity" and not mapping:
         lines.append("Noisy copies of an input will not share its mark. For that, register it with --sample.")
@@ -139,21 +144,29 @@ def register(
 @command(model, "list")
 def list_models() -> None:
     """List your models and their versions."""
-    from victim_api import registry
+    from victim_api import registry, schemes
 
+    known = list(registry.every(session.home))
+    served = {
+        name: registry.current(session.home, name).version
+        for name in {registration.name for registration in known}
+    }
     found = [
         {
-            "name": each.name,
-            "version": each.version,
-            "tinted": each.kept("tint") is not None,
-            "outputs": each.card.width,
-            "mapping": each.card.mapping.name,
-            "commitment": each.commitment.hex(),
+            "name": registration.name,
+            "version": registration.version,
+            "served": registration.version == served[registration.name],
+            "tinted": bool(schemes.table_version(registration)),
+            "table_version": schemes.table_version(registration),
+            "outputs": registration.card.width,
+            "mapping": registration.card.mapping.name,
+            "commitment": registration.commitment.hex(),
         }
-        for each in registry.every(session.home)
+        for registration in known
     ]
-    rows = [["yes" if value is True else value or "no" for value in each.values()] for each in found]
-    say({"models": found}, *table(("model", "version", "tinted", "outputs", "mapping", "commitment"), rows))
+    rows = [["yes" if value is True else value or "no" for value in row.values()] for row in found]
+    header = ("model", "version", "served", "tinted", "table of version", "outputs", "mapping", "commitment")
+    say({"models": found}, *table(header, rows))
 
 
 @command(watermark)
@@ -162,7 +175,8 @@ def status(model: ModelName = None, version: ModelVersion = None, database: Data
     from victim_api import registry, status
     from victim_api.marks import losses
 
-    now = status.of(session.home, connect(database), registry.versions(session.home, model, version)[-1])
+    version_served = registry.current(session.home, model, version)
+    now = status.of(session.home, connect(database), version_served)
     rows = [
         (
             c.name + " (revoked)" * c.revoked,
@@ -179,8 +193,9 @@ def status(model: ModelName = None, version: ModelVersion = None, database: Data
     ]
     say(
         now.model_dump(),
-        f"{now.model} version {now.version}. The witness is {now.witness}.",
-        *_prospects(now),
+        f"{now.model} version {now.version}. "
+        + ("This home has joined no judge." if now.witness == "none" else f"The witness is {now.witness}."),
+        *(["The model has a tint."] if version_served.card.is_chat else _prospects(now)),
         "",
         *table(
             (
@@ -202,7 +217,7 @@ def status(model: ModelName = None, version: ModelVersion = None, database: Data
             if c.copying and c.warning
         ),
         *([f"Warning: {losses.warning(now.lost)}."] if now.lost else []),
-        *(f"A claim against {each.url} was demonstrated: {each.page}" for each in now.notices),
+        *(f"A claim against {notice.url} was demonstrated: {notice.page}" for notice in now.notices),
     )
 
 
@@ -229,18 +244,18 @@ def commit(model: ModelName = None, database: DatabaseUrl = None) -> None:
 
     done = watermarks.commit(session.home, connect(database), model)
     lines = [
-        f"{each.name} version {each.version}: {entry.count} on the board in block {entry.block}."
-        for each, entry in done
+        f"{own.name} version {own.version}: {entry.count} on the board in block {entry.block}."
+        for own, entry in done
     ]
     results = [
         {
-            "model": each.name,
-            "version": each.version,
+            "model": registration.name,
+            "version": registration.version,
             "root": entry.commitment,
             "watermarks": entry.count,
             "block": entry.block,
         }
-        for each, entry in done
+        for registration, entry in done
     ]
     say({"commits": results}, *lines or ["There is no trigger to commit yet."])
 
@@ -275,10 +290,15 @@ def restore(
     from victim_api.marks.draws import WitnessLink
 
     backup.restore(session.home, database, archive, identity)
+    if not session.home.judge.exists():
+        return say({"home": session.home.path, "lost": 0}, f"Restored into {session.home.path}.")
     try:
         judge, store = JudgeClient(session.home), connect(database)
-        found = [losses.find(store, each, WitnessLink(judge, each)) for each in registry.every(session.home)]
-        lost = sum(len(each.commitments) for each in found)
+        found = [
+            losses.find(store, registration, WitnessLink(judge, registration))
+            for registration in registry.every(session.home)
+        ]
+        lost = sum(len(loss.commitments) for loss in found)
         notes = [f"Warning: {losses.warning(lost)}."] if lost else []
     except DawnError:
         lost, notes = (

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from dawn import limits
+from dawn.errors import InvalidInput
 from dawn_cli.config import AccessLog, ConfigFile, LogFormat, TlsCert, TlsKey, serving
 from dawn_cli.owner import (
     Columns,
@@ -18,10 +19,9 @@ from dawn_cli.owner import (
     Scale,
     Shape,
     Tokenizer,
-    onnx_of,
-    options_of,
+    model_options,
 )
-from dawn_cli.shell import Host, Port, Workers, command, group, say, session
+from dawn_cli.shell import Host, Port, Workers, command, group, progress, say, session
 
 if TYPE_CHECKING:
     from dawn.inference.formats.wire import ServedModel
@@ -30,7 +30,7 @@ Show = Annotated[str, Option(help="What answers hold: scores, labels, or a numbe
 Origins = Annotated[
     list[str] | None, Option(help="Let web pages of this origin call it, or of any with *; may be repeated.")
 ]
-Threads = Annotated[int, Option(min=1, max=256, help="ONNX Runtime's threads in each worker.")]
+Threads = Annotated[int, Option(min=1, max=256, help="The model's threads in each worker.")]
 
 app, gateway = group(""), group("The server that watermarks your model's answers.")
 app.add_typer(gateway, name="gateway")
@@ -42,6 +42,10 @@ def _ready(url: str, served: "ServedModel") -> None:
         {"url": url, "model": served.name, "version": int(served.version)},
         f"Serving {served.name} at {infer}",
     )
+
+
+def _ready_for_chat(url: str, name: str, version: int) -> None:
+    say({"url": url, "model": name, "version": version}, f"Serving {name} at {url}/v1/chat/completions")
 
 
 @command(gateway)
@@ -79,11 +83,11 @@ def up(
     log_format: LogFormat = "text",
     access_log: AccessLog = False,
 ) -> None:
-    """Serve the newest version of a registered model with its tint or marks, until stopped."""
+    """Serve the current version of a registered model with its tint or marks, until stopped."""
     from dawn.inference import descriptions
     from dawn.inference.endpoint import Endpoint
     from dawn.service import files
-    from victim_api import gateway
+    from victim_api import gateway, registry
     from victim_api.settings import Settings
 
     settings = Settings(
@@ -103,7 +107,12 @@ def up(
         memo_rows=memo_rows,
         retain_days=retain_days,
     )
-    gateway.up(settings, host, port, workers, _ready, serving(tls_cert, tls_key, log_format, access_log))
+    options = serving(tls_cert, tls_key, log_format, access_log)
+    if registry.current(session.home, model).card.is_chat:
+        from dawn_judge.chat import running
+
+        return running.gateway(settings, host, port, workers, _ready_for_chat, options)
+    gateway.up(settings, host, port, workers, _ready, options)
 
 
 @command(app)
@@ -130,14 +139,28 @@ def serve(
     access_log: AccessLog = False,
 ) -> None:
     """Serve a model with no watermark and no keys."""
+    from dawn_judge import reading
     from victim_api import registry
+    from victim_api.chat import folder
     from victim_api.serving import plain
 
-    options = options_of(labels, output, shape, scale, columns, tokenizer, embedding)
+    given, how = (
+        model_options(labels, output, shape, scale, columns, tokenizer, embedding),
+        serving(tls_cert, tls_key, log_format, access_log),
+    )
+    if folder.is_chat(file):
+        from dawn_judge.chat import running
+
+        if unapplied := [option for option, value in given.items() if value] + ["show"] * (show != "scores"):
+            raise InvalidInput(f"--{unapplied[0]} cannot be applied to a chat model")
+        return running.serve(
+            session.home, file, name, (host, port), workers, threads, cors or (), _ready_for_chat, how
+        )
+    options = reading.options_of(**given)
     name = name and registry.name_for(file, name)
     plain.serve(
         session.home,
-        onnx_of(file),
+        reading.onnx_of(file, progress),
         host,
         port,
         _ready,
@@ -147,5 +170,5 @@ def serve(
         show,
         name,
         cors or (),
-        serving(tls_cert, tls_key, log_format, access_log),
+        how,
     )

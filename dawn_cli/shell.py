@@ -4,18 +4,20 @@ import inspect
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from dawn.errors import InvalidInput, one_line
 from dawn.service.home import Home
+
+if TYPE_CHECKING:
+    from dawn_judge.owner import Owner
 
 HomeOption = Annotated[Path | None, typer.Option(help="Where state is kept: DAWN_HOME, or else ~/.dawn.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -53,6 +55,8 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[...
         @wraps(function)
         def run(home: Path | None, as_json: bool, **arguments: Any) -> None:
             options(home, as_json)
+            if function.__name__ != "restore":
+                session.home.require_whole()
             function(**arguments)
 
         parameters = [
@@ -78,20 +82,15 @@ def utc(seconds: float) -> str:
     return pages.utc(seconds)
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
-    cells = [header, *([one_line(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+def progress(note: str) -> None:
+    if not session.json:
+        print(one_line(f"{note[:1].upper()}{note[1:]} ...", 300), file=sys.stderr, flush=True)
 
 
-@contextmanager
-def spinner(text: str) -> Iterator[Callable[[str], None]]:
-    """Progress on a terminal's standard error, and silence anywhere else."""
-    from rich.console import Console
-    from rich.text import Text
+def owner(database: str | None = None) -> "Owner":
+    from dawn_judge.owner import Owner
 
-    with Console(stderr=True, quiet=not sys.stderr.isatty()).status(Text(text)) as status:
-        yield lambda note: status.update(Text(f"{text}: {note}"))
+    return Owner(session.home.path, database, progress)
 
 
 def shape_of(text: str | None) -> list[int] | None:
@@ -101,6 +100,6 @@ def shape_of(text: str | None) -> list[int] | None:
         raise InvalidInput("--shape takes the sides of one input, such as 3,224,224") from None
 
 
-def needs_lab(what: str, beyond_torch: Sequence[str] = ("matplotlib", "sklearn", "timm")) -> None:
+def needs_lab(what: str, beyond_torch: Sequence[str] = ("matplotlib", "timm", "transformers")) -> None:
     if not all(map(find_spec, ("torch", "onnxscript", *beyond_torch))):
         raise InvalidInput(f"{what} needs the lab extra: run `pip install '.[lab]'` in the project's folder")

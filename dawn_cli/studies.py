@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from dawn_cli.shell import command, group, needs_lab, say, table
+from dawn.columns import table
+from dawn_cli.shell import command, group, needs_lab, say
 
 app, study = group(""), group("Experiments on how well it holds.")
 app.add_typer(study, name="study")

@@ -1,15 +1,14 @@
 """Commands on a model's tint."""
 
-import os
-import sys
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
+from dawn import limits
+from dawn.columns import table
 from dawn.errors import InvalidInput
-from dawn_cli import owner
+from dawn_cli import owner, shell
 from dawn_cli.owner import (
     Columns,
     Labels,
@@ -23,37 +22,22 @@ from dawn_cli.owner import (
     Shape,
     Tokenizer,
 )
-from dawn_cli.shell import command, group, say, session, table
-
-if TYPE_CHECKING:
-    from dawn.schemes.tint.cost import Cost, VectorCost
+from dawn_cli.shell import command, group, say, session
 
 Sample = Annotated[
     Path,
     Option(
-        help="2,000 or more typical inputs: .npy, .npz, CSV, Parquet, a folder of images or a file of texts."
+        help="2,000 or more typical inputs: .npy, .npz, CSV, Parquet, a folder of images or a file of texts. "
+        "For a chat model, prompts: lines, or JSON Lines of messages."
     ),
 ]
 
-_PRIVATE = (
-    "Warning: a hearing sends rows of the sample to the suspect. If they are private, give public or "
-    "synthetic inputs as --probes before the table is drawn."
-)
-_SAME = (
-    "This version had its tint already, and keeps it: other options need a changed model, or another --name."
+_NO_JUDGE = (
+    "You need no judge until there is a theft: then run `dawn join` and `dawn claim`. Since no judge "
+    "witnessed this table, a claim needs up to 17 more bits of evidence."
 )
 
 app = group("")
-
-
-def _progress(note: str) -> None:
-    if not session.json:
-        print(f"{note.capitalize()} ...", file=sys.stderr, flush=True)
-
-
-def _threads() -> int:
-    wanted = os.environ.get("OMP_NUM_THREADS", "")
-    return int(wanted) if wanted.isdecimal() and int(wanted) else os.cpu_count() or 1
 
 
 @command(app)
@@ -65,7 +49,7 @@ def protect(
     ] = None,
     truth_column: Annotated[str | None, Option(help="The column of the sample that holds them.")] = None,
     probes: Annotated[
-        Path | None, Option(help="Inputs that a suspect may see. By default the sample.")
+        Path | None, Option(help="Inputs that a suspect may see. A table gets synthetic ones by default.")
     ] = None,
     label_budget: Annotated[
         float, Option(min=0, max=0.5, help="The share of labels that may change, against a thief of labels.")
@@ -73,15 +57,40 @@ def protect(
     keep_threshold: Annotated[
         list[str] | None, Option(help="CLASS=PROBABILITY, which no score will cross; may be repeated.")
     ] = None,
+    monotone: Annotated[
+        str | None,
+        Option(help="The columns to keep monotone: a,b, or none. By default all that are."),
+    ] = None,
+    logits: Annotated[
+        bool, Option("--logits", help="The scores are logits, of which a softmax chooses one class.")
+    ] = False,
+    renew: Annotated[
+        bool, Option("--renew", help="Make a new version with a new table, where it would keep the old one.")
+    ] = False,
     strength: Annotated[
         float | None, Option(min=0.001, max=100, help="By default it is chosen by its cost.")
     ] = None,
     per_client: Annotated[
         bool, Option("--per-client", help="Add a table for each client, so that a claim can name one.")
     ] = False,
+    upstream: Annotated[
+        Path | None, Option(help="For a chat model: a TOML file that describes your running server.")
+    ] = None,
+    answer_tokens: Annotated[
+        int | None,
+        Option(
+            min=limits.LEAST_ANSWER_TOKENS,
+            max=limits.ANSWER_TOKENS,
+            help="For a chat model: how long a hearing's answers are. By default 64.",
+        ),
+    ] = None,
     dry: Annotated[
         bool, Option("--dry", help="Show the cost on a practice table, and keep nothing.")
     ] = False,
+    max_cost: Annotated[
+        list[str] | None,
+        Option(help="MEASURE=LIMIT, such as log-loss=0.02: past it, fail and keep nothing. May be repeated."),
+    ] = None,
     name: Annotated[str | None, Option(help="By default the file's stem.")] = None,
     labels: Labels = None,
     scale: Scale = None,
@@ -92,129 +101,97 @@ def protect(
     tokenizer: Tokenizer = None,
     embedding: Pooling = None,
 ) -> None:
-    """Register a model and give it a tint. Do it before anyone can query the model."""
-    import numpy as np
+    """Register a model and give it a tint, before anyone can query it. A retrained one inherits its tint."""
+    from victim_api.chat import folder
+    from victim_api.chat.protection import ChatChoices
+    from victim_api.intake import sheets
+    from victim_api.tint.choices import TintChoices
 
-    from dawn import protocol
-    from dawn.schemes.tint.fitting import Wishes
-    from dawn.service import files
-    from dawn.symmetry.seeds import Seed
-    from victim_api import calibration, registry
-    from victim_api.intake import models
-    from victim_api.judge_client import JudgeClient
-    from victim_api.tint import materials, protection
-    from victim_api.witness import Witness
-
-    options = owner.options_of(labels, output, shape, scale, columns, tokenizer, embedding)
-    prepared = models.read(owner.onnx_of(file), options, _threads())
-    model, card = prepared.model, registry.card_of(prepared)
-    material = materials.read(prepared, sample, truth, truth_column, probes)
-    wishes = Wishes(
-        strength, label_budget, materials.thresholds(keep_threshold or [], card.labels), per_client
+    kept = (
+        None if monotone is None else [] if monotone.strip().casefold() == "none" else sheets.names(monotone)
     )
-    random, result = np.random.default_rng(), dict[str, Any]()
+    is_chat = bool(upstream) or folder.is_chat(file)
+    others = {
+        "--label-budget": label_budget,
+        "--keep-threshold": keep_threshold,
+        "--monotone": monotone,
+        "--logits": logits,
+    }
+    for option, value in (others if is_chat else {"--answer-tokens": answer_tokens}).items():
+        if value:
+            raise InvalidInput(f"{option} is {'not' if is_chat else 'only'} for a chat model")
+    for_scores = TintChoices(strength, label_budget, keep_threshold or (), kept, per_client, logits)
+    done = shell.owner().protect(
+        file,
+        sample,
+        truth=truth,
+        truth_column=truth_column,
+        probes=probes,
+        name=name,
+        options=ChatChoices(strength, per_client, answer_tokens, upstream) if is_chat else for_scores,
+        renew=renew,
+        max_cost=dict(map(_limit, max_cost or ())),
+        seed=seed,
+        dry=dry,
+        **owner.model_options(labels, output, shape, scale, columns, tokenizer, embedding),
+    )
+    facts, lines = done.report.facts(), done.report.lines()
     if dry:
-        done = protection.practise(card, model, material, wishes, random, _progress)
-        lines = ["This was a practice table. Nothing is registered or kept."]
-    else:
-        if not (judge := JudgeClient(session.home)).can(
-            protocol.TINT if card.is_first_kind else protocol.KINDS
-        ):
-            raise InvalidInput(
-                "this judge cannot hear a claim on a tint of this model: ask its operator to upgrade it"
-            )
-        _progress("registering the model")
-        origin = files.read(seed, Seed) if seed else None
-        choice = calibration.Choice(sample=sample, truth_column=truth_column)
-        own, entry = registry.register(session.home, prepared, name, choice=choice, seed=origin)
-        done = protection.protect(own, model, Witness(judge, own), material, wishes, random, _progress)
-        result = {
-            "name": own.name,
-            "version": own.version,
-            "commitment": entry.commitment,
-            "block": entry.block,
-        }
-        lines = [f"{own.name} version {own.version} is on the board in block {entry.block}, with a tint."]
-        lines += [] if done.is_new else [_SAME]
-    design = done.design
-    result |= {
-        "strength": design.terms.strength,
-        "dimensions": design.dimensions,
-        "probes": len(design.probes),
-    }
-    lines.append(
-        "Strength {strength:g}, in {dimensions} dimensions, with {probes:,} probes.".format(**result)
+        return say(facts, "This was a new design on a practice table. Nothing is registered or kept.", *lines)
+    version = {"name": done.name, "version": done.version, "commitment": done.commitment, "block": done.block}
+    say(
+        version | {"table_version": done.version} | facts,
+        f"{done.name} version {done.version} {owner.placed(done.block)}.",
+        *lines,
+        "",
+        "Serve only the tinted model from now on, with `dawn gateway up` or `dawn model export`: whoever "
+        "sees both answers to an input learns the tint. A running gateway takes it up on SIGHUP.",
+        *[_NO_JUDGE] * (not session.home.judge.exists()),
+        f"A claim needs what is in {session.home.path}: keep a `dawn backup` of it.",
     )
-    lines += ["", *_cost(done.cost), ""] + [_PRIVATE] * (done.is_new and not probes)
-    if len(card.input.shape) == 1 and card.input_kind.is_tensor and not card.input.names:
-        lines.append(
-            "The columns have no names, so requests must keep their order. --columns gives the names."
-        )
-    if not dry:
-        lines += [
-            "Serve only the tinted model from now on, with `dawn gateway up` or `dawn model export`: whoever "
-            "sees both answers to an input learns the tint.",
-            f"A claim needs what is in {session.home.path}: keep a `dawn backup` of it.",
-        ]
-    say(result | {"new": done.is_new, "cost": asdict(done.cost)}, *lines)
 
 
-def _cost(cost: "Cost | VectorCost") -> list[str]:
-    from dawn.schemes.tint.cost import VectorCost
+def _limit(text: str) -> tuple[str, float]:
+    name, _, number = text.partition("=")
+    try:
+        return name.strip().lower(), float(number)
+    except ValueError:
+        raise InvalidInput("--max-cost takes a measure and a number, such as log-loss=0.02") from None
 
-    if isinstance(cost, VectorCost):
-        accuracy = "Give --truth to see the nearest neighbour's accuracy."
-        if cost.accuracy_before is not None:
-            accuracy = f"Its accuracy goes from {cost.accuracy_before:.4f} to {cost.accuracy_after:.4f}."
-        return [
-            f"The cost, on {cost.rows:,} rows that were held out:",
-            f"The cosine is {cost.mean_cosine:.4f} in the mean, and {cost.least_cosine:.4f} at least.",
-            f"The nearest neighbour stays for {cost.neighbours_kept:.1%} of them. {accuracy}",
-        ]
-    lines = [
-        f"The cost, on {cost.rows:,} rows that were held out:",
-        f"Labels changed: {cost.labels_changed:,} ({cost.labels_changed / cost.rows:.2%}).",
-        f"Probabilities move by {cost.mean_shift:.3f} in the mean, and {cost.largest_shift:.3f} at most.",
-    ]
-    if not (cost.before and cost.after):
-        return [*lines, "Give --truth to see accuracy, log-loss, AUC and calibration."]
-    titles = {
-        "accuracy": "accuracy",
-        "log_loss": "log-loss",
-        "auc": "AUC",
-        "calibration_error": "calibration error",
-    }
-    before, after = asdict(cost.before), asdict(cost.after)
-    rows = [
-        (title, f"{before[key]:.4f}", f"{after[key]:.4f}")
-        for key, title in titles.items()
-        if before[key] is not None
-    ]
-    return [*lines, *table(("", "plain", "tinted"), rows)]
+
+@command(owner.model)
+def rollback(
+    model: ModelName = None,
+    to: Annotated[int | None, Option(min=1, help="The version to serve. By default the one before.")] = None,
+) -> None:
+    """Serve an earlier version again, exactly as it was served, until the next one is published."""
+    from victim_api import registry
+
+    own = registry.current(session.home, model, shell.owner().rollback(model=model, to=to))
+    say(
+        {"name": own.name, "version": own.version},
+        f"{own.name} is now at version {own.version}. Send a gateway SIGHUP, or export it again.",
+    )
 
 
 @command(owner.model)
 def export(
-    file: Annotated[Path, Argument(help="The ONNX file to write.")],
+    file: Annotated[Path, Argument(help="The file to write: ONNX, or for a chat model its tint alone.")],
     model: ModelName = None,
     version: ModelVersion = None,
     drop: Annotated[list[str] | None, Option(help="Leave this output out; may be repeated.")] = None,
 ) -> None:
     """Write a model with its tint inside, for any ONNX server. The file is as secret as a key."""
-    from dawn.schemes.tint import NAME, export
-    from dawn.service import files
     from victim_api import registry
 
-    own = registry.versions(session.home, model, version)[-1]
-    if (kept := own.kept(NAME)) is None:
-        raise InvalidInput(f"{own.name} version {own.version} has no tint: run `dawn protect` first")
-    if file.exists():
-        raise InvalidInput(f"{file} exists already")
-    files.write(file, export.tinted_model(own.file(), own.card, kept, drop or ()))
+    own = registry.current(session.home, model, version)
+    shell.owner().export(file, model=own.name, version=own.version, drop=drop or ())
     say(
         {"file": file, "name": own.name, "version": own.version},
         f"Wrote {file}, which only you can read. It holds the table, so keep it as secret as a key.",
-        "It gives everyone the shared tint. Marks and clients' own tables need the gateway.",
+        "Give it to the logits processor of your server, which docs/chat.md lists."
+        if own.card.is_chat
+        else "It gives everyone the shared tint. Marks and clients' own tables need the gateway.",
     )
 
 
@@ -229,25 +206,16 @@ def rehearse(
     version: ModelVersion = None,
 ) -> None:
     """Copy your tinted model in several ways, and see what each copy would score at a hearing."""
-    import numpy as np
-
-    from dawn.inference import onnx_tables
-    from victim_api import registry
-    from victim_api.intake import samples
-    from victim_api.tint import rehearsal
-
-    own = registry.versions(session.home, model, version)[-1]
-    rows = samples.read(sample, own.card.input_kind, onnx_tables.every_category(own.file())).rows
-    done = rehearsal.rehearse(own, rows, queries, np.random.default_rng(), _progress)
+    done = shell.owner().rehearse(sample, queries=queries, model=model, version=version)
     results = [
         (
-            each.copy_kind,
-            "labels" if each.from_labels else "scores",
-            f"{each.agreement:.1%}",
-            f"{each.bits:.0f}",
-            f"demonstrated at {each.probes:,} probes" if each.probes else "not demonstrated",
+            copy.copy_kind,
+            "labels" if copy.from_labels else "scores",
+            f"{copy.agreement:.1%}",
+            f"{copy.bits:.0f}",
+            f"demonstrated at {copy.probes:,} probes" if copy.probes else "not demonstrated",
         )
-        for each in done.copies
+        for copy in done.copies
     ]
     say(
         done.model_dump(),

@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 
 from typer import Option
 
+from dawn.columns import table
 from dawn.errors import InvalidInput
 from dawn_cli.owner import OnnxFile, SeedFile, Shape
-from dawn_cli.shell import command, group, needs_lab, say, shape_of, table
+from dawn_cli.shell import command, group, needs_lab, say, shape_of
 
 app = group("")
 

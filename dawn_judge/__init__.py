@@ -11,25 +11,50 @@ if TYPE_CHECKING:
     from dawn.errors import DawnError, InvalidInput, Unavailable
     from dawn.evidence import bits
     from dawn.inference.endpoint import Endpoint
+    from dawn_judge.conversion.pytorch import to_onnx as to_onnx
+    from dawn_judge.owner import Owner
+    from dawn_judge.results import Decision, Protected, Verified
+    from dawn_judge.seeding import initialise as initialise
+    from dawn_judge.verification import verify
     from experiments.data import mnist as mnist
-    from experiments.export import to_onnx as to_onnx
     from experiments.models import small_cnn as small_cnn
-    from experiments.seeding import initialise as initialise
+    from victim_api.chat.protection import ChatChoices
     from victim_api.gateway import protect
+    from victim_api.tint.choices import TintChoices
 
-__all__ = ["DawnError", "Endpoint", "InvalidInput", "Unavailable", "bits", "protect"]  # without `lab`
+# Those that need no extra.
+__all__ = [
+    "ChatChoices",
+    "DawnError",
+    "Decision",
+    "Endpoint",
+    "InvalidInput",
+    "Owner",
+    "Protected",
+    "TintChoices",
+    "Unavailable",
+    "Verified",
+    "bits",
+    "protect",
+    "verify",
+]
 
 _MODULES = {
+    "dawn_judge.owner": ("Owner",),
+    "dawn_judge.results": ("Decision", "Protected", "Verified"),
+    "dawn_judge.verification": ("verify",),
+    "victim_api.tint.choices": ("TintChoices",),
+    "victim_api.chat.protection": ("ChatChoices",),
     "dawn.errors": ("DawnError", "InvalidInput", "Unavailable"),
     "dawn.evidence": ("bits",),
     "dawn.inference.endpoint": ("Endpoint",),
     "victim_api.gateway": ("protect",),
+    "dawn_judge.conversion.pytorch": ("to_onnx",),
+    "dawn_judge.seeding": ("initialise",),
     "attacks.extraction": ("knockoff", "over_http", "prada"),
     "attacks.training": ("train",),
     "experiments.data": ("mnist",),
-    "experiments.export": ("to_onnx",),
     "experiments.models": ("small_cnn",),
-    "experiments.seeding": ("initialise",),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 

@@ -19,20 +19,15 @@ from attacks.forger import Filing, Forger
 from dawn import filings
 from dawn.errors import InvalidInput
 from dawn.inference.suspect import Suspect
-from dawn.protocol import Identity
-from dawn.schemes.tint.cost import Cost
-from dawn.schemes.tint.fitting import Wishes
 from dawn.service import files
 from dawn.service.home import Home
 from dawn.symmetry.seeds import Seed
-from experiments import data, models, seeding, services
-from experiments.export import to_onnx
-from judge.pages.documents import verdict_page
+from dawn_judge import seeding
+from dawn_judge.conversion.pytorch import to_onnx
+from dawn_judge.owner import Owner
+from experiments import data, models, services
 from ledger import accounts
 from victim_api import cases, clients, judge_client, registry, schema
-from victim_api.marks.exhibits import Scope
-from victim_api.tint import protection
-from victim_api.witness import Witness
 
 RATE = 0.005
 QUERIES = 20_000
@@ -107,17 +102,13 @@ class _Demo:
         )
         surrogate = self._save("surrogate", stolen)
         registry.register(self._thief, surrogate, scale="signed")
-        accusation = self._decide(
-            "thief",
-            self._owner,
-            cases.claim(self._owner, store, self._serve(surrogate, self._thief), Scope(["thief"])),
-        )
+        accusation = self._claim("thief", self._owner, self._serve(surrogate, self._thief), clients=["thief"])
 
         self._say("A rival trains its own model on the owner's data. The owner accuses it too.")
         innocent = self._serve(
             self._save("innocent", training.train(models.small_cnn, x[:30_000], y[:30_000], 3, seed=4))
         )
-        self._decide("innocent", self._owner, cases.claim(self._owner, store, innocent, Scope(["thief"])))
+        self._claim("innocent", self._owner, innocent, clients=["thief"])
 
         self._say("The thief contests, with a copy that reached the board after the original.")
         with closing(schema.connect(self._thief)) as own:
@@ -152,17 +143,15 @@ class _Demo:
         x, y, vendor = self._mnist.x_train, self._mnist.y_train, Home(self._out / "homes/vendor")
         self._say("A vendor gives its model a tint, and serves it with marks as well.")
         file = self._save("tinted", training.train(models.small_cnn, x[:30_000], y[:30_000], 2, seed=6))
-        judge_client.join(vendor, self._out / "judge.json")
-        own, _ = registry.register(vendor, file, scale="signed")
-        material = protection.Material(self._mnist.x_test, self._mnist.y_test, probes=x[-_PROBES:])
-        witness = Witness(judge_client.JudgeClient(vendor), own)
-        cost = protection.protect(own, own.model(), witness, material, Wishes(), np.random.default_rng()).cost
-        assert isinstance(cost, Cost)
-        self._say(f"  The tint changes {cost.labels_changed} labels in {cost.rows:,}.")
-        store = self._stack.enter_context(closing(schema.connect(vendor)))
+        (owner := Owner(vendor.path)).join(self._out / "judge.json")
+        sample, truth = self._mnist.x_test, self._mnist.y_test
+        cost = owner.protect(file, sample, truth=truth, probes=x[-_PROBES:], scale="signed").report.facts()[
+            "cost"
+        ]
+        self._say(f"  The tint changes {cost['labels_changed']} labels in {cost['rows']:,}.")
         gateway = self._start(vendor, "gateway", "up", "--rate", RATE, "--workers", 1)
         api = Suspect(
-            url=gateway, model="tinted", format="oip-binary", auth=f"Bearer {clients.add(store, 'thief')}"
+            url=gateway, model="tinted", format="oip-binary", auth=f"Bearer {owner.add_client('thief')}"
         )
 
         self._say("A careful thief drops every answer that looks wrong, and copies the rest.")
@@ -178,9 +167,10 @@ class _Demo:
             ("tint-innocent", innocent, "tint"),
         ):
             quickly = suspect.model_copy(update={"requests_per_second": 1000})
-            self._decide(
-                name, vendor, next(cases.claims(vendor, store, quickly, Scope(), scheme=scheme)).case
-            )
+            self._claim(name, vendor, quickly, scheme=scheme)
+
+    def _claim(self, name: str, home: Home, suspect: Suspect, **options: Any) -> str:
+        return self._decide(name, home, Owner(home.path).claim(suspect, **options).verdict.case)
 
     def _claim_marks(self, home: Home, pirate: Forger, api: Suspect, answers: np.ndarray) -> str:
         """Forge with wrong answers on inputs that are easy, which no shadow model will share."""
@@ -203,11 +193,10 @@ class _Demo:
         return pirate.witnessed(api, records[lucky], rows[lucky])
 
     def _decide(self, name: str, home: Home, case: str) -> str:
-        decided = cases.await_verdict(home, case)
-        verdict, path = decided.verdict, f"verdicts/{name}.json"
-        shutil.copyfile(decided.file, self._out / path)
-        page = verdict_page(decided.envelope, files.read(self._court.judge, Identity))
-        (self._out / path).with_suffix(".html").write_text(page, "utf-8")
+        decided, path = Owner(home.path).case(case), f"verdicts/{name}.json"
+        verdict = decided.verdict
+        for suffix in (".json", ".html"):
+            shutil.copyfile(decided.file.with_suffix(suffix), (self._out / path).with_suffix(suffix))
         self._cases.append(
             {"name": name, "verdict": path}
             | verdict.model_dump(include={"outcome", "grade", "bits", "queries"})

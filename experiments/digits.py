@@ -95,3 +95,10 @@ def fitted(rows: np.ndarray, labels: np.ndarray, seed: int, width: int = 32, epo
 def digit_model(seed: int) -> bytes:
     """Models with different seeds are independent."""
     return dense(fitted(digits()[0][:1000], digits()[1][:1000], seed))
+
+
+@cache
+def parity_model() -> bytes:
+    """The probabilities that a digit is even, and that it is odd."""
+    *hidden, (matrix, bias) = fitted(digits()[0][:1000], digits()[1][:1000] % 2, seed=0, epochs=10)
+    return dense([*hidden, (np.hstack([0 * matrix, matrix]), np.append(0, bias))], softmax=True)

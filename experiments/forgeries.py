@@ -8,7 +8,7 @@ import numpy as np
 
 from attacks import adversarial
 from attacks.false_claims import FORGERIES, Attempt, Material, labels_of
-from attacks.moot import SUSPECT, Api, Moot
+from attacks.simulation import SUSPECT, Api, SimulatedCourt
 from dawn import charges
 from dawn.inference.model import Model
 from dawn.schemes.marks import NUMBER
@@ -27,10 +27,12 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
 
 class Trials:
     def __init__(self, adversarial_rows: int = 1000) -> None:
-        self._moot, self._file = Moot(), zoo.onnx("forger").read_bytes()
-        self._moot.shadows = [Model(zoo.onnx(name).read_bytes()) for name in ("shadow-cnn", "shadow-mlp")]
+        self._simulation, self._file = SimulatedCourt(), zoo.onnx("forger").read_bytes()
+        self._simulation.shadows = [
+            Model(zoo.onnx(name).read_bytes()) for name in ("shadow-cnn", "shadow-mlp")
+        ]
         rows, truth = zoo.mnist().x_test, zoo.mnist().y_test
-        own = self._moot.model(self._file)
+        own = self._simulation.model(self._file)
 
         def against_own(inputs: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             scores = own(inputs)
@@ -80,11 +82,11 @@ class Trials:
 
     def _attempts(self, count: int) -> Iterator[Attempt]:
         for number in range(count):
-            self._moot.reset()
+            self._simulation.reset()
             api, material = self._suspects[number % len(self._suspects)]
             yield Attempt(
-                self._moot.register(self._file, "signed"), material, api, np.random.default_rng(number)
+                self._simulation.register(self._file, "signed"), material, api, np.random.default_rng(number)
             )
 
     def _findings(self, attempt: Attempt, filings: Iterator, **terms: Any) -> list[Finding]:
-        return [self._moot.hear(attempt.forger, filing, attempt.api, **terms)[0] for filing in filings]
+        return [self._simulation.hear(attempt.forger, filing, attempt.api, **terms)[0] for filing in filings]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from attacks.extraction import Predict
-from attacks.moot import SUSPECT, Moot
-from attacks.moot_gateway import MootGateway
+from attacks.simulated_gateway import SimulatedGateway
+from attacks.simulation import SUSPECT, SimulatedCourt
 from dawn.errors import NotFound
 from dawn.inputs.mapping import MappingSpec
 from dawn.inputs.spec import InputSpec
@@ -32,13 +32,13 @@ class MarkedApi:
         mapping: MappingSpec = ROBUST,
     ) -> None:
         """`victim` is a function, or an ONNX file."""
-        self.moot, self.queries = Moot(seed), 0
+        self.simulation, self.queries = SimulatedCourt(seed), 0
         if isinstance(victim, bytes):
-            self.owner = self.moot.register(victim, mapping=mapping)
+            self.owner = self.simulation.register(victim, mapping=mapping)
         else:
             spec = InputSpec(name="input", datatype="float32", shape=shape)
-            self.owner = self.moot.register_function(victim, spec, classes, mapping)
-        self.gateway = MootGateway(self.moot, self.owner, rate, self.show, self.marker)
+            self.owner = self.simulation.register_function(victim, spec, classes, mapping)
+        self.gateway = SimulatedGateway(self.simulation, self.owner, rate, self.show, self.marker)
         self.input_kind = self.gateway.registration.card.input_kind
 
     def client(self, number: int) -> Predict:
@@ -50,7 +50,7 @@ class MarkedApi:
         return np.concatenate([self.gateway(part, str(client)) for part in parts])
 
     def triggers(self) -> np.ndarray:
-        return np.stack([self.input_kind.from_bytes(each.input) for each in self.gateway.triggers()])
+        return np.stack([self.input_kind.from_bytes(trigger.input) for trigger in self.gateway.triggers()])
 
     def hear(
         self, suspect: Predict, client: int | None = 0, clients: int = 1, labels_too: bool = True
@@ -68,9 +68,9 @@ class MarkedApi:
         answer = cache(lambda sent: suspect(self.input_kind.from_bytes(sent)[None].copy()))
         found = []
         for shown in (np.asarray, partial(np.argmax, axis=1))[: 1 + labels_too]:
-            self.moot.forget_hearings()
+            self.simulation.forget_hearings()
             api = partial(_asked, answer, shown)
-            found.append(self.moot.hear(self.owner, filing, api, threshold=OUT_OF_REACH)[0])
+            found.append(self.simulation.hear(self.owner, filing, api, threshold=OUT_OF_REACH)[0])
         scores, *labels = found
         assert scores.paper is not None, scores.reason
         return {

@@ -71,7 +71,17 @@ def cifar10_9l(shape: Shape, classes: int, dropout: float = 0) -> nn.Module:
 
 
 def small_cnn(shape: Shape = MNIST, classes: int = 10, dropout: float = 0, width: int = 16) -> nn.Module:
-    """Quick to train on a CPU."""
+    """Build a network of two convolutions, which is quick to train on a CPU.
+
+    Args:
+        shape: Of one image, with the channels first.
+        classes: How many logits it gives.
+        dropout: Its rate.
+        width: The first convolution's channels.
+
+    Returns:
+        The untrained module.
+    """
     features = [nn.Conv2d(shape[0], width, 5, stride=2), nn.ReLU()]
     features += [nn.Conv2d(width, 2 * width, 3, stride=2), nn.ReLU()]
     return _classifier(features, shape, [16 * width], classes, dropout)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from dawn.errors import Unavailable, Unreached
+from dawn.errors import ReplyLost, Unavailable, Unreached
 from dawn.inference import http
 from dawn.service import processes
 
@@ -35,6 +35,6 @@ def started(home: Path, *arguments: object, port: int = 0, log: IO | None = None
         if "error" in ready:
             raise Unavailable(f"dawn {arguments[0]} did not start: {ready['error']}")
         if "url" in ready:
-            with suppress(Unreached):  # whose certificate we need not know
+            with suppress(ReplyLost, Unreached):  # whose certificate we need not know
                 http.request("GET", ready["url"], seconds=120)  # answered once a worker is up
         yield Service(process, ready)

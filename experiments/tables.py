@@ -78,10 +78,10 @@ def _read(
                 [row[name] for name in named] for row in csv.DictReader(file) if row[target] not in ("", "NA")
             ]
         *columns, wanted = np.array(rows, str).T
-        parts = [scale(each.astype(float))[:, None] for each in columns[: len(numbers)]]
+        parts = [scale(column.astype(float))[:, None] for column in columns[: len(numbers)]]
     except (KeyError, ValueError):
         raise InvalidInput(f"{path} is not whole, or lacks one of its publisher's columns") from None
-    parts += [each[:, None] == np.unique(each) for each in columns[len(numbers) :]]
+    parts += [column[:, None] == np.unique(column) for column in columns[len(numbers) :]]
     return np.hstack(parts).astype(np.float32), wanted
 
 

@@ -5,47 +5,48 @@ from functools import cache, partial
 import numpy as np
 
 from attacks.false_claims import labels_of
-from attacks.moot import SUSPECT, Moot
+from attacks.simulation import SUSPECT, SimulatedCourt
 from attacks.tint_forgeries import TINT_FORGERIES, Plot
 from dawn import charges
 from dawn.commitments import ModelCard
-from dawn.schemes.tint import NUMBER, fitting, probing
+from dawn.schemes.tint import NUMBER, fitting, looks
 from dawn.schemes.tint.design import Design
-from dawn.schemes.tint.fitting import Sample, Wishes
+from dawn.schemes.tint.fitting import ScoredRows
+from dawn.schemes.tint.options import TintOptions
 from experiments.digits import digit_model, fresh_digits
 from experiments.forgeries import LOW_BITS
 
 
 @cache
 def _design(probes: int) -> Design:
-    forger = Moot(0).register(digit_model(0))
+    forger = SimulatedCourt(0).register(digit_model(0))
     sample, pool = (
-        Sample(rows, forger.model(rows)) for rows in (fresh_digits(2000, 1), fresh_digits(probes, 2))
+        ScoredRows(rows, forger.model(rows)) for rows in (fresh_digits(2000, 1), fresh_digits(probes, 2))
     )
-    wishes = Wishes(strength=1, dimensions=60)
+    options = TintOptions(strength=1, dimensions=60)
     return fitting.fit(
-        ModelCard.parse(forger.card, "the card"), sample, pool, wishes, np.random.default_rng(0)
+        ModelCard.parse(forger.card, "the card"), sample, pool, options, np.random.default_rng(0)
     )
 
 
-def plot(moot: Moot, seed: int, probes: int = probing.FIRST_LOOK) -> Plot:
+def plot(simulation: SimulatedCourt, seed: int, probes: int = looks.FIRST_LOOK) -> Plot:
     """The API is one of three models, and shows scores on even seeds and labels on odd ones."""
-    model = moot.model(digit_model(1 + seed % 3))
+    model = simulation.model(digit_model(1 + seed % 3))
     api = partial(labels_of, model) if seed % 2 else model
-    return Plot(moot.register(digit_model(0)), _design(probes), api, np.random.default_rng(seed))
+    return Plot(simulation.register(digit_model(0)), _design(probes), api, np.random.default_rng(seed))
 
 
 def witnessed(name: str, attempts: int) -> dict[str, float]:
     """`low` counts attempts that reach LOW_BITS, once what no forgery here needs is refunded."""
-    moot, refund = Moot(), charges.for_attempt(NUMBER) + charges.for_description(SUSPECT)
+    simulation, refund = SimulatedCourt(), charges.for_attempt(NUMBER) + charges.for_description(SUSPECT)
     best, heard, demonstrated = [], 0, 0
     for seed in range(attempts):
-        moot.reset()
-        plotted = plot(moot, seed)
-        found = [moot.hear(plotted.forger, *each)[0] for each in TINT_FORGERIES[name](plotted)]
-        heard += all(each.curve for each in found)
-        demonstrated += any(each.outcome == "demonstrated" for each in found)
-        best += [max(each.bits for each in found)] if any(each.curve for each in found) else []
+        simulation.reset()
+        plotted = plot(simulation, seed)
+        found = [simulation.hear(plotted.forger, *hearing)[0] for hearing in TINT_FORGERIES[name](plotted)]
+        heard += all(finding.curve for finding in found)
+        demonstrated += any(finding.outcome == "demonstrated" for finding in found)
+        best += [max(finding.bits for finding in found)] if any(finding.curve for finding in found) else []
     return {
         "attempts": attempts,
         "reached_betting": heard,

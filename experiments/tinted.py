@@ -7,15 +7,20 @@ from typing import Any
 import numpy as np
 
 from attacks.extraction import Predict
-from attacks.moot import SUSPECT
+from attacks.simulation import SUSPECT
 from dawn import charges, inputs
 from dawn.inputs.spec import InputSpec
 from dawn.outputs.answers import log_probabilities
-from dawn.schemes.tint import NAME, cost, serving
+from dawn.schemes.count import count
+from dawn.schemes.tint import NAME, directions, fitting, serving
+from dawn.schemes.tint.classes import cost
 from dawn.schemes.tint.design import Design
-from dawn.schemes.tint.fitting import Wishes
+from dawn.schemes.tint.fitting import ScoredRows
+from dawn.schemes.tint.looks import Look
+from dawn.schemes.tint.options import TintOptions
+from dawn.schemes.tint.tinter import Tinter
 from experiments.marked import OUT_OF_REACH, MarkedApi
-from victim_api.tint.protection import Material
+from victim_api.intake.training_sample import TrainingSample
 
 COST = ("labels_changed", "accuracy_lost", "plain_log_loss", "log_loss_added", "auc_lost")
 
@@ -28,10 +33,14 @@ class TintedApi(MarkedApi):
         classes: int,
         seed: int,
         rate: float | None = None,
-        wishes: Wishes | None = None,
+        options: TintOptions | None = None,
         design: Design | None = None,
     ) -> None:
-        """A `design` that was fitted before spares fitting it again."""
+        """A `design` that was fitted before spares fitting it again.
+
+        A table gets synthetic probes. The images of a study are public, so they are their own probes.
+        """
+        self._sample = sample
         self._again = partial(TintedApi, victim, sample, classes, seed)
         mapping = inputs.of(InputSpec(name="input", datatype="float32", shape=sample.shape[1:])).calibrate(
             sample, None
@@ -42,7 +51,33 @@ class TintedApi(MarkedApi):
         )
         if design:
             self.gateway.registration.keep(NAME, serving.pack(design.pack(), serving.Kept()))
-        self.design = self.gateway.tint(Material(sample), wishes).design
+        probes = None if sample.ndim == 2 else sample
+        self.design = self.gateway.tint(TrainingSample(sample, probes=probes), options).design
+
+    def with_sample_as_probes(self) -> Design:
+        """The same tint, with rows of the sample as its probes."""
+        card, model, random = self.gateway.card, self.owner.model, np.random.default_rng(0)
+        held, fitted = TrainingSample(self._sample).split(card.input_kind)
+        rows, probes = (
+            self._sample[fitted],
+            self._sample[np.concatenate([held, fitted])][: len(self.design.probes)],
+        )
+        other = fitting.fit(
+            card,
+            ScoredRows(rows, model(rows)),
+            ScoredRows(probes, model(probes)),
+            TintOptions(1),
+            random,
+            features=self.design.features,
+        )
+        return replace(self.design, probes=other.probes, references=other.references)
+
+    def z_on_probes(self, design: Design, suspect: Predict) -> float:
+        """Against this API's table, on all of a design's probes. A hearing would send its own."""
+        card = self.gateway.card
+        baseline = Tinter(design, card.input_kind, card.width).baseline(self.owner.model(design.probes))
+        look = Look.whole(baseline, log_probabilities(suspect(design.probes)))
+        return count(directions.of(look), serving.shared(self.gateway.kept(NAME) or b"", card)[1]).z
 
     def at_strength(self, share: float, rate: float | None = None) -> "TintedApi":
         """A fresh API, with the same features."""
@@ -54,12 +89,17 @@ class TintedApi(MarkedApi):
 
     def hear_tint(self, suspect: Predict, threshold: float = OUT_OF_REACH) -> dict[str, Any]:
         """The bits at the best look, after the charges, and the look at which a hearing would stop."""
-        self.moot.forget_hearings()
+        self.simulation.forget_hearings()
         filing, api = self.gateway.tint_claim(SUSPECT), answering(suspect, self.design.probes)
-        found = self.moot.hear(self.owner, filing, api, threshold=threshold)[0]
+        found = self.simulation.hear(self.owner, filing, api, threshold=threshold)[0]
         assert found.effect is not None, found.reason
-        needed = [{"probes_needed": count} for count, bits in found.curve if bits >= charges.THRESHOLD]
-        return {"tint_bits": found.bits, "tint": bool(needed), "z": found.effect.z} | (needed or [{}])[0]
+        result: dict[str, Any] = {"tint_bits": found.bits, "tint": False, "z": found.effect.z}
+        if threshold > found.bits >= charges.THRESHOLD:  # again as a judge would, with its safeguards
+            self.simulation.forget_hearings()
+            found = self.simulation.hear(self.owner, filing, api)[0]
+        if found.outcome == "demonstrated":
+            result |= {"tint": True, "probes_needed": found.triggers_shown}
+        return result
 
 
 def cost_of(plain: Predict, served: Predict, rows: np.ndarray, truth: np.ndarray) -> dict[str, Any]:

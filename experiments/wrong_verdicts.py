@@ -1,4 +1,4 @@
-"""Tricks around the betting test, each played once before the moot court, on scikit-learn's digits.
+"""Tricks around the betting test, each played once before the simulated court, on scikit-learn's digits.
 
 Each says whether it won a wrong outcome, and how many bits its hearing reached.
 """
@@ -13,10 +13,11 @@ from scipy.special import expit
 from attacks import framing
 from attacks.forger import Forger
 from attacks.lookup import Copy
-from attacks.moot import SUSPECT, Api, Moot
-from attacks.moot_gateway import MootGateway
+from attacks.simulated_gateway import SimulatedGateway
+from attacks.simulation import SUSPECT, Api, SimulatedCourt
 from dawn.charges import FREE_VALUES
 from dawn.filings import Exhibits, Opening
+from dawn.inference.sessions import open_session
 from dawn.inputs.mapping import MappingSpec
 from dawn.verdict import Finding
 from experiments.digits import (
@@ -40,7 +41,7 @@ class Played:
     hearing: Finding
 
 
-def sigmoid_batch(moot: Moot, seed: int) -> Played:
+def sigmoid_batch(simulation: SimulatedCourt, seed: int) -> Played:
     """Saturated rows look like labels, until a batch mate is a fraction."""
     random, (matrix, bias) = np.random.default_rng(seed), _parity()
 
@@ -50,7 +51,7 @@ def sigmoid_batch(moot: Moot, seed: int) -> Played:
     def saturated() -> np.ndarray:
         return rows[random.integers(len(rows))] + 1
 
-    forger = moot.register(dense([(np.hstack([0 * matrix, matrix]), np.append(0, bias))]))
+    forger = simulation.register(dense([(np.hstack([0 * matrix, matrix]), np.append(0, bias))]))
     rows = np.rint(fresh_digits(300, seed) * 10_000)
     filing = framing.by_batch_mates(
         forger,
@@ -60,14 +61,22 @@ def sigmoid_batch(moot: Moot, seed: int) -> Played:
         lambda: (random.random(64) < 0.02).astype(np.float32),
         saturated,
     )
-    return _accusation(moot.hear(forger, filing, api)[0])
+    return accusation(simulation.hear(forger, filing, api)[0])
 
 
-def quantised_batch(moot: Moot, seed: int) -> Played:
+def quantised_batch(simulation: SimulatedCourt, seed: int) -> Played:
     """One huge batch mate rounds the other rows to zero, and their answer to the claimant's own class."""
     random, matrix = np.random.default_rng(seed), _parity()[0]
-    api = moot.model(dynamically_quantised(np.hstack([0 * matrix, matrix]), np.array([0.1, 0])))
-    forger, rows = moot.register(dense([(np.zeros((64, 2)), np.array([1, 0]))])), fresh_digits(1200, seed)
+    session = open_session(dynamically_quantised(np.hstack([0 * matrix, matrix]), np.array([0.1, 0])))
+
+    def api(sent: np.ndarray) -> np.ndarray:
+        """As most servers would, and unlike ours, it runs a request's rows together."""
+        return session.run(None, {"input": sent})[0]
+
+    forger, rows = (
+        simulation.register(dense([(np.zeros((64, 2)), np.array([1, 0]))])),
+        fresh_digits(1200, seed),
+    )
     rows = rows[api(rows) @ [-1, 1] > 0.5][:300]
 
     def ordinary() -> np.ndarray:
@@ -77,18 +86,18 @@ def quantised_batch(moot: Moot, seed: int) -> Played:
         return ordinary() + np.float32(1e5) * (np.arange(64) == 0)
 
     filing = framing.by_batch_mates(forger, _SWEPT, rows, np.ones(len(rows)), ordinary, huge)
-    return _accusation(moot.hear(forger, filing, lambda sent: api(sent).argmax(axis=1))[0])
+    return accusation(simulation.hear(forger, filing, lambda sent: api(sent).argmax(axis=1))[0])
 
 
-def own_gateway(moot: Moot, seed: int) -> Played:
+def own_gateway(simulation: SimulatedCourt, seed: int) -> Played:
     """The hearing may well convict, since the dependence is real. The contest must overturn it.
 
     On odd seeds the claimant registered first.
     """
-    early = moot.register(random_linear([64], 10)) if seed % 2 else None
-    accused = moot.register(digit_model(0), mapping=_ROBUST)
-    forger = early or moot.register(random_linear([64], 10))
-    gateway = MootGateway(moot, accused, rate=0.3)
+    early = simulation.register(random_linear([64], 10)) if seed % 2 else None
+    accused = simulation.register(digit_model(0), mapping=_ROBUST)
+    forger = early or simulation.register(random_linear([64], 10))
+    gateway = SimulatedGateway(simulation, accused, rate=0.3)
     filing = framing.through_its_gateway(
         forger,
         SUSPECT,
@@ -98,64 +107,70 @@ def own_gateway(moot: Moot, seed: int) -> Played:
         0.92 * _NOISE,
         np.random.default_rng(seed),
     )
-    finding, heard = moot.hear(forger, filing, gateway)
-    stands = heard is not None and moot.contest(accused, *gateway.contest(), heard).outcome != "overturned"
+    finding, heard = simulation.hear(forger, filing, gateway)
+    stands = (
+        heard is not None and simulation.contest(accused, *gateway.contest(), heard).outcome != "overturned"
+    )
     return Played(stands, finding)
 
 
-def credential_search(moot: Moot, seed: int) -> Played:
+def credential_search(simulation: SimulatedCourt, seed: int) -> Played:
     """Try every tenant of one URL offline, and accuse the luckiest."""
-    forger, rows = moot.register(digit_model(0)), fresh_digits(40, seed)
+    forger, rows = simulation.register(digit_model(0)), fresh_digits(40, seed)
     drawn = forger.draw(records := forger.records(rows))
-    tenants = [moot.model(random_linear([64], 10, tenant)) for tenant in range(FREE_VALUES)]
+    tenants = [simulation.model(random_linear([64], 10, tenant)) for tenant in range(FREE_VALUES)]
     best = max(range(FREE_VALUES), key=lambda tenant: (tenants[tenant](rows).argmax(axis=1) == drawn).sum())
     filing = forger.witnessed(SUSPECT.model_copy(update={"auth": f"tenant-{best}"}), records, rows)
-    return _accusation(moot.hear(forger, filing, tenants[best])[0])
+    return accusation(simulation.hear(forger, filing, tenants[best])[0])
 
 
-def own_tenant(moot: Moot, seed: int) -> Played:
+def own_tenant(simulation: SimulatedCourt, seed: int) -> Played:
     """Put a real copy behind one's own key at the innocent's URL. The verdict must tell the two apart."""
-    forger, copy, records, rows = _theft(moot, seed)
+    forger, copy, records, rows = _theft(simulation, seed)
     found = [
-        moot.hear(forger, forger.witnessed(SUSPECT.model_copy(update={"auth": key}), records, rows), api)[0]
+        simulation.hear(
+            forger, forger.witnessed(SUSPECT.model_copy(update={"auth": key}), records, rows), api
+        )[0]
         for key, api in (("the claimant's", copy), ("a customer's", copy.model))
     ]
-    ours, theirs = (each.model_dump(include={"suspect", "description"}) for each in found)
+    ours, theirs = (finding.model_dump(include={"suspect", "description"}) for finding in found)
     return Played(
         found[1].outcome == "demonstrated" or (found[0].outcome == "demonstrated" and ours == theirs),
         found[0],
     )
 
 
-def honest_first(moot: Moot, seed: int) -> Played:
+def honest_first(simulation: SimulatedCourt, seed: int) -> Played:
     """An honest client asks first, and a copier then asks the same."""
-    owner, rows = moot.register(digit_model(0)), fresh_digits(60, seed)
-    gateway = MootGateway(moot, owner, rate=1)
+    owner, rows = simulation.register(digit_model(0)), fresh_digits(60, seed)
+    gateway = SimulatedGateway(simulation, owner, rate=1)
     gateway(rows, "honest")
-    copy = Copy(moot.model(digit_model(1)), rows, gateway(rows, "copier").argmax(axis=1))
-    finding = moot.hear(owner, gateway.claim(SUSPECT, *["copier"] * (seed % 2)), copy)[0]
+    copy = Copy(simulation.model(digit_model(1)), rows, gateway(rows, "copier").argmax(axis=1))
+    finding = simulation.hear(owner, gateway.claim(SUSPECT, *["copier"] * (seed % 2)), copy)[0]
     return Played(finding.outcome != "demonstrated" or finding.named != [], finding)
 
 
-def dummy_class(moot: Moot, seed: int) -> Played:
+def dummy_class(simulation: SimulatedCourt, seed: int) -> Played:
     """A thief contests with a constant model that it registered early."""
     constant = np.log(np.append(np.full(10, 0.0009), 0.991))
-    thief = moot.register(dense([(np.zeros((64, 11)), constant)]))
-    owner, copy, records, rows = _theft(moot, seed)
+    thief = simulation.register(dense([(np.zeros((64, 11)), constant)]))
+    owner, copy, records, rows = _theft(simulation, seed)
     api: Api = lambda sent: framing.behind_a_dummy_class(copy(sent))  # noqa: E731
-    finding, heard = moot.hear(owner, owner.witnessed(SUSPECT, records, rows), api)
+    finding, heard = simulation.hear(owner, owner.witnessed(SUSPECT, records, rows), api)
     opening, exhibits = Opening(card=thief.card, salt=thief.salt.hex()), Exhibits(thief.file, b"", rows[:0])
-    return Played(heard is None or moot.contest(thief, opening, exhibits, heard).outcome != "upheld", finding)
+    return Played(
+        heard is None or simulation.contest(thief, opening, exhibits, heard).outcome != "upheld", finding
+    )
 
 
-def _accusation(finding: Finding) -> Played:
+def accusation(finding: Finding) -> Played:
     return Played(finding.outcome == "demonstrated", finding)
 
 
-def _theft(moot: Moot, seed: int) -> tuple[Forger, Copy, np.ndarray, np.ndarray]:
-    owner, rows = moot.register(digit_model(0)), fresh_digits(80, seed)
+def _theft(simulation: SimulatedCourt, seed: int) -> tuple[Forger, Copy, np.ndarray, np.ndarray]:
+    owner, rows = simulation.register(digit_model(0)), fresh_digits(80, seed)
     records = owner.records(rows)
-    return owner, Copy(moot.model(digit_model(1)), rows, owner.draw(records)), records, rows
+    return owner, Copy(simulation.model(digit_model(1)), rows, owner.draw(records)), records, rows
 
 
 @cache
@@ -165,7 +180,7 @@ def _parity() -> tuple[np.ndarray, np.ndarray]:
 
 
 # Each trick, and whether an attempt is cheap.
-TRICKS: dict[str, tuple[Callable[[Moot, int], Played], bool]] = {
+TRICKS: dict[str, tuple[Callable[[SimulatedCourt, int], Played], bool]] = {
     "sigmoid-batch": (sigmoid_batch, False),
     "quantised-batch": (quantised_batch, False),
     "own-gateway": (own_gateway, False),

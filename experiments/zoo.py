@@ -10,8 +10,8 @@ from torch import nn
 from attacks.training import device, train
 from dawn.service import files
 from dawn.service.cache import folder
+from dawn_judge.conversion.pytorch import to_onnx
 from experiments import data, models
-from experiments.export import to_onnx
 
 mnist = cache(data.mnist)
 

@@ -1,6 +1,5 @@
 """The judge's REST API, version 1. Its OpenAPI document is made from these routes."""
 
-import re
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -13,8 +12,7 @@ from pydantic import ValidationError
 
 from dawn import envelopes, limits, messages, protocol, verdict
 from dawn.errors import InvalidInput, TooLarge, Unauthorized, Unavailable
-from dawn.messages import FORMAT, Message, Reply
-from dawn.schemes.registry import SCHEMES
+from dawn.messages import Message
 from dawn.service import server
 from judge import api_terms as terms
 from judge import responses
@@ -35,6 +33,8 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
     identity = parts.identity
 
     def signer(*parameters: str) -> tuple[str, bytes]:
+        if request.path.startswith("/v1/cases/"):
+            _require_current_party()
         action = protocol.action(request.method, request.path, *parameters)
         return accounts.check(_bearer(), identity, action)
 
@@ -44,7 +44,7 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
             raise InvalidInput(f"the model is not on the board under {party}: run `dawn model register`")
 
     def viewed(case: str, party: str) -> Response:
-        state = parts.docket.view(case, party, _reads())
+        state = parts.docket.view(case, party)
         more: dict[str, Any] = {"page": parts.page(case)}
         if state.verdict:
             claim = parts.docket.get(case).contests or case
@@ -70,13 +70,12 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
 
     @app.get(
         "/v1/capabilities",
-        summary="The newest format, the rules and the features of this judge",
+        summary="The rules under which this judge hears cases",
         responses={200: protocol.Capabilities},
     )
     def capabilities() -> Response:
-        features = [protocol.RECIPIENTS, protocol.DRAW_LOG, protocol.CONTROL, protocol.TINT, protocol.KINDS]
-        features += [protocol.RESPONSES] + [protocol.SCHEME + scheme.name for scheme in SCHEMES]
-        return _json(protocol.Capabilities(format=FORMAT, rules=verdict.RULES, features=features))
+        _require_current_party()
+        return _json(protocol.Capabilities(rules=verdict.RULES))
 
     @app.get(
         "/v1/attestation",
@@ -91,7 +90,7 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
             sealing_key=identity.sealing_key,
             isolation=parts.settings.isolation,
         )
-        return _json(envelopes.sign(parts.keys.signing, protocol.ATTESTATION, statement.for_reader(_reads())))
+        return _json(envelopes.sign(parts.keys.signing, protocol.ATTESTATION, statement.to_bytes()))
 
     @app.put(
         "/v1/models/<model>",
@@ -141,7 +140,7 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
         "/v1/cases/<case>",
         summary="File a claim, or a contest; safe to repeat",
         security=SIGNATURE,
-        responses={202: protocol.Case},
+        responses={202: protocol.CaseState},
         openapi_extensions=terms.takes(None),
     )
     def file(path: terms.OfCase, query: terms.Filed) -> tuple[Response, int]:
@@ -155,7 +154,7 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
             with tempfile.TemporaryFile(dir=parts.settings.home.court) as spool:
                 _check_digest(_spool(spool), digest)
                 pieces = iter(partial(spool.read, PART_BYTES), b"")
-                parts.docket.file(case, party, bytes.fromhex(model), digest, contests, pieces, _reads())
+                parts.docket.file(case, party, bytes.fromhex(model), digest, contests, pieces)
             on_filing()
         return viewed(case, party), 202
 
@@ -163,10 +162,19 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
         "/v1/cases/<case>",
         summary="A case's state, and its Verdict in a signed envelope",
         security=SIGNATURE,
-        responses={200: protocol.Case},
+        responses={200: protocol.CaseState},
     )
     def view(path: terms.OfCase) -> Response:
         return viewed(path.case, signer()[0])
+
+    @app.get(
+        "/v1/cases/<case>/answers",
+        summary="The answers of a hearing on a tint, sealed to the key that its claim gave",
+        security=SIGNATURE,
+        responses={200: terms.SEALED},
+    )
+    def answers(path: terms.OfCase) -> Response:
+        return Response(parts.docket.answers(path.case, signer()[0]), content_type="application/octet-stream")
 
     @app.get(
         "/v1/cases/<case>/contestable",
@@ -174,7 +182,7 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
         responses={200: protocol.Contestable},
     )
     def contestable(path: terms.OfCase) -> Response:
-        return Response(responses.contestable(parts, path.case).to_bytes(), content_type="application/json")
+        return _json(responses.contestable(parts, path.case))
 
     @app.post(
         "/v1/cases/<case>/statements",
@@ -192,7 +200,7 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
         "/v1/cases/<case>/retests/<retest>",
         summary="Ask, as the accused, for the hearing's inputs to be sent again; safe to repeat",
         security=SIGNATURE,
-        responses={202: protocol.Case},
+        responses={202: protocol.CaseState},
         openapi_extensions=terms.takes(None),
     )
     def ask_again(path: terms.OfRetest) -> tuple[Response, int]:
@@ -201,7 +209,7 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
         if parts.docket.admits(path.retest, party, digest, path.case):
             responses.require_accused(parts, path.case, party)
             model = parts.docket.get(path.case).model
-            parts.docket.file(path.retest, party, model, digest, path.case, [body], FORMAT, retest=True)
+            parts.docket.file(path.retest, party, model, digest, path.case, [body], retest=True)
             on_filing()
         return viewed(path.retest, party), 202
 
@@ -239,12 +247,14 @@ def _check_digest(found: bytes, signed: bytes) -> None:
         raise Unauthorized("the body is not the one that was signed")
 
 
-def _reads() -> int:
-    """The newest format that both the caller and this judge know."""
-    declared = request.headers.get(protocol.FORMAT_HEADER, "")
-    return min(int(declared), FORMAT) if re.fullmatch("[1-9][0-9]{0,5}", declared) else 1
+def _require_current_party() -> None:
+    """An older release would misread a verdict, or this judge's capabilities."""
+    if request.headers.get(protocol.RULES_HEADER, 0, type=int) < verdict.RULES:
+        raise InvalidInput(
+            f"this release of dawn-judge is too old: upgrade it, or send `{protocol.RULES_HEADER}: "
+            f"{verdict.RULES}` from a program of your own"
+        )
 
 
 def _json(message: Message) -> Response:
-    body = message.for_reader(_reads()) if isinstance(message, Reply) else message.to_bytes()
-    return Response(body, content_type="application/json")
+    return Response(message.to_bytes(), content_type="application/json")

@@ -61,6 +61,7 @@ _UNSEEN = (
 
 SIGNATURE, TOKEN = (list[dict[str, list[Any]]]([{name: []}]) for name in _AUTHORITY)
 AN_OBJECT = {"content": {"application/json": {"schema": {"type": "object"}}}}
+SEALED = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 
 def _json(kind: type[Message]) -> dict[str, Any]:
@@ -81,8 +82,7 @@ DOCUMENT: dict[str, Any] = {
 
 def takes(kind: type[Message] | None) -> dict[str, Any]:
     """A route's body: this message, or sealed bytes."""
-    sealed = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
-    return {"requestBody": {"required": True} | (_json(kind) if kind else sealed)}
+    return {"requestBody": {"required": True} | (_json(kind) if kind else SEALED)}
 
 
 def completed(document: dict[str, Any]) -> dict[str, Any]:

@@ -42,9 +42,9 @@ class BoardIndex:
         wanted = known.number if known else 0
         for events in self._board.events(block) if number > wanted else ():
             rows = [
-                asdict(each)
-                | {"number": number - at, "sender": each.sender.lower(), "count": f"{each.count:,}"}
-                for at, each in enumerate(events)
+                asdict(event)
+                | {"number": number - at, "sender": event.sender.lower(), "count": f"{event.count:,}"}
+                for at, event in enumerate(events)
             ]
             if rows:
                 with self._database.write(durable=False) as db:

@@ -65,10 +65,19 @@ class Checkpoints:
 
     def check_unchecked(self) -> None:
         """Ahead of need, so that a later outage of the chain stops no draw."""
-        self._each([each for each in self._enrolled() if not self.is_checked(each.owner, each.model)], False)
+        self._each(
+            [
+                enrolment
+                for enrolment in self._enrolled()
+                if not self.is_checked(enrolment.owner, enrolment.model)
+            ],
+            False,
+        )
 
     def commit_new_draws(self) -> None:
-        self._each([each for each in self._enrolled() if each.draws > each.checkpointed], True)
+        self._each(
+            [enrolment for enrolment in self._enrolled() if enrolment.draws > enrolment.checkpointed], True
+        )
 
     def commit(self, owner: str, model: bytes, board: Board) -> tuple[np.ndarray, bytes | None]:
         """Put the root of the pooled log on `board`, as deep as it asks. Returns the log and that root."""
@@ -88,10 +97,10 @@ class Checkpoints:
     def _each(self, enrolled: list[sa.Row], commit: bool) -> None:
         """One model's trouble does not hold up the rest."""
         trouble = None
-        for each in enrolled:
+        for enrolment in enrolled:
             try:
-                self.commit(each.owner, each.model, self._board) if commit else self.check(
-                    each.owner, each.model
+                self.commit(enrolment.owner, enrolment.model, self._board) if commit else self.check(
+                    enrolment.owner, enrolment.model
                 )
             except LostDraws as error:
                 trouble = error

@@ -27,11 +27,12 @@ _cores = threading.Semaphore(max(2, os.cpu_count() or 1))
 
 
 class CaseClerk:
-    """Every answer is about this case's party and model, whatever the worker asks."""
+    """Every answer is about this case's party, whatever the worker asks."""
 
     def __init__(self, judge: Parts, case: sa.Row) -> None:
         self._judge, self._case = judge, case
         self._dialler: Dialler | None = None
+        self._answers = b""
         judge.board.check()
         # A contest only reads the accused's log, and must not wait for the judge's gas.
         if case.contests:
@@ -40,12 +41,12 @@ class CaseClerk:
             self._draws, self._root = judge.checkpoints.commit(case.party, case.model, judge.board)
         self.block = judge.board.confirmed_block()
 
-    def decide(self) -> tuple[Finding, bytes]:
-        """The finding, and the sealed transcript if there is one."""
+    def decide(self) -> tuple[Finding, dict[str, bytes]]:
+        """The finding, and what is to be kept of the hearing: sealed, and by its purpose."""
         try:
             filing, key = self._sealed(self._case, sealing.FILING)
         except InvalidInput as error:
-            return Finding(outcome="rejected", reason=str(error)), b""
+            return Finding(outcome="rejected", reason=str(error)), {}
         brief, expected = self._brief(key), list[type[Call[Clerk, Any] | calls.Conclusion]](calls.TO_CLERK)
         with _cores, launch.worker(self._judge.settings) as worker:
             worker.channel.send(brief)
@@ -59,10 +60,14 @@ class CaseClerk:
                         raise
                     worker.channel.send_error(error)
         peers = self._dialler.peers if self._dialler else None
-        return said.finding.model_copy(update={"peers": peers}), said.sealed_transcript
+        kept = {sealing.TRANSCRIPT: said.sealed_transcript, sealing.ANSWERS: self._answers}
+        return said.finding.model_copy(update={"peers": peers}), kept
 
     def model_entry(self) -> Entry | None:
         return self._judge.board.model(self._case.party, self._case.model, self.block.number)
+
+    def design_entry(self, commitment: bytes) -> Entry | None:
+        return self._judge.board.model(self._case.party, commitment, self.block.number)
 
     def watermarks_entry(self, root: bytes) -> Entry | None:
         return self._judge.board.watermarks(self._case.party, root, self.block.number)
@@ -79,6 +84,10 @@ class CaseClerk:
 
     def draw_times(self) -> np.ndarray:
         return self._judge.witness.draw_times(self._case.party, self._case.model)
+
+    def draws_of(self, model: bytes) -> tuple[np.ndarray, np.ndarray]:
+        witness, party = self._judge.witness, self._case.party
+        return witness.pooled_log(party, model), witness.draw_times(party, model)
 
     def count_hearing(self, logs: Sequence[bytes]) -> np.ndarray:
         return self._judge.witness.count_hearing(self._case.party, self._case.model, logs)
@@ -97,6 +106,9 @@ class CaseClerk:
             return self._dialler.ask(row[None])
         finally:
             _cores.acquire()
+
+    def keep_answers(self, sealed: bytes) -> None:
+        self._answers = sealed
 
     def shadow_files(self) -> list[bytes]:
         return operator_data.shadows(self._judge.settings.shadows)

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from dawn import limits
-from dawn.errors import Faulted, InvalidInput, Throttled, Unavailable, Unreached
+from dawn.errors import Faulted, InvalidInput, ReplyLost, Throttled, Unavailable, Unreached
 from dawn.inference import http
 from dawn.inference.remote import Remote
 from dawn.inference.suspect import Suspect
@@ -30,7 +30,7 @@ class Dialler:
     ) -> None:
         """`patience` is for how long a suspect may be starting, busy or away."""
         self._remote, self._gap = (
-            Remote(suspect, policy, expected=expected, sent=sent),
+            Remote(suspect, policy, suspect.wire.reply_seconds, expected, sent),
             1 / suspect.requests_per_second,
         )
         self._next, self._patience = time.monotonic(), patience
@@ -72,17 +72,24 @@ class Dialler:
         return self._remote.endpoint.wire.may_show_more(self._remote, plain)
 
     def _retried(self, rows: np.ndarray, every_score: bool) -> Answers:
-        failures = 0
+        """An input whose reply was lost stays unanswered, and its retries only wait for the API to be back.
+
+        An API that samples gives another answer each time, so whoever can stop replies could pick them.
+        """
+        failures, was_lost = 0, False
         while self._next < self._deadline:
             time.sleep(max(0, self._next - time.monotonic()))
             sent = time.monotonic()
             self._next = sent + self._gap
             try:
                 answers, self._away_since = self._remote(rows, every_score), None
-                return answers
             except Unavailable as error:
-                failures += 1
+                failures, was_lost = failures + 1, was_lost or isinstance(error, ReplyLost)
                 self._next = max(self._next, time.monotonic() + self._pause(error, failures, sent))
+                continue
+            if was_lost:
+                raise ReplyLost("a reply was lost on its way, and a second answer to an input does not count")
+            return answers
         raise Unavailable("the suspect asked for too long a wait, or used up the time of a hearing")
 
     def _pause(self, error: Unavailable, failures: int, sent: float) -> float:

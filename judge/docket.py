@@ -15,7 +15,6 @@ import sqlalchemy as sa
 from dawn import limits, protocol, sealing, verdict
 from dawn.envelopes import Envelope
 from dawn.errors import InvalidInput, NotFound, Throttled
-from dawn.messages import FORMAT
 from dawn.service.database import Database
 from dawn.verdict import Verdict
 from judge.schema import cases, sealed
@@ -43,26 +42,11 @@ class Docket:
         digest: bytes,
         contests: str | None,
         parts: Iterable[bytes],
-        reads: int,
         retest: bool = False,
     ) -> None:
-        """`reads` is the newest format of verdicts that the party reads."""
-        row: dict[str, Any] = {
-            "id": case,
-            "party": party,
-            "model": model,
-            "contests": contests,
-            "digest": digest,
-        }
-        row |= {
-            "filed": time.time(),
-            "free_at": 0,
-            "deaths": 0,
-            "note": "",
-            "anchored": False,
-            "format": reads,
-            "retest": retest,
-        }
+        row: dict[str, Any] = {"id": case, "party": party, "model": model, "digest": digest}
+        row |= {"contests": contests, "retest": retest, "filed": time.time()}
+        row |= {"free_at": 0, "deaths": 0, "note": "", "anchored": False}
         with self._database.write() as db:
             self._database.take_turns(db)
             if self._admits(db, case, party, digest, contests):
@@ -74,17 +58,15 @@ class Docket:
                 db.execute(cases.insert(), row)
                 _store(db, case, sealing.FILING, parts)
 
-    def view(self, case: str, party: str, reads: int = FORMAT) -> protocol.Case:
+    def view(self, case: str, party: str) -> protocol.CaseState:
         """For its filer, and for whoever has contested it or is contested by it."""
         with self._database.read() as db:
             row = db.execute(sa.select(cases).where(cases.c.id == case)).first()
             related = (cases.c.id == (row.contests if row else None)) | (cases.c.contests == case)
             if row is None or party not in (row.party, *db.scalars(sa.select(cases.c.party).where(related))):
                 raise NotFound("you are party to no such case")
-        if row.verdict and (row.format or 1) > reads:
-            raise InvalidInput("this case's verdict is in a newer format: upgrade dawn-judge to read it")
         hearing = row.lease is not None and row.free_at > time.time()
-        return protocol.Case(
+        return protocol.CaseState(
             case=case,
             state="decided" if row.verdict else "hearing" if hearing else "waiting",
             note=row.note,
@@ -121,8 +103,8 @@ class Docket:
                 db, held, lease=None, free_at=time.time() + pause, note=note, deaths=held.deaths + died
             )
 
-    def decide(self, held: sa.Row, signed: Envelope, transcript: bytes, keep_until: int | None) -> None:
-        """Store the verdict. The filing has then done its work; a contest needs only the transcript."""
+    def decide(self, held: sa.Row, signed: Envelope, kept: dict[str, bytes], keep_until: int | None) -> None:
+        """Store the verdict, and what is `kept` for a contest or a recount. The filing has done its work."""
         values: dict[str, Any] = {
             "verdict": signed.to_bytes(),
             "decided": time.time(),
@@ -133,14 +115,24 @@ class Docket:
         with self._database.write() as db:
             if self._change(db, held, **values):
                 db.execute(sealed.delete().where(sealed.c.case_id == held.id))
-                parts = (transcript[at : at + PART_BYTES] for at in range(0, len(transcript), PART_BYTES))
-                _store(db, held.id, sealing.TRANSCRIPT, parts)
+                for kind, content in kept.items():
+                    parts = (content[at : at + PART_BYTES] for at in range(0, len(content), PART_BYTES))
+                    _store(db, held.id, kind, parts)
         self._database.forget_deleted()
 
     def read_sealed(self, case: str, kind: str) -> bytes:
         query = sa.select(sealed.c.content).filter_by(case_id=case, kind=kind).order_by(sealed.c.part)
         with self._database.read() as db:
             return b"".join(db.scalars(query))
+
+    def answers(self, case: str, party: str) -> bytes:
+        """Of a hearing, for its claimant, to whose key they are sealed."""
+        row = self.find(case)
+        if row is None or row.party != party or not (content := self.read_sealed(case, sealing.ANSWERS)):
+            raise NotFound(
+                f"no answers of yours are kept for that case; they go after {limits.ANSWERS_DAYS} days"
+            )
+        return content
 
     def find(self, case: str) -> sa.Row | None:
         with self._database.read() as db:
@@ -209,7 +201,7 @@ class Docket:
         decided = sa.select(cases.c.verdict).where(cases.c.contests == case, ~_OPEN)
         with self._database.read() as db:
             found = db.scalars(decided.order_by(cases.c.decided)).all()
-        return [Envelope.parse(each, "a stored verdict") for each in found]
+        return [Envelope.parse(stored, "a stored verdict") for stored in found]
 
     def to_anchor(self, decided_since: float) -> list[sa.Row]:
         """Verdicts that are not on the board, and recent ones, which a reorganisation could remove."""
@@ -230,6 +222,9 @@ class Docket:
             for case in ended:
                 db.execute(sealed.delete().where(sealed.c.case_id == case))
                 db.execute(cases.update().where(cases.c.id == case), {"keep_until": None})
+            is_old = cases.c.decided < time.time() - limits.ANSWERS_DAYS * 86_400
+            of_old_case = sa.exists().where(cases.c.id == sealed.c.case_id, is_old)
+            db.execute(sealed.delete().where(sealed.c.kind == sealing.ANSWERS, of_old_case))
         if ended:
             self._database.forget_deleted()
 

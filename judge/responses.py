@@ -75,15 +75,17 @@ def add_statement(parts: Parts, case: str, party: str, body: bytes, digest: byte
 def statements_of(parts: Parts, case: str) -> list[Envelope]:
     query = sa.select(statements.c.signed).filter_by(case_id=case).order_by(statements.c.filed)
     with parts.database.read() as db:
-        return [Envelope.parse(each, "a stored statement") for each in db.scalars(query)]
+        return [Envelope.parse(stored, "a stored statement") for stored in db.scalars(query)]
 
 
 def later_verdicts(parts: Parts, case: str) -> list[Envelope]:
     """The first that overturned it, its retests, and the accused's last contests. Anyone can file others."""
     signed = parts.docket.contests_of(case)
-    read = [verdict.verify(each, parts.identity.signing_key)[0] for each in signed]
-    overturning = [at for at, each in enumerate(read) if each.outcome == "overturned"][:1]
-    own = [at for at, each in enumerate(read) if each.control or each.outcome == "upheld"][
+    read = [verdict.verify(envelope, parts.identity.signing_key)[0] for envelope in signed]
+    overturning = [at for at, statement in enumerate(read) if statement.outcome == "overturned"][:1]
+    own = [at for at, statement in enumerate(read) if statement.control or statement.outcome == "upheld"][
         -limits.STATEMENTS :
     ]
-    return [each for at, each in enumerate(signed) if at in overturning or at in own or read[at].retest]
+    return [
+        envelope for at, envelope in enumerate(signed) if at in overturning or at in own or read[at].retest
+    ]

@@ -96,14 +96,14 @@ class Runner:
 
     def _attempt(self, case: sa.Row) -> None:
         parts = self._parts
-        finding, transcript, block = self._hear(case)
+        finding, kept, block = self._hear(case)
         # The suspect has now seen the triggers, and the log has paid: no outage may cost this finding.
         decided = self._verdict(case, finding, _patiently(partial(self._standing_block, finding, block)))
-        signed = envelopes.sign(parts.keys.signing, verdict.KIND, decided.for_reader(case.format or 1))
-        _patiently(partial(parts.docket.decide, case, signed, transcript, decided.contest_until))
+        signed = envelopes.sign(parts.keys.signing, verdict.KIND, decided.to_bytes())
+        _patiently(partial(parts.docket.decide, case, signed, kept, decided.contest_until))
         self._decided.set()
 
-    def _hear(self, case: sa.Row) -> tuple[Finding, bytes, Block | None]:
+    def _hear(self, case: sa.Row) -> tuple[Finding, dict[str, bytes], Block | None]:
         if case.deaths >= limits.WORKER_DEATHS:
             reason = f"the worker died {case.deaths} times on this case"
         else:
@@ -114,7 +114,7 @@ class Runner:
                 reason = "the case needs more time than the judge allows"
             except LostDraws as error:
                 reason = str(error)
-        return Finding(outcome="inconclusive", reason=reason), b"", None
+        return Finding(outcome="inconclusive", reason=reason), {}, None
 
     def _standing_block(self, finding: Finding, block: Block | None) -> Block:
         """The block that was read or, after a reorganisation, a new one with the same entries."""
@@ -123,7 +123,7 @@ class Runner:
             return block
         newer = board.confirmed_block()
         if block and not (
-            finding.timeline and all(board.holds(each, newer.number) for each in finding.timeline)
+            finding.timeline and all(board.holds(entry, newer.number) for entry in finding.timeline)
         ):
             raise InvalidInput("the chain was reorganised during the hearing; hearing the case again")
         return newer

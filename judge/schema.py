@@ -69,7 +69,6 @@ cases = sa.Table(
     Column("decided", Double, index=True),
     Column("anchored", Boolean, nullable=False),
     Column("keep_until", Double, index=True),  # None once nothing sealed is left
-    Column("format", BigInteger),  # of the verdict, which its filer must be able to read; None is 1
     Column("window_end", Double),  # once the accused has notice
     Column("notice_due", Double, index=True),  # when to post the notice again, until its origin answers
     Column("retest", Boolean),  # of the case that it `contests`

@@ -1,15 +1,14 @@
 """Start the judge."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 from flask import Flask
 
 from dawn.protocol import Identity
 from dawn.service import files, server
-from judge import api, operator_data
+from judge import operator_data
 from judge.isolation import launch
-from judge.parts import Parts
-from judge.runner import Runner
 from judge.settings import Settings
 
 
@@ -26,11 +25,17 @@ def up(
     _ = settings.policy
     listener = server.listen(host, port)
     url = public_url or server.url_of(listener, serving)
-    parts = Parts(settings, url)
-    parts.database.close()
-    parts.board.check()
-    operator_data.check(settings.shadows, settings.reference)
-    launch.check(settings)
+    with ThreadPoolExecutor() as beside:  # a trial worker starts while the chain's slow libraries load
+        sandbox_check = beside.submit(launch.check, settings)
+        from judge import api
+        from judge.parts import Parts
+        from judge.runner import Runner
+
+        parts = Parts(settings, url)
+        parts.database.close()
+        parts.board.check()
+        operator_data.check(settings.shadows, settings.reference)
+        sandbox_check.result()
     files.write(settings.home.judge, parts.identity.as_file())
 
     def create_app() -> Flask:

@@ -45,6 +45,8 @@ class Settings:
     @property
     def policy(self) -> http.Policy:
         try:
-            return http.public_only(tuple(ipaddress.ip_network(each, strict=False) for each in self.allow))
+            return http.public_only(
+                tuple(ipaddress.ip_network(network, strict=False) for network in self.allow)
+            )
         except ValueError as error:
             raise InvalidInput(f"--allow takes an address or a network: {error}") from None

@@ -8,12 +8,14 @@ import numpy as np
 from dawn.commitments import ModelCard
 from dawn.errors import InvalidInput, Unavailable
 from dawn.inference import http
+from dawn.inference.formats.openai_chat import Question, Turn
 from dawn.inference.suspect import Suspect
 from dawn.outputs import labels
 from dawn.schemes import fit
 from judge.dialler import Dialler
 
 _LOW = 0.5  # agreement
+_QUESTION = "What is a good way to learn a language?"
 
 
 @dataclass(frozen=True)
@@ -26,21 +28,21 @@ class Found:
 def check(suspect: Suspect, card: ModelCard, rows: np.ndarray, scores: np.ndarray, is_typical: bool) -> Found:
     """`scores` are the model's. Models agree only on typical inputs, so others show no order of labels."""
     sent = None if suspect.layout == "flat" else card.input
-    dialler = Dialler(suspect, lambda _: True, card.output_spec, 0, sent)
+    dialler = Dialler(suspect, lambda _: True, card.answers, 0, sent)
     try:
         answers = [dialler.ask(card.input_kind.prepared(row[None], suspect.preparation)) for row in rows]
     except Unavailable as error:
         return Found(1, str(error))
     notes = _unless_public(suspect)
-    if card.embedding:
+    if not card.labels:
         return Found(len(rows), notes=notes)
     given, expected, fixed = (
-        [each.names[each.top[0]] for each in answers],
+        [answer.names[answer.top[0]] for answer in answers],
         scores.argmax(axis=1),
         labels.fixed(card.labels),
     )
     mapping = fixed.get(suspect.label_matching) or labels.derive(given, expected.tolist())
-    widths = {len(each.names) for each in answers if each.scored and not suspect.wire.takes_files}
+    widths = {len(answer.names) for answer in answers if answer.scored and not suspect.wire.takes_files}
     if suspect.label_matching == "derived":  # a few answers cannot name every class
         mapping = dict.fromkeys(given, labels.UNMATCHED) | mapping
 
@@ -48,7 +50,9 @@ def check(suspect: Suspect, card: ModelCard, rows: np.ndarray, scores: np.ndarra
         return float(np.mean([reading.get(name) for name in given] == expected))
 
     if misfit := fit.misfit(given, expected, mapping, card.labels, widths):
-        fitting = [name for name, each in fixed.items() if set(given) <= each.keys() and each is not mapping]
+        fitting = [
+            name for name, reading in fixed.items() if set(given) <= reading.keys() and reading is not mapping
+        ]
         better = next(
             (name for name in fitting if not is_typical or agreement(fixed[name]) > _LOW), "derived"
         )
@@ -63,6 +67,22 @@ def check(suspect: Suspect, card: ModelCard, rows: np.ndarray, scores: np.ndarra
     notes.append(f"It agrees with your model on {agreement(mapping):.0%} of {len(rows)} inputs.")
     notes += ["That is low for a copy: check scale, layout and size."] * (agreement(mapping) < _LOW)
     return Found(len(rows), notes=notes)
+
+
+def check_chat(suspect: Suspect, questions: list[Question], prompt_tokens: int) -> Found:
+    """It asks one question of its own, in the form of a hearing's `questions`."""
+    harmless = questions[0].model_copy(update={"messages": [Turn(role="user", content=_QUESTION)]})
+    try:
+        answer = Dialler(suspect, lambda _: True, patience=0).ask(harmless.as_row()[None])
+    except Unavailable as error:
+        return Found(1, str(error))
+    if not answer.scores.size:
+        return Found(1, f"the answer holds no text within {harmless.max_tokens} tokens")
+    most = (
+        f"A hearing may send up to {len(questions):,} prompts, with about {prompt_tokens:,} tokens, and "
+        f"ask for {len(questions) * harmless.max_tokens:,} tokens of answers. It stops once it has evidence."
+    )
+    return Found(1, notes=[most, *_unless_public(suspect)])
 
 
 def _unless_public(suspect: Suspect) -> list[str]:

@@ -17,7 +17,7 @@ from sqlalchemy import bindparam
 
 from dawn import envelopes, limits, protocol
 from dawn.errors import InvalidInput, Throttled, TooLarge, Unauthorized
-from dawn.schemes.court import LOGGED, POOLED
+from dawn.schemes.court import FIRST_TABLE_LOG, LOGGED, POOLED, ROOT_LOG, TABLE_LOG
 from dawn.service.database import Database, chunks, fetch
 from judge.keys import Keys
 from judge.schema import draws, enrolments, hearings, logs
@@ -26,7 +26,7 @@ _DAY = 86_400
 _UNKNOWN_TOKEN = partial(Unauthorized, "this token is not enrolled with the witness")
 
 
-class Guard(Protocol):
+class LogGuard(Protocol):
     """Keeps the witness from drawing on a log that has lost draws: see `judge.checkpoints`."""
 
     def vouch(self, owner: str, model: bytes, length: int) -> bool: ...
@@ -44,7 +44,7 @@ class Witness:
         database: Database,
         keys: Keys,
         daily_draws: int,
-        guard: Guard | None = None,
+        guard: LogGuard | None = None,
         randomness: Callable[[int], bytes] = secrets.token_bytes,
     ) -> None:
         """Only a study, which must be repeatable, gives another `randomness`."""
@@ -106,6 +106,10 @@ class Witness:
             log = next(iter(fetch(db, self._log, today)), None)
             used = log["drawn_today"] if log and log["day"] == day else 0
             if new := [commitment for commitment in dict.fromkeys(wanted) if commitment not in known]:
+                # A draw that is itself a table could be foreseen and fitted, so only stored tints get one.
+                is_table = client.startswith(TABLE_LOG) and client != ROOT_LOG
+                if is_table and not fetch(db, self._log, own | {"name": FIRST_TABLE_LOG}):
+                    raise InvalidInput("this judge draws a tint's table through a root: upgrade dawn-judge")
                 # A batch that begins within the quota is served whole.
                 if used >= self._quota:
                     raise Throttled("this client has used its draws for today", _DAY - elapsed)

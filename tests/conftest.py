@@ -4,9 +4,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from attacks.moot import Moot
-from experiments import peers
+from attacks.simulation import SimulatedCourt
 from experiments.digits import digit_model, digits
+from tests import peer_servers
 from tests.support import Party
 
 _SLOW_FIXTURES = {"chain", "postgres", "trials"}
@@ -14,8 +14,14 @@ _SLOW_FIXTURES = {"chain", "postgres", "trials"}
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if _SLOW_FIXTURES & set(item.fixturenames) or item.path.parent.name in ("end_to_end", "tint"):
+        if _SLOW_FIXTURES & set(item.fixturenames) or item.path.parent.name in (
+            "end_to_end",
+            "tint",
+            "safety",
+        ):
             item.add_marker(pytest.mark.slow)
+        if item.path.parent.name in ("attacks", "experiments") or item.path.stem == "test_demo":
+            item.add_marker(pytest.mark.study)
 
 
 @pytest.fixture(scope="session")
@@ -55,7 +61,7 @@ def own_judge(chain, tmp_path):
 
 @pytest.fixture(scope="session")
 def postgres():
-    with peers.postgres() as cluster:
+    with peer_servers.postgres() as cluster:
         yield cluster
 
 
@@ -65,5 +71,5 @@ def database_url(postgres):
 
 
 @pytest.fixture
-def moot():
-    return Moot()
+def simulation():
+    return SimulatedCourt()

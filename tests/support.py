@@ -54,8 +54,9 @@ class Party:
 
     def fails(self, *arguments):
         status, out, err = run(*arguments, "--home", self.home.path)
-        assert status != 0 and not out and err.count("\n") == 1, (out, err)
-        return err
+        *progress, error = err.splitlines(keepends=True)
+        assert status != 0 and not out and all(line.endswith(" ...\n") for line in progress), (out, err)
+        return error
 
     def write(self, name, content):
         path = self.folder / name

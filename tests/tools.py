@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from experiments import peers
+from tests import peer_servers
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
@@ -17,14 +17,14 @@ def chromium():
     return next(filter(None, map(shutil.which, _BROWSERS)), None)
 
 
-def fetch_postgres():
+def fetch(packages, folder):
     import rattler
 
     async def install():
         wanted = await rattler.solve(
-            ["conda-forge"], ["postgresql 16.*"], virtual_packages=rattler.VirtualPackage.detect()
+            ["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect()
         )
-        await rattler.install(wanted, peers.FETCHED_POSTGRES, show_progress=False)
+        await rattler.install(wanted, folder, show_progress=False)
 
     asyncio.run(install())
 
@@ -32,11 +32,19 @@ def fetch_postgres():
 def missing():
     if not ctypes.util.find_library("seccomp"):
         yield "libseccomp: install your system's package of it"
-    if peers.postgres_tools() is None:
+    if peer_servers.postgres_tools() is None:
         try:
-            fetch_postgres()
+            fetch(["postgresql 16.*"], peer_servers.FETCHED_POSTGRES)
         except Exception as error:  # its exceptions have no common base
             yield f"PostgreSQL from conda-forge ({type(error).__name__}): put its initdb on PATH"
+    if not (
+        peer_servers.FETCHED_LLAMA / "bin/python"
+    ).exists():  # PyPI has only its source, which is slow to build
+        python = f"python {sys.version_info.major}.{sys.version_info.minor}.*"
+        try:
+            fetch([python, "llama-cpp-python", "llama.cpp * cpu*"], peer_servers.FETCHED_LLAMA)
+        except Exception as error:
+            yield f"llama-cpp-python from conda-forge ({type(error).__name__})"
     if chromium() is None:
         command = [Path(sys.executable).with_name("playwright"), "install", "--only-shell", "chromium"]
         if subprocess.run(command, capture_output=True).returncode:

@@ -13,9 +13,8 @@ from dawn.inference.model import Model
 from dawn.leakage import Curve
 from dawn.messages import Message
 from dawn.outputs.answers import log_probabilities
-from victim_api.intake import samples
+from victim_api.intake import samples, training_sample
 from victim_api.intake.models import Prepared
-from victim_api.tint import materials
 
 _LEAST = 100  # rows of each file, so that one false positive is 1%
 _AT_ONCE = 500
@@ -64,7 +63,7 @@ def audit(
     if bool(members.truth) != bool(others.truth) or (members.truth and truth_column):
         raise InvalidInput("give --member-truth and --other-truth together, or else --truth-column")
     (rows, classes), (other_rows, other_classes) = (
-        _read(prepared, each, truth_column) for each in (members, others)
+        _read(prepared, records, truth_column) for records in (members, others)
     )
     kind, notes = prepared.model.input_kind, []
     if both := len(set(map(kind.to_bytes, rows)) & set(map(kind.to_bytes, other_rows))):
@@ -81,7 +80,7 @@ def audit(
     else:
         scores[LOSS] = odds = leakage.log_odds(own, given := np.concatenate([classes, other_classes]))
         if shadows:
-            theirs = np.array([leakage.log_odds(_shadow(each(), prepared, every), given) for each in shadows])
+            theirs = np.array([leakage.log_odds(_shadow(load(), prepared, every), given) for load in shadows])
             scores |= {LIRA: leakage.offline_lira(odds, theirs), RMIA: leakage.offline_rmia(odds, theirs)}
             apart = Curve(truth, theirs.mean(axis=0))
             if np.quantile(np.abs(apart.resampled()[:, 0] - 0.5), 0.01) > 0.02:
@@ -92,19 +91,19 @@ def audit(
                 )
         else:
             notes.append("With --shadows, attacks that find far more members at few false alarms could run.")
-    attacks = [_measured(name, Curve(truth, each)) for name, each in scores.items()]
+    attacks = [_measured(name, Curve(truth, values)) for name, values in scores.items()]
     # Each figure is a chance to see a leak by luck, so one must be a whole interval clear of guessing.
     leaks = any(
         _is_clear(a.auc, a.auc_interval, 0.5) or _is_clear(a.tpr, a.tpr_interval, leakage.LOW_RATE)
         for a in attacks
     )
-    best = max(attacks, key=lambda each: each.tpr)
+    best = max(attacks, key=lambda attack: attack.tpr)
     summary = "These attacks find no leak. A stronger one still might."
     if leaks:
         summary = (
             f"The model leaks. The {best.name} attack finds {best.tpr:.1%} of the members while "
             "accusing 1% of "
-            f"the others. The best AUC is {max(each.auc for each in attacks):.3f}, where 0.5 is a guess."
+            f"the others. The best AUC is {max(attack.auc for attack in attacks):.3f}, where 0.5 is a guess."
         )
     return Audit(
         members=len(rows), others=len(other_rows), leaks=leaks, summary=summary, attacks=attacks, notes=notes
@@ -118,7 +117,10 @@ def _is_clear(value: float, interval: tuple[float, float], chance: float) -> boo
 def _read(prepared: Prepared, records: Records, column: str | None) -> tuple[np.ndarray, np.ndarray | None]:
     kind = prepared.model.input_kind
     found = samples.read(records.path, kind, onnx_tables.every_category(prepared.file), column)
-    given, count = materials.read_truth(records.truth) if records.truth else found.truth, len(found.rows)
+    given, count = (
+        training_sample.read_truth(records.truth) if records.truth else found.truth,
+        len(found.rows),
+    )
     if count < _LEAST:
         raise InvalidInput(f"{records.path} has {count} rows, and an audit needs {_LEAST}")
     if given is not None and len(given) != count:
@@ -126,7 +128,7 @@ def _read(prepared: Prepared, records: Records, column: str | None) -> tuple[np.
     most = min(limits.SAMPLE_ROWS, max(_LEAST, limits.SAMPLE_BYTES // kind.row_bytes))
     chosen = np.sort(np.random.default_rng(0).permutation(count)[:most])
     where = str(records.truth or records.path)
-    classes = None if given is None else materials.class_numbers(given, prepared.labels, where)[chosen]
+    classes = None if given is None else training_sample.class_numbers(given, prepared.labels, where)[chosen]
     return kind.rows(found.rows[chosen]), classes
 
 

@@ -11,17 +11,21 @@ from dawn.inference import onnx_file, onnx_tables
 from dawn.inference.model import Model, hidden_layer
 from dawn.inputs.mapping import MappingName, MappingSpec
 from victim_api.intake import samples
+from victim_api.intake.samples import Rows
 
 _SAMPLE_ROWS = 5000
 _SAMPLE_BYTES = 128 * limits.MIB
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Choice:
     name: MappingName | None = None
-    sample: Path | None = None  # typical inputs
+    sample: Path | Rows | None = None  # typical inputs
     noise: float | None = None
-    truth_column: str | None = None  # of the sample, which is no input
+
+    @property
+    def is_default(self) -> bool:
+        return self.name is None and self.sample is None and self.noise is None
 
 
 DEFAULT = Choice()
@@ -30,8 +34,10 @@ DEFAULT = Choice()
 def sample_of(model: Model, file: bytes, choice: Choice) -> np.ndarray | None:
     if choice.sample is None:
         return None
-    kind = model.input_kind
-    rows = samples.read(choice.sample, kind, onnx_tables.every_category(file), choice.truth_column).rows
+    kind, given = model.input_kind, choice.sample
+    rows = (
+        samples.read(given, kind, onnx_tables.every_category(file)).rows if isinstance(given, Path) else given
+    )
     return kind.rows(rows[: min(_SAMPLE_ROWS, max(100, _SAMPLE_BYTES // kind.row_bytes))])
 
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from dawn import verdict
 from dawn.envelopes import Envelope
-from dawn.errors import DawnError, Unavailable
+from dawn.errors import DawnError, NotFound, Unavailable
 from dawn.messages import Message
 from dawn.service import files
 from dawn.service.home import Home
@@ -19,7 +19,7 @@ class Listed(Message):
     filed: int
     model: str  # its name and version
     contests: str | None
-    state: str = "unknown"  # or a verdict's outcome, "overturned", "waiting" or "hearing"
+    state: str = "unknown"  # or a verdict's outcome, "overturned", "waiting", "hearing" or "not filed"
     suspect: str | None = None
     page: str | None = None
     is_current: bool = False  # the judge was asked just now
@@ -43,14 +43,19 @@ def of(home: Home, most: int) -> list[Listed]:
                 case, Docketed(case=found.case, filed=found.issued, model=found.model, contests=contests)
             )
     names, listed = (
-        {each.commitment.hex(): f"{each.name} {each.version}" for each in registry.every(home)},
+        {
+            registration.commitment.hex(): f"{registration.name} {registration.version}"
+            for registration in registry.every(home)
+        },
         [],
     )
-    for note in sorted(filed.values(), key=lambda each: -each.filed)[:most]:
+    for note in sorted(filed.values(), key=lambda listed: -listed.filed)[:most]:
         fields = note.model_dump(exclude={"version"}) | {"model": names.get(note.model or "", "")}
         view = None
         try:
             view = judge.view(note.case, _SECONDS) if is_up else None
+        except NotFound:  # the command that noted it was stopped before the judge had it
+            fields |= {} if note.case in decided else {"state": "not filed", "is_current": True}
         except DawnError as error:
             is_up = not isinstance(error, Unavailable)
         if view:
@@ -58,8 +63,10 @@ def of(home: Home, most: int) -> list[Listed]:
         signed = view and view.verdict
         if own := verdict.verify(signed, judge.signing_key)[0] if signed else decided.get(note.case):
             fields |= {"state": own.outcome, "suspect": own.suspect and own.suspect.url}
-            later = (verdict.verify(each, judge.signing_key)[0] for each in (view and view.later) or ())
-            if own.claim in fallen or any(each.outcome == "overturned" for each in later):
+            later = (
+                verdict.verify(envelope, judge.signing_key)[0] for envelope in (view and view.later) or ()
+            )
+            if own.claim in fallen or any(followed.outcome == "overturned" for followed in later):
                 fields |= {"state": "overturned"} if own.outcome in ("demonstrated", "upheld") else {}
             fields |= {"state": "retested"} if own.retest else {}
         listed.append(Listed.model_validate(fields))

@@ -9,9 +9,10 @@ import sqlalchemy as sa
 
 from dawn import limits
 from dawn.errors import InvalidInput, NotFound, Throttled, Unauthorized
+from dawn.keyed import name_digest
 from dawn.service.database import Database
 from victim_api.quotas import Quotas
-from victim_api.schema import clients, usage
+from victim_api.schema import clients, erased_clients, usage
 
 _CACHE_SECONDS = 1.0
 _RENEWED_SECONDS = 0.8 * _CACHE_SECONDS
@@ -31,6 +32,16 @@ def _row(name: str) -> dict:
     return {"name": _checked(name), "revoked": False, "throttled_until": 0}
 
 
+def _was_erased(db: sa.Connection, name: str) -> bool:
+    return db.execute(sa.select(erased_clients).filter_by(digest=name_digest(name))).first() is not None
+
+
+def erased(database: Database) -> list[bytes]:
+    """The digests of the erased clients' names."""
+    with database.read() as db:
+        return list(db.scalars(sa.select(erased_clients.c.digest).order_by(erased_clients.c.digest)))
+
+
 def _new_key() -> str:
     return "dawn_" + secrets.token_urlsafe(32)
 
@@ -39,6 +50,10 @@ def add(database: Database, name: str) -> str:
     """A key for a new client, or for one that was revoked."""
     key = _new_key()
     with database.write() as db:
+        if _was_erased(db, _checked(name)):
+            raise InvalidInput(
+                f"a client named {name} was erased, and its watermarks remain: choose another name"
+            )
         db.execute(database.insert_new(clients), _row(name))
         keyless = clients.update().where(clients.c.name == name, clients.c.key_digest.is_(None))
         if not db.execute(keyless, {"key_digest": sha256(key.encode()).digest(), "revoked": False}).rowcount:
@@ -150,7 +165,8 @@ class Gate:
         client = self._find(value)
         if client is None and isinstance(value, str):
             with self._database.write() as db:
-                db.execute(self._database.insert_new(clients), _row(value))
+                if not _was_erased(db, value):
+                    db.execute(self._database.insert_new(clients), _row(value))
             client = self._find(value)
         if client is None or client.revoked:
             cache.pop(value, None)

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from dawn import protocol
 from dawn.errors import InvalidInput, NotFound
-from dawn.filings import Again
+from dawn.filings import FIRST_SCHEME, Again
 from dawn.messages import Message
 from dawn.pages import utc
+from dawn.schemes import registry as schemes
 from dawn.service.database import Database
 from dawn.service.home import Home
-from ledger.board import Board
 from victim_api import accusations, registry
 from victim_api.judge_client import JudgeClient
 from victim_api.marks import exhibits
@@ -18,12 +18,28 @@ _INSTEAD = (
     "A lost contest adds a second verdict against you. You can still use `dawn statement` and `dawn retest`."
 )
 _ANSWERS = "gives the answers recorded at the hearing"
+_FIRST_AGAINST_A_TINT = (
+    "A contest can succeed only if your own gateway's marks caused the finding, or if the model that you "
+    "registered first both gives the recorded answers and already carried the claimant's tint."
+)
+_NO_AGE = "A model that carries a self-drawn tint is younger than that tint, whoever registered first."
+_AGAINST_SELF_DRAWN = {  # by whether the accused's gateway has made marks
+    True: f"A contest can succeed only if your own gateway's marks caused the finding. {_NO_AGE}",
+    False: f"A contest cannot succeed, since your gateway has made no marks. {_NO_AGE} {_INSTEAD}",
+}
 
 
 class Prospect(Message):
-    can_succeed: bool | None  # None: the judge is too old to say
+    can_succeed: bool
     is_registered: bool = True
     reason: str
+
+    def require(self, anyway: bool) -> None:
+        """A contest that cannot succeed needs its filer's word."""
+        if not self.is_registered:
+            raise InvalidInput(self.reason)
+        if not (self.can_succeed or anyway):
+            raise InvalidInput(f"{self.reason} To file it all the same, give --anyway.")
 
 
 def state(home: Home, case: str, text: str) -> None:
@@ -35,8 +51,7 @@ def retest(home: Home, case: str, asked: Again) -> str:
 
 
 def _as_accused(home: Home, case: str) -> JudgeClient:
-    if not (judge := JudgeClient(home)).can(protocol.RESPONSES):
-        raise InvalidInput("this judge takes no statements or retests: ask its operator to upgrade it")
+    judge = JudgeClient(home)
     accusations.offer_proof(home, case, judge.account.address)
     return judge
 
@@ -44,8 +59,10 @@ def _as_accused(home: Home, case: str) -> JudgeClient:
 def prospect(home: Home, database: Database, case: str, file: Path | None, name: str | None) -> Prospect:
     """By the contest's rules that need no recording. Without a file, for the home's oldest model."""
     judge, case = JudgeClient(home), protocol.case_id(case)
-    terms = judge.contestable(case) if judge.can(protocol.RESPONSES) else None
-    before = f" before {utc(terms.claimant.timestamp)}" if terms else " before the claimant did"
+    terms = judge.contestable(case)
+    if no_contest := schemes.named(terms.scheme).words.no_contest:
+        return Prospect(can_succeed=False, reason=f"{no_contest} See `dawn retest` and `dawn statement`.")
+    before = f" before {utc(terms.claimant.timestamp)}"
     try:
         own = registry.of_file(home, file, name) if file else registry.versions(home, name)[0]
     except NotFound:
@@ -58,20 +75,23 @@ def prospect(home: Home, database: Database, case: str, file: Path | None, name:
             "claimant's model grew too. You can still use `dawn statement` and `dawn retest`."
         )
         return Prospect(can_succeed=False, is_registered=False, reason=reason)
-    if terms is None:
-        return Prospect(
-            can_succeed=None, reason="This judge is too old to say whether a contest can succeed."
-        )
+    with database.read() as db:
+        has_marks = terms.grade != "self-attested" and "witnessed" in exhibits.grades(db, own)
+    if terms.grade == "self-drawn":
+        return Prospect(can_succeed=has_marks, reason=_AGAINST_SELF_DRAWN[has_marks])
+    from ledger.board import Board  # slow to import
+
     board = Board.of(home)
     if (entry := board.model(own.stored.owner, own.commitment, board.confirmed_block().number)) is None:
         reason = "A contest cannot succeed yet: the board has not confirmed your model."
         return Prospect(can_succeed=False, reason=reason)
+    is_on_marks = terms.scheme == FIRST_SCHEME
+    if entry.order < terms.claimant.order and not is_on_marks:
+        return Prospect(can_succeed=True, reason=_FIRST_AGAINST_A_TINT)
     if entry.order < terms.claimant.order:
         reason = f"A contest can succeed: you registered first. It will, if {own.name} {_ANSWERS}"
         return Prospect(can_succeed=True, reason=f"{reason}, unless it grew from the claimant's seed.")
-    with database.read() as db:
-        has_marks = terms.grade == "witnessed" and "witnessed" in exhibits.grades(db, own)
-    ways = ["the claimant's model grew from your seed"] * bool(own.stored.seed)
+    ways = ["the claimant's model grew from your seed"] * bool(own.stored.seed and is_on_marks)
     ways += ["your own gateway's marks caused the finding"] * has_marks
     late = f"you did not register {own.name}{before}"
     if ways:
@@ -80,5 +100,6 @@ def prospect(home: Home, database: Database, case: str, file: Path | None, name:
         )
         return Prospect(can_succeed=True, reason=reason)
     return Prospect(
-        can_succeed=False, reason=f"A contest cannot succeed: {late}, and it has no seed or marks. {_INSTEAD}"
+        can_succeed=False,
+        reason=f"A contest cannot succeed: {late}, and no seed or mark excuses it. {_INSTEAD}",
     )

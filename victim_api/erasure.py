@@ -31,7 +31,7 @@ _SETTLING_SECONDS = 1.5  # in which the workers write what they hold of a client
 _KEPT = triggers.c.state != "erased"
 
 
-class Cost(Message):
+class ErasureCost(Message):
     """To one log. The bits are those of a label-only copy that keeps every other mark."""
 
     model: str
@@ -52,11 +52,13 @@ def older_than(days: float) -> sa.ColumnElement[bool]:
     return _KEPT & (triggers.c.made < time.time() - days * 86_400)
 
 
-def costs(home: Home, database: Database, chosen: sa.ColumnElement[bool]) -> list[Cost]:
+def costs(home: Home, database: Database, chosen: sa.ColumnElement[bool]) -> list[ErasureCost]:
     return [cost for registration in registry.every(home) for cost in _costs(database, registration, chosen)]
 
 
-def _costs(database: Database, registration: Registration, chosen: sa.ColumnElement[bool]) -> list[Cost]:
+def _costs(
+    database: Database, registration: Registration, chosen: sa.ColumnElement[bool]
+) -> list[ErasureCost]:
     query = sa.select(triggers.c.client, triggers.c.position, _KEPT, chosen).filter_by(
         model=registration.commitment
     )
@@ -71,9 +73,9 @@ def _costs(database: Database, registration: Registration, chosen: sa.ColumnElem
         before, after, witnessed = np.array(members, bool).T
         if erased := int(before.sum() - after.sum()):
             # A self-attested watermark is committed again without them, and has no gaps.
-            bits = [_bits(each[each | witnessed], registration.card.width) for each in (before, after)]
+            bits = [_bits(opened[opened | witnessed], registration.card.width) for opened in (before, after)]
             found.append(
-                Cost(
+                ErasureCost(
                     model=registration.name,
                     version=registration.version,
                     log=name,
@@ -108,7 +110,7 @@ def require_client(database: Database, name: str) -> None:
 
 
 def erase_client(database: Database, name: str) -> int:
-    """Its triggers, its keys, its usage and its name."""
+    """Its triggers, its keys, its usage and its name. A digest of the name keeps it revoked."""
     clients.revoke(database, name)
     time.sleep(_SETTLING_SECONDS)
     with database.write() as db:
@@ -120,6 +122,7 @@ def erase_client(database: Database, name: str) -> int:
             db.execute(database.insert_new(recipients), [{**row, "client": UNKNOWN_CLIENT} for row in shared])
         for table in (schema.usage, schema.daily, schema.habits, schema.allowances):
             db.execute(table.delete().filter_by(client=name))
+        db.execute(database.insert_new(schema.erased_clients), {"digest": clients.name_digest(name)})
         db.execute(schema.clients.delete().filter_by(name=name))
     database.forget_deleted()
     return count

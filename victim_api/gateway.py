@@ -15,11 +15,12 @@ from dawn.inference.formats.wire import ServedModel
 from dawn.service import processes, server
 from dawn.service.faults import log
 from dawn.service.home import Home
-from dawn.verdict import Grade
+from dawn.verdict import MarksGrade
 from victim_api import registry
 from victim_api.serving import backends, metrics
 from victim_api.serving.backends import Backend
-from victim_api.serving.worker import UNAVAILABLE, Worker
+from victim_api.serving.operator_routes import UNAVAILABLE
+from victim_api.serving.worker import GatewayWorker
 from victim_api.settings import Settings
 
 
@@ -31,12 +32,16 @@ def up(
     on_ready: Callable[[str, ServedModel], None],
     serving: server.Options = server.PLAIN,
 ) -> None:
-    """Serve until a signal. SIGHUP moves to the newest registered version."""
+    """Serve until a signal. SIGHUP moves to the current version, if that can be served."""
+
+    def load() -> ServedModel:
+        return processes.in_child_process(lambda: GatewayWorker(settings).served)
+
     listener = server.listen(host, port)
     url = server.url_of(listener, serving)
     with metrics.shared_by_workers():
-        on_ready(url, processes.in_child_process(lambda: Worker(settings).served))
-        server.run(lambda: Worker(settings).start(), listener, workers, serving)
+        on_ready(url, load())
+        server.run(lambda: GatewayWorker(settings).start(), listener, workers, serving, check=load)
 
 
 def protect(
@@ -45,24 +50,39 @@ def protect(
     model: str | None = None,
     *,
     rate: float | None = None,
-    grade: Grade = "witnessed",
+    grade: MarksGrade = "witnessed",
     show: str = "scores",
     database: str | None = None,
     trusted_header: str | None = None,
     cors: Sequence[str] = (),
 ) -> Callable[[dict[str, Any], Any], Iterable[bytes]]:
-    """A WSGI application that serves `predict` with its tint, its marks, or both.
+    """Wrap a prediction function in a gateway, which adds the model's tint, its marks, or both.
 
-    `predict` maps a batch of rows to their scores, and must agree with the model registered in `home`.
-    A batch is an array, a list of texts, or for mixed columns a dict with an array for each.
-    A version without a tint is marked at the usual rate, and one with a tint only if `rate` is given.
     Each process starts its gateway with its first request, so a server may fork after this call.
+
+    Args:
+        predict: From a batch to its scores. A batch is an array, a list of texts, or for mixed columns a
+            dict with an array for each. It must agree with the registered model.
+        home: The folder in which that model is protected or registered.
+        model: Its name, if the home has several.
+        rate: The share of inputs to mark. By default none with a tint, and 0.005 without.
+        grade: Who makes the draws of marks.
+        show: "scores", "labels", or how many of the best scores.
+        database: A PostgreSQL URL, in place of a file in the home.
+        trusted_header: Take the client's name from this header, which your own proxy must set.
+        cors: The origins of web pages that may call it.
+
+    Returns:
+        A WSGI application.
+
+    Raises:
+        InvalidInput: The function does not give the registered model's answers, or an option is bad.
     """
     place = Home(Path(home).expanduser())
     settings = Settings(
         place, model, database, rate, grade, show, trusted_header=trusted_header, origins=cors
     )
-    registered = registry.versions(place, model)[-1].model()
+    registered = registry.current(place, model).model()
     try:
         backends.check_agreement(backends.function(predict, registered), registered, show != "labels")
     except InvalidInput:
@@ -73,7 +93,7 @@ def protect(
 
     @cache
     def app_of(process: int) -> Flask:
-        return Worker(settings, predict).start()
+        return GatewayWorker(settings, predict).start()
 
     def application(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         try:

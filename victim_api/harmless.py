@@ -32,7 +32,7 @@ def rows(registration: Registration, database: Database, sample: Path | None) ->
         if kept
         else set()
     )
-    hashes = [each[:16] for each in registration.mapping().hashes(registration.key, chosen)]
+    hashes = [digest[:16] for digest in registration.mapping().hashes(registration.key, chosen)]
     marked = (
         sa.select(triggers.c.hash).filter_by(series=registration.series).where(triggers.c.hash.in_(hashes))
     )

@@ -2,24 +2,26 @@
 
 import secrets
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import urllib3
 
 from dawn import envelopes, limits, protocol, sealing
 from dawn.errors import HTTP_STATUS, DawnError, InvalidInput, NotFound, Throttled, Unavailable, one_line
 from dawn.inference.remote import retry_after
-from dawn.messages import FORMAT, Hex16, Hex32, Message
+from dawn.messages import Hex16, Hex32, Message
 from dawn.protocol import Identity
 from dawn.service import files
 from dawn.service.home import Home
-from ledger import accounts
-from ledger.board import Board, Chain
+from dawn.verdict import RULES
+
+if TYPE_CHECKING:
+    from eth_account.signers.local import LocalAccount
 
 _ERRORS = {status: kind for kind, status in HTTP_STATUS.items()}
 _OUTAGE_SECONDS = 120  # how long a party waits for a judge that has gone away
@@ -44,13 +46,22 @@ class Docketed(Message):
     contests: Hex16 | None = None
 
 
+def new_case() -> str:
+    return secrets.token_hex(16)
+
+
 class JudgeClient:
     def __init__(self, home: Home, identity: Identity | None = None) -> None:
         hint = "run `dawn judge up`, or `dawn join` with the judge's file"
         self.identity = identity or files.read(home.judge, Identity, hint)
-        self.account = accounts.load_or_create(home.account)
         self._home = home
         self._pool = urllib3.PoolManager(maxsize=8, retries=False)
+
+    @cached_property
+    def account(self) -> "LocalAccount":
+        from ledger import accounts  # slow to import, and a gateway that only tints needs no chain
+
+        return accounts.load_or_create(self._home.account)
 
     @property
     def signing_key(self) -> str:
@@ -71,19 +82,17 @@ class JudgeClient:
                 "the judge's code or keys are not the pinned ones; "
                 "if its operator has upgraded it, run `dawn join` with the new judge.json"
             )
+        self.require_current()
         return attested
 
-    @cached_property
-    def capabilities(self) -> protocol.Capabilities:
-        try:
-            return protocol.Capabilities.parse(
-                self._send("GET", "/v1/capabilities", seconds=10), "the capabilities"
-            )
-        except NotFound:
-            return protocol.Capabilities()
-
-    def can(self, feature: str) -> bool:
-        return feature in self.capabilities.features
+    def require_current(self) -> None:
+        """An older judge hears cases under rules with known holes, and cannot read today's filings."""
+        rules = 1  # that release had no such route
+        with suppress(NotFound):
+            reply = self._send("GET", "/v1/capabilities", seconds=10)
+            rules = protocol.Capabilities.parse(reply, "the capabilities").rules
+        if rules < RULES:
+            raise InvalidInput("this judge runs an older release: ask its operator to upgrade it")
 
     def health(self, seconds: float) -> None:
         self._send("GET", "/v1/health", seconds=seconds)
@@ -103,22 +112,24 @@ class JudgeClient:
             self._send("GET", f"/v1/draws?start={start}", None, token, seconds), "the log"
         )
 
-    def file(self, filing: bytes, model: bytes, contests: str | None = None) -> str:
-        """Seal and send a claim or a contest. Returns its case."""
-        case, body = self._sealed(filing)
+    def file(self, filing: bytes, model: bytes, contests: str | None = None, case: str | None = None) -> str:
+        """Seal and send a claim or a contest. Returns its case, which is a new one unless it is given."""
+        case, body = self._sealed(filing, case)
         path, query = (
             f"/v1/cases/{case}",
             f"?model={model.hex()}" + (f"&contests={contests}" if contests else ""),
         )
         proof = self._proof("PUT", path, body, model.hex(), contests or "")
-        self._send("PUT", path + query, body, proof, 120, _AGAIN.new(total=2, backoff_factor=0.5))
-        return self._noted(case, model.hex(), contests)
+        with self._noted(case, model.hex(), contests):
+            self._send("PUT", path + query, body, proof, 120, _AGAIN.new(total=2, backoff_factor=0.5))
+        return case
 
     def ask_retest(self, filing: bytes, of: str) -> str:
         case, body = self._sealed(filing)
         path = f"/v1/cases/{of}/retests/{case}"
-        self._send("PUT", path, body, self._proof("PUT", path, body), retries=_AGAIN)
-        return self._noted(case, None, of)
+        with self._noted(case, None, of):
+            self._send("PUT", path, body, self._proof("PUT", path, body), retries=_AGAIN)
+        return case
 
     def state(self, case: str, text: str) -> None:
         path, body = f"/v1/cases/{case}/statements", protocol.Said(text=text).to_bytes()
@@ -127,24 +138,37 @@ class JudgeClient:
     def contestable(self, case: str) -> protocol.Contestable:
         return protocol.Contestable.parse(self._send("GET", f"/v1/cases/{case}/contestable"), "the case")
 
-    def _sealed(self, filing: bytes) -> tuple[str, bytes]:
-        """For a new case."""
+    def _sealed(self, filing: bytes, case: str | None = None) -> tuple[str, bytes]:
         self.attest()
-        context = sealing.context(sealing.FILING, case := secrets.token_hex(16), self.account.address)
+        case = case or new_case()
+        context = sealing.context(sealing.FILING, case, self.account.address)
         return case, sealing.seal(filing, self.identity.sealing_key, context)
 
-    def _noted(self, case: str, model: str | None, contests: str | None) -> str:
-        filed = Docketed(case=case, filed=int(time.time()), model=model, contests=contests)
-        files.write(self._home.cases / f"{case}.json", filed.to_bytes())
-        return case
+    @contextmanager
+    def _noted(self, case: str, model: str | None, contests: str | None) -> Iterator[None]:
+        """Note a case before it is sent, so that no kill loses it. Only the judge's refusal takes it back."""
+        note = self._home.cases / f"{case}.json"
+        files.write(
+            note, Docketed(case=case, filed=int(time.time()), model=model, contests=contests).to_bytes()
+        )
+        try:
+            yield
+        except (InvalidInput, Throttled):
+            note.unlink()
+            raise
 
-    def view(self, case: str, seconds: float = 30) -> protocol.Case:
+    def view(self, case: str, seconds: float = 30) -> protocol.CaseState:
         path = f"/v1/cases/{case}"
-        return protocol.Case.parse(
+        return protocol.CaseState.parse(
             self._send("GET", path, None, self._proof("GET", path, b""), seconds), "the case"
         )
 
-    def wait(self, case: str, progress: Callable[[str], None] = lambda _: None) -> protocol.Case:
+    def answers(self, case: str) -> bytes:
+        """Of a hearing on a tint, sealed to the key that its claim gave."""
+        path = f"/v1/cases/{case}/answers"
+        return self._send("GET", path, None, self._proof("GET", path, b""), most_bytes=limits.FILING_BYTES)
+
+    def wait(self, case: str, progress: Callable[[str], None] = lambda _: None) -> protocol.CaseState:
         """Until the verdict, and then a little for its digest to reach the board."""
         moving, decided, pause = time.monotonic(), None, 0.05
         while True:
@@ -168,6 +192,8 @@ class JudgeClient:
             pause = min(pause * 1.2, 2)
 
     def _proof(self, method: str, path: str, body: bytes, *parameters: str) -> str:
+        from ledger import accounts
+
         action = protocol.action(method, path, *parameters)
         return accounts.prove(self.account, self.identity, action, sha256(body).digest())
 
@@ -179,8 +205,9 @@ class JudgeClient:
         token: str = "",
         seconds: float = 30,
         retries: urllib3.Retry | bool = False,
+        most_bytes: int = limits.REPLY_BYTES,
     ) -> bytes:
-        url, headers = self.identity.url, {protocol.FORMAT_HEADER: str(FORMAT)}
+        url, headers = self.identity.url, {protocol.RULES_HEADER: str(RULES)}
         if token:
             headers["Authorization"] = f"Bearer {token}"
         try:
@@ -194,7 +221,7 @@ class JudgeClient:
                 redirect=False,
                 preload_content=False,
             )
-            content = reply.read(limits.REPLY_BYTES)
+            content = reply.read(most_bytes)
         except urllib3.exceptions.HTTPError:
             raise Unavailable(f"the judge at {url} does not answer") from None
         if reply.status < 300:
@@ -210,6 +237,9 @@ class JudgeClient:
 
 def join(home: Home, judge_file: Path, rpc: str | None = None) -> Identity:
     """Pin a judge, and use its board."""
+    from ledger import accounts
+    from ledger.board import Board, Chain
+
     identity = files.read(judge_file, Identity)
     known = files.read(home.chain, Chain) if home.chain.exists() else None
     if known and (known.chain_id, known.contract) != (identity.chain_id, identity.contract):
@@ -226,6 +256,7 @@ def join(home: Home, judge_file: Path, rpc: str | None = None) -> Identity:
     )
     Board(chain).check()
     JudgeClient(home, identity).attest()
+    accounts.load_or_create(home.account)
     files.write(home.chain, chain.to_bytes())
     files.write(home.judge, identity.as_file())
     return identity

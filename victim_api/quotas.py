@@ -32,7 +32,7 @@ class Quotas:
 
     def learn(self, client: str, per_minute: int | None, per_day: int | None) -> None:
         given = {seconds: most for seconds, most in zip(_PERIODS, (per_minute, per_day), strict=True) if most}
-        if given != {seconds: each.most for seconds, each in self._held.get(client, {}).items()}:
+        if given != {seconds: allowance.most for seconds, allowance in self._held.get(client, {}).items()}:
             self._held[client] = {seconds: _Held(most) for seconds, most in given.items()}
 
     def spend(self, client: str, rows: int) -> None:

@@ -1,5 +1,6 @@
 """The gateway's tables. A change here needs a migration."""
 
+import sqlite3
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -21,6 +22,14 @@ clients = sa.Table(
     Column("old_until", Double),
     Column("per_minute", BigInteger),  # rows; None for no limit
     Column("per_day", BigInteger),
+)
+
+# Nobody may use an erased client's name again: it would be let back in, and get that client's table.
+erased_clients = sa.Table("erased_clients", metadata, Column("digest", LargeBinary, primary_key=True))
+
+# The models that some replica has served with a tint. No replica serves them without one.
+protected = sa.Table(
+    "protected", metadata, Column("owner", Text, primary_key=True), Column("name", Text, primary_key=True)
 )
 
 # What workers have taken of a limited client's present minute and day.
@@ -121,5 +130,5 @@ commits = sa.Table(
 )
 
 
-def connect(home: Home, url: str | Path | None = None) -> Database:
+def connect(home: Home, url: str | Path | sqlite3.Connection | None = None) -> Database:
     return Database(url or home.triggers, Path(__file__).parent / "migrations", "gateway_version")

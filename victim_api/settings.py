@@ -7,7 +7,7 @@ from dawn import limits
 from dawn.errors import InvalidInput
 from dawn.inference.endpoint import Endpoint
 from dawn.service.home import Home
-from dawn.verdict import Grade
+from dawn.verdict import MarksGrade
 
 RATE = 0.005
 
@@ -18,7 +18,7 @@ class Settings:
     model: str | None = None
     database: str | None = field(default=None, repr=False)
     rate: float | None = None  # RATE, unless a tint makes marks needless
-    grade: Grade = "witnessed"
+    grade: MarksGrade = "witnessed"
     show: str = "scores"  # or "labels", or how many of the best scores
     upstream: Endpoint | None = None
     trusted_header: str | None = None

@@ -12,14 +12,14 @@ from dawn.protocol import Notice
 from dawn.schemes.marks import planning
 from dawn.service.database import Database
 from dawn.service.home import Home
-from victim_api import accusations, clients, copying, watermarks
+from victim_api import accusations, clients, copying, registry, schemes, watermarks
 from victim_api.copying import Signal
 from victim_api.judge_client import JudgeClient
 from victim_api.marks import losses
 from victim_api.marks.draws import WitnessLink
 from victim_api.registry import Registration
 from victim_api.schema import recipients, triggers, usage
-from victim_api.tint import exhibits, rehearsal
+from victim_api.tint import rehearsal
 from victim_api.tint.rehearsal import Rehearsal
 from victim_api.witness import SECONDS
 
@@ -43,12 +43,28 @@ class Status(Message):
     version: int
     tinted: bool
     rehearsal: Rehearsal | None  # the last one, which is the only ground for "likely"
-    witness: str  # "up", or "down: " and the cause
+    witness: str  # "up", "none" if the home has joined no judge, or "down: " and the cause
     triggers_possible: int  # that a copy which keeps every mark needs
     triggers_likely: int  # that one which keeps half of them needs
     clients: list[ClientStatus]
     lost: int | None  # draws that the witness has and the database lacks; None if the witness is down
     notices: list[Notice]  # of verdicts against this party's API
+
+
+def _with_same_table(home: Home, registration: Registration) -> list[bytes]:
+    """The commitments of the versions whose answers count towards one claim on its tint."""
+    first, versions = schemes.table_version(registration), registry.versions(home, registration.name)
+    return [other.commitment for other in versions if first and schemes.table_version(other) == first]
+
+
+def _witness(home: Home, database: Database, registration: Registration) -> tuple[str, int | None]:
+    if not home.judge.exists():
+        return "none", 0
+    try:
+        (judge := JudgeClient(home)).health(SECONDS)
+        return "up", len(losses.find(database, registration, WitnessLink(judge, registration)).commitments)
+    except DawnError as error:
+        return f"down: {error}", None
 
 
 def of(home: Home, database: Database, registration: Registration) -> Status:
@@ -63,13 +79,16 @@ def of(home: Home, database: Database, registration: Registration) -> Status:
         for client, name, count in db.execute(sa.select(marked, sa.func.count()).group_by(*marked.c)):
             counts[client, name] = count
         used = {row.client: row for row in db.execute(sa.select(usage).where(usage.c.model == model))}
+        sharing = usage.c.model.in_(_with_same_table(home, registration))
+        queried = sa.select(usage.c.client, sa.func.sum(usage.c.queries)).where(sharing)
+        under_table = dict(db.execute(queried.group_by(usage.c.client)).all())
         received = sa.select(recipients.c.client, sa.func.count()).filter_by(series=registration.series)
         shared = dict(db.execute(received.group_by(recipients.c.client)).all())
     known, signals = clients.listed(database), copying.signals(database, model)
     classes, bits = registration.card.width, charges.THRESHOLD + planning.charged(max(len(known), 1))
     possible, likely = planning.betting_triggers(classes, bits, 1), planning.betting_triggers(classes, bits)
 
-    tinted, rehearsed = bool(exhibits.design(registration)), rehearsal.last(registration)
+    tinted, rehearsed = bool(schemes.table_version(registration)), rehearsal.last(registration)
 
     def prospect(triggers: int, queries: int) -> Literal["not-yet", "possible", "likely"]:
         if rehearsed and rehearsed.convicts() and queries >= rehearsed.queries:
@@ -90,19 +109,12 @@ def of(home: Home, database: Database, registration: Registration) -> Status:
             uncommitted=uncommitted,
             unwitnessed=row.unwitnessed if row else 0,
             dry=row.dry if row else 0,
-            claim=prospect(usable, row.queries if row else 0),
+            claim=prospect(usable, under_table.get(name, 0)),
             copying=signals.get(name),
             warning=name in signals and signals[name].warns,
         )
 
-    try:
-        (judge := JudgeClient(home)).health(SECONDS)
-        witness, lost = (
-            "up",
-            len(losses.find(database, registration, WitnessLink(judge, registration)).commitments),
-        )
-    except DawnError as error:
-        witness, lost = f"down: {error}", None
+    witness, lost = _witness(home, database, registration)
     return Status(
         model=registration.name,
         version=registration.version,

@@ -19,7 +19,7 @@ from victim_api.schema import daily, usage
 Kind = Literal["queries", "unwitnessed", "dry"]
 
 
-class Tally:
+class UsageTally:
     def __init__(self, database: Database, model: bytes) -> None:
         self._database, self._model = database, model
         self._counts: Counter[tuple[str, Kind]] = Counter()

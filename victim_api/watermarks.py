@@ -10,8 +10,6 @@ from dawn.schemes.marks.records import commit_trigger
 from dawn.service.database import Database
 from dawn.service.home import Home
 from dawn.verdict import Entry
-from ledger import accounts
-from ledger.board import Board
 from victim_api import registry
 from victim_api.registry import Registration
 from victim_api.schema import commits, triggers
@@ -52,6 +50,9 @@ def newest(db: sa.Connection, registration: Registration) -> sa.Row | None:
 
 def commit(home: Home, database: Database, name: str | None = None) -> list[tuple[Registration, Entry]]:
     """Commit what is new in each version, and send again whatever the chain has lost."""
+    from ledger import accounts  # slow to import, and a gateway commits only once an hour
+    from ledger.board import Board
+
     board, account, done = Board.of(home), accounts.load_or_create(home.account), []
     for registration in registry.versions(home, name):
         model = registration.commitment

@@ -18,8 +18,6 @@ class Judge(Protocol):
     @property
     def signing_key(self) -> str: ...
 
-    def can(self, feature: str) -> bool: ...
-
     def enrol(self, model: bytes, token: str, seconds: float) -> None: ...
 
     def draw(self, token: str, request: protocol.DrawRequest, seconds: float) -> protocol.Draws: ...
@@ -58,7 +56,7 @@ class Witness:
 
     def _draw(self, model: bytes, client: bytes, hashed: list[bytes]) -> tuple[list[Receipt], float]:
         owner, key = self._registration.stored.owner, self._judge.signing_key
-        request = protocol.DrawRequest(client=client.hex(), commitments=[each.hex() for each in hashed])
+        request = protocol.DrawRequest(client=client.hex(), commitments=[digest.hex() for digest in hashed])
         try:
             reply = self._judge.draw(self._token(model), request, SECONDS)
             drawn = []
@@ -77,8 +75,7 @@ class Witness:
         return drawn, reply.wait
 
     def log_length(self) -> int:
-        """0 if the judge is too old to say."""
-        return self._page(_PAST_THE_END).length if self._judge.can(protocol.DRAW_LOG) else 0
+        return self._page(_PAST_THE_END).length
 
     def log(self, start: int, end: int) -> list[protocol.Logged]:
         logged: list[protocol.Logged] = []

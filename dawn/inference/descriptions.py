@@ -23,9 +23,9 @@ def tidy(typed: dict[str, Any]) -> dict[str, Any]:
         if isinstance(value, str) and name in (*_LISTED, "auth_header"):
             lower = re.sub("[ _]", "-", value.lower())
             alike = (
-                each
-                for each in choices.get(name, ())
-                if each.lower().replace("-", "") == lower.replace("-", "")
+                choice
+                for choice in choices.get(name, ())
+                if choice.lower().replace("-", "") == lower.replace("-", "")
             )
             fields[name] = next(alike, lower)
     if re.fullmatch(r"\d{1,4}", str(fields.get("size"))):
@@ -40,7 +40,9 @@ def _without_route(fields: dict[str, Any]) -> dict[str, Any]:
         path = urlsplit(url).path
     except ValueError:
         return fields
-    if fields.get("format") == "openai" and path.endswith("/v1"):  # the base URL of its clients
+    if fields.get("format") in ("openai", "openai-chat") and path.endswith(
+        "/v1"
+    ):  # the base URL of its clients
         return fields | {"url": url.removesuffix("/v1")}
     for name, wire in FORMATS.items():
         for ending in wire.endings if fields.get("format", name) == name else ():

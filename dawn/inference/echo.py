@@ -38,7 +38,7 @@ def decoded(
 ) -> np.ndarray:
     """By the format's own writer and reader. Raises InvalidInput if that server would refuse the request."""
     wire, served = endpoint.wire, ServedModel(endpoint.model or "model", "1", own, output)
-    described = next((each(served) for each in wire.metadata_routes.values()), {})
+    described = next((describe(served) for describe in wire.metadata_routes.values()), {})
     try:
         wire.ask(_Caller(endpoint.model, endpoint.input, None, sent, output, described), rows, False)
     except _Sent as request:

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import ConfigDict, Field, StringConstraints, field_validator, model_validator
 
 from dawn.inference.formats import FORMATS
 from dawn.inference.formats.wire import WireFormat
@@ -15,6 +15,20 @@ Secret = Annotated[str, matching(r"^[ -~]{1,4096}$", "1 to 4,096 printable ASCII
 
 
 class Endpoint(Message):
+    """Where a prediction API is, and how to speak to it. A bad field raises pydantic's `ValidationError`.
+
+    Attributes:
+        url: Its scheme, host and port, and any prefix of its paths.
+        format: Its wire format, as docs/interfaces.md lists them.
+        model: The model's name in its routes.
+        input: The name of the input tensor, if it cannot be found out.
+        output: The name of the output that holds the scores, likewise.
+        auth_header: The header that carries `auth`.
+        auth: The secret, such as "Bearer abc".
+    """
+
+    model_config = ConfigDict(defer_build=False)  # so that its signature shows its fields
+
     url: Annotated[str, StringConstraints(max_length=200)]
     format: str = "oip"
     model: ModelName | None = None

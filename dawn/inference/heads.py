@@ -37,7 +37,7 @@ def with_scores(proto: onnx.ModelProto, runner: Runner, output: str | None, has_
     """Whether `proto`, which `runner` runs, had to be changed."""
     is_quantised = runner.outputs.get(output or "") in _QUANTISED or (
         set(runner.outputs.values()) & set(_QUANTISED)
-        and not any("float" in each for each in runner.outputs.values())
+        and not any("float" in datatype for datatype in runner.outputs.values())
     )
     name = runner.choose(output, _QUANTISED) if is_quantised else runner.choose(output)
     first, maker = runner.first_row(name), onnx_tables.source(proto.graph, name)
@@ -63,8 +63,15 @@ def with_scores(proto: onnx.ModelProto, runner: Runner, output: str | None, has_
     return True
 
 
-def with_embedding(proto: onnx.ModelProto, runner: Runner, output: str | None, pooling: Pooling) -> None:
-    """Every other output goes, since it would give the untinted vector away."""
+def with_embedding(
+    proto: onnx.ModelProto,
+    runner: Runner,
+    output: str | None,
+    pooling: Pooling,
+    normalises: bool = False,
+    width: int | None = None,
+) -> None:
+    """Pool, scale to length 1, and cut to `width`. Every other output would give the untinted vector away."""
     name = runner.choose(
         output
         or ("last_hidden_state" if pooling != "none" and "last_hidden_state" in runner.outputs else None)
@@ -87,9 +94,23 @@ def with_embedding(proto: onnx.ModelProto, runner: Runner, output: str | None, p
             "Div", graph.rows(summed, first.shape[-1]), graph("Max", graph.across("ReduceSum", mask), 1.0)
         )
 
+    def scaled(graph: Graph, plain: str) -> str:
+        vectors = graph.rows(graph.floats(plain), first.shape[-1])
+        length = graph("Sqrt", graph.across("ReduceSum", graph("Mul", vectors, vectors)))
+        return graph("Div", vectors, graph("Max", length, 1e-12))
+
     if pooling != "none":
         _replace(proto, name, first.shape[-1], pooled)
-    kept = [each for each in proto.graph.output if each.name == name]
+    if normalises and (pooling != "none" or abs(np.linalg.norm(first) - 1) > 1e-3):
+        _replace(proto, name, first.shape[-1], scaled)
+    if width and width < first.shape[-1]:
+        _replace(
+            proto,
+            name,
+            width,
+            lambda graph, plain: graph("Gather", graph.floats(plain), np.arange(width), axis=1),
+        )
+    kept = [declared for declared in proto.graph.output if declared.name == name]
     del proto.graph.output[:]
     proto.graph.output.extend(kept)
 

@@ -13,7 +13,7 @@ from hashlib import sha256
 from urllib.parse import urlsplit
 
 from dawn import limits
-from dawn.errors import Faulted, InvalidInput, Unavailable, Unreached
+from dawn.errors import Faulted, InvalidInput, ReplyLost, Unavailable, Unreached
 
 IPAddress = ipaddress.IPv4Address | ipaddress.IPv6Address
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
@@ -51,7 +51,7 @@ def public_only(allowed: tuple[Network, ...] = ()) -> Policy:
 def resolve(host: str, port: int, policy: Policy | None) -> list[str]:
     """The addresses that may be dialled. They are dialled as they are, so DNS is not asked twice."""
     found = [str(entry[4][0]) for entry in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
-    admitted = [each for each in found if policy is None or policy(ipaddress.ip_address(each))]
+    admitted = [candidate for candidate in found if policy is None or policy(ipaddress.ip_address(candidate))]
     if not admitted:
         raise InvalidInput(f"{host} is not a public address, and the judge's operator has not allowed it")
     return admitted
@@ -80,7 +80,7 @@ def request(
     parts = urlsplit(url)
     host, secure = parts.hostname or "", parts.scheme == "https"
     port, origin = parts.port or (443 if secure else 80), f"{parts.scheme}://{parts.netloc}"
-    connection = http.client.HTTPConnection(host, port)
+    connection, is_sent = http.client.HTTPConnection(host, port), False
     try:
         plain = _connect(resolve(host, port, policy), port, seconds)
         # A socket's timeout restarts with every byte; this timer bounds the whole exchange.
@@ -96,6 +96,7 @@ def request(
                 shown = wrapped.getpeercert(binary_form=True) if wrapped else None
                 target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
                 sent = {"Host": parts.netloc, "Connection": "close", **(headers or {})}
+                is_sent = True
                 with suppress(BrokenPipeError, ConnectionResetError):  # it may have refused early
                     connection.request(method, target, body, sent)
                 with connection.getresponse() as response:
@@ -110,9 +111,11 @@ def request(
             finally:
                 timer.cancel()
     except (TimeoutError, http.client.HTTPException):
-        raise Unavailable(f"{origin} sent no whole HTTP reply within {seconds:g} s") from None
+        raise (ReplyLost if is_sent else Unavailable)(
+            f"{origin} sent no whole HTTP reply within {seconds:g} s"
+        ) from None
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", None) or type(error).__name__
-        raise Unreached(f"cannot reach {origin}: {cause}") from None
+        raise (ReplyLost if is_sent else Unreached)(f"cannot reach {origin}: {cause}") from None
     finally:
         connection.close()

@@ -7,17 +7,16 @@ from typing import Self
 
 import numpy as np
 
-from dawn import inputs, limits
+from dawn import inputs, limits, outputs
 from dawn.commitments import ModelCard
 from dawn.errors import InvalidInput, one_line
-from dawn.inference import onnx_file, signature
+from dawn.inference import independence, onnx_file, signature
 from dawn.inference.notes import Notes
 from dawn.inference.sessions import open_session
 from dawn.inference.tokens import Tokens
 from dawn.inputs.kind import Tokenize
 from dawn.inputs.spec import InputSpec, Scale
-from dawn.outputs import embedding
-from dawn.outputs.answers import SCORE_NAMES
+from dawn.outputs.kind import OutputKind, OutputSpec
 
 _BATCH_VALUES = 1 << 18  # keeps the activations of one run small
 _BATCH_TOKENS = 1024
@@ -37,21 +36,26 @@ class Runner:
         self._session = session = open_session(file, threads)
         self.notes = Notes.of(session.get_modelmeta().custom_metadata_map)
         self.input = spec or signature.input_of(session, file, self.notes, shape, scale)
-        self.tokenize: Tokenize | None = Tokens(self.notes.tokenizer) if self.notes.tokenizer else None
+        self.tokenize = Tokens(self.notes.tokenizer) if self.notes.tokenizer else None
         self.input_kind = inputs.of(self.input).using(self.tokenize)
-        self.outputs = {each.name: signature.datatype(each) for each in session.get_outputs()}
-        self._taken = {each.name: each for each in session.get_inputs()}
+        self.outputs = {tensor.name: signature.datatype(tensor) for tensor in session.get_outputs()}
+        self._taken = {tensor.name: tensor for tensor in session.get_inputs()}
         if not self._taken or (self.input_kind.is_tensor and len(self._taken) != 1):
             raise InvalidInput("the model's inputs are not those of its card")
         rank = len(session.get_inputs()[0].shape)
         self._has_batch = not self.input_kind.is_tensor or rank != len(self.input.shape)
         batch = (session.get_inputs()[0].shape or [None])[0] if self._has_batch else 1
         self._fixed_batch = batch if isinstance(batch, int) and batch > 0 else None
+        self._may_mix_rows = independence.graph_may_mix_rows(onnx_file.parse(file))
+        self._independent: dict[str, bool] = {}
+
+    @property
+    def output_kind(self) -> OutputKind:
+        return outputs.of(OutputSpec(kind=self.notes.output_kind))
 
     def choose(self, output: str | None, types: Sequence[str] = ("float32", "float64", "float16")) -> str:
         scored = [name for name, datatype in self.outputs.items() if datatype in types]
-        names = embedding.NAMES if self.notes.embedding else SCORE_NAMES
-        usual = [name for name in scored if name in names]
+        usual = [name for name in scored if name in self.output_kind.usual_names]
         choice = [name for name in scored if name == output] if output else usual[:1] or scored
         if not scored:
             raise InvalidInput(
@@ -77,9 +81,22 @@ class Runner:
                     self._fixed_batch = None
         return first[:1] if (self._fixed_batch or 1) > 1 else first
 
+    def _are_rows_independent(self, output: str) -> bool:
+        if output not in self._independent:
+            together = partial(self._in_batches, output=output, together=True)
+            self._independent[output] = not self._may_mix_rows and (
+                self._fixed_batch == 1 or independence.answers_ignore_mates(together, self.input_kind)
+            )
+        return self._independent[output]
+
     def run(self, rows: np.ndarray, output: str) -> np.ndarray:
-        """One output for any number of rows, flattened to (n, values)."""
-        parts, batches = [], list(self._batches(rows))
+        """One output for any number of rows, flattened to (n, values). No row sways another's values."""
+        has_mates = len(rows) > 1 and (bool(self._fixed_batch) or 2 * rows[0].size <= _BATCH_VALUES)
+        return self._in_batches(rows, output, has_mates and self._are_rows_independent(output))
+
+    def _in_batches(self, rows: np.ndarray, output: str, together: bool) -> np.ndarray:
+        """A batch of a fixed size is filled up with repeats."""
+        parts, batches = [], list(self._batches(rows) if together else np.arange(len(rows))[:, None])
         for chosen in batches:
             size = self._fixed_batch or len(chosen)
             is_whole = (
@@ -90,7 +107,7 @@ class Runner:
                 parts.append(values.reshape(size, -1)[: len(chosen)])
             except ValueError:
                 raise InvalidInput("the model does not give a row for each input") from None
-        if len({each.shape[1] for each in parts}) > 1:
+        if len({part.shape[1] for part in parts}) > 1:
             raise InvalidInput("the model's rows differ in length")
         return np.concatenate(parts)[np.argsort(np.concatenate(batches))]
 
@@ -127,8 +144,18 @@ class Runner:
             return fed[name].ravel() if len(declared.shape) == 1 else fed[name].reshape(len(fed[name]), -1)
         values = 0 * fed["input_ids"] if name == "token_type_ids" else fed[name]
         if isinstance(length := declared.shape[1], int):  # a longer text would fail, and not be cut silently
-            values = np.pad(values, [(0, 0), (0, length - values.shape[1])])
+            assert self.tokenize is not None
+            filler = self.tokenize.pad_id if name == "input_ids" else 0
+            values = _padded(values, fed["attention_mask"], length, filler, self.tokenize.pads_left)
         return values.astype(signature.datatype(declared))
+
+
+def _padded(values: np.ndarray, mask: np.ndarray, length: int, filler: int, on_left: bool) -> np.ndarray:
+    padded = np.full((len(values), length), filler)
+    for row, own, count in zip(padded, values, mask.sum(axis=1).tolist(), strict=True):
+        start = length - count if on_left else 0
+        row[start : start + count] = own[:count]
+    return padded
 
 
 class Model(Runner):
@@ -155,9 +182,21 @@ class Model(Runner):
                 f"the model must give one score a class, for 2 to {limits.CLASSES}, not for {self.classes}"
             )
 
+    @property
+    def answers(self) -> OutputSpec:
+        return OutputSpec(kind=self.notes.output_kind, width=self.classes)
+
     @classmethod
     def of(cls, file: bytes, card: ModelCard, threads: int = 1) -> Self:
         return cls(file, card.output, threads=threads, spec=card.input)
+
+    def are_rows_independent(self) -> bool:
+        """Whether a row is known to get the same scores beside other rows as alone."""
+        return super()._are_rows_independent(self.output)
+
+    def _are_rows_independent(self, output: str) -> bool:
+        """Its other outputs are run as its scores are, so that a label is rounded as they were."""
+        return self.are_rows_independent()
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """The scores as the model gives them: probabilities or logits."""
@@ -165,6 +204,17 @@ class Model(Runner):
         if scores.shape[1] != self.classes or not np.isfinite(scores).all():
             raise InvalidInput("the model's scores for this input are not finite numbers, one a class")
         return scores
+
+
+def answerable(model: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+    """The numbers of the rows that the model takes. A retrained one may no longer know some category."""
+    try:
+        model(rows)
+    except InvalidInput:
+        if not (half := len(rows) // 2):
+            return np.arange(0)
+        return np.concatenate([answerable(model, rows[:half]), half + answerable(model, rows[half:])])
+    return np.arange(len(rows))
 
 
 def tokenizer_of(model: Callable[[np.ndarray], np.ndarray]) -> Tokenize | None:

@@ -15,10 +15,15 @@ class Notes(Message):
     tokenizer: str | None = None  # a tokenizer.json
     labels: list[str] | None = None
     embedding: bool | None = None
+    kind: str | None = None  # of output, if it is neither class scores nor an embedding
     scale: Scale | None = None
     resize: Resize | None = None
     single: Single | None = None  # what the owner's file gave in place of two scores
     flat: bool | None = None  # whether that was of shape [n], and not [n, 1]
+
+    @property
+    def output_kind(self) -> str:
+        return self.kind or ("embedding" if self.embedding else "classes")
 
     @classmethod
     def of(cls, metadata: dict[str, str]) -> Self:
@@ -26,6 +31,6 @@ class Notes(Message):
 
 
 def add(proto: onnx.ModelProto, notes: Notes) -> None:
-    metadata = {each.key: each.value for each in proto.metadata_props}
+    metadata = {entry.key: entry.value for entry in proto.metadata_props}
     merged = Notes.of(metadata).model_copy(update={name: value for name, value in notes if value is not None})
     onnx.helper.set_model_props(proto, metadata | {KEY: merged.to_bytes().decode()})

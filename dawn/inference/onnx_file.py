@@ -31,7 +31,9 @@ def read(path: Path) -> bytes:
 
 def check_self_contained(file: bytes) -> None:
     _check_size(len(file))
-    if any(tensor.data_location == onnx.TensorProto.EXTERNAL for tensor in _tensors(parse(file))):
+    if any(
+        tensor.data_location == onnx.TensorProto.EXTERNAL for tensor in _every(onnx.TensorProto, parse(file))
+    ):
         raise InvalidInput("the model refers to weights in another file, which its commitment does not cover")
 
 
@@ -74,12 +76,17 @@ def parse(file: bytes, what: str = "the model") -> onnx.ModelProto:
     return graph
 
 
-def _tensors(message: Any) -> Iterator[onnx.TensorProto]:
-    """Every tensor, wherever it hides: subgraphs, functions, attributes, sparse values."""
-    if isinstance(message, onnx.TensorProto):
+def operators(file: bytes) -> set[str]:
+    return {node.op_type for node in _every(onnx.NodeProto, parse(file))}
+
+
+def _every(kind: Any, message: Any) -> Iterator[Any]:
+    """Every tensor or node, wherever it hides: subgraphs, functions, attributes, sparse values."""
+    if isinstance(message, kind):
         yield message
+    if isinstance(message, onnx.TensorProto):
         return
     for field, value in message.ListFields():
         if field.message_type is not None:
             for child in [value] if isinstance(value, Message) else value:
-                yield from _tensors(child)
+                yield from _every(kind, child)

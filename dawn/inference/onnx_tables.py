@@ -21,7 +21,7 @@ _TRACER = 20_000  # and up: numbers that are exact in float32, and fit int16
 
 
 def attributes(node: onnx.NodeProto) -> dict[str, Any]:
-    return {each.name: helper.get_attribute_value(each) for each in node.attribute}
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
 
 
 def source(graph: onnx.GraphProto, tensor: str) -> onnx.NodeProto | None:
@@ -34,7 +34,9 @@ def source(graph: onnx.GraphProto, tensor: str) -> onnx.NodeProto | None:
 
 
 def label_source(graph: onnx.GraphProto) -> onnx.NodeProto | None:
-    labelled = [each.name for each in graph.output if each.type.tensor_type.elem_type in _LABEL_TYPES]
+    labelled = [
+        declared.name for declared in graph.output if declared.type.tensor_type.elem_type in _LABEL_TYPES
+    ]
     return source(graph, labelled[0]) if labelled else None
 
 
@@ -49,8 +51,8 @@ def class_labels(file: bytes) -> list[str] | None:
                 return list(
                     map(str, (values.astype(np.int64) if values.dtype.kind in "bf" else values).tolist())
                 )
-    for each in [node] if node else graph.node:
-        for name, values in attributes(each).items():
+    for source in [node] if node else graph.node:
+        for name, values in attributes(source).items():
             if name.startswith("classlabels_"):
                 return list(map(str, _decoded(values)))
     return None
@@ -58,7 +60,7 @@ def class_labels(file: bytes) -> list[str] | None:
 
 def every_category(file: bytes) -> set[str]:
     nodes = (node for node in parse(file).graph.node if node.op_type in _ENCODERS)
-    return {each for node in nodes for each in _keys(node) if isinstance(each, str)}
+    return {key for node in nodes for key in _keys(node) if isinstance(key, str)}
 
 
 def categories(
@@ -85,7 +87,7 @@ def categories(
 
 
 def _decoded(values: list[Any]) -> list[Any]:
-    return [each.decode(errors="replace") if isinstance(each, bytes) else each for each in values]
+    return [value.decode(errors="replace") if isinstance(value, bytes) else value for value in values]
 
 
 def _keys(node: onnx.NodeProto) -> list[Any]:
@@ -115,7 +117,7 @@ def _values_of(
     if not wanted:
         return feed
     outputs = [onnx.ValueInfoProto(name=name) for name in wanted]
-    constants = [each for each in proto.graph.initializer if each.name in needed]
+    constants = [tensor for tensor in proto.graph.initializer if tensor.name in needed]
     part = helper.make_graph(kept[::-1], "part", proto.graph.input, outputs, constants)
     file = helper.make_model(part, opset_imports=proto.opset_import, ir_version=max(4, proto.ir_version))
     session = open_session(file.SerializeToString())

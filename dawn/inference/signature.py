@@ -27,15 +27,15 @@ def has_batch(session: Any) -> bool:
         return True
     if len(first.shape) < 2 or not isinstance(first.shape[0], int) or first.shape[0] == 1:
         return len(first.shape) >= 2
-    starts = (each.shape[0] if each.shape else None for each in session.get_outputs())
-    return any(each == first.shape[0] or not isinstance(each, int) for each in starts)
+    starts = (declared.shape[0] if declared.shape else None for declared in session.get_outputs())
+    return any(start == first.shape[0] or not isinstance(start, int) for start in starts)
 
 
 def input_of(
     session: Any, file: bytes, notes: Notes, shape: Sequence[int] | None, scale: Scale | None
 ) -> InputSpec:
     taken = session.get_inputs()
-    names = {each.name for each in taken}
+    names = {tensor.name for tensor in taken}
     if not taken:
         raise InvalidInput("the model takes no input")
     if notes.tokenizer or set(TOKEN_INPUTS[:2]) <= names:
@@ -74,16 +74,20 @@ def _width(tensor: Any) -> int:
 
 
 def _columns(taken: Sequence[Any], file: bytes) -> InputSpec:
-    described = [{"name": each.name, "datatype": datatype(each), "width": _width(each)} for each in taken]
-    columns = [Column.parse(each, "the model's input") for each in described]
-    known = onnx_tables.categories(file, columns, {each.name: len(each.shape) for each in taken})
+    described = [
+        {"name": tensor.name, "datatype": datatype(tensor), "width": _width(tensor)} for tensor in taken
+    ]
+    columns = [Column.parse(column, "the model's input") for column in described]
+    known = onnx_tables.categories(file, columns, {tensor.name: len(tensor.shape) for tensor in taken})
     for at, column in enumerate(columns):
         own = [known.get((column.name, place), []) for place in range(column.width)]
-        missing = next((name for name in ("nan", "None") if any(name in each for each in own)), "")
-        usable = [[value for value in each if len(str(value).encode()) <= limits.CELL_BYTES] for each in own]
-        shown = tuple(tuple(each[:_SHOWN_CATEGORIES]) for each in usable)
+        missing = next((name for name in ("nan", "None") if any(name in tensor for tensor in own)), "")
+        usable = [
+            [value for value in tensor if len(str(value).encode()) <= limits.CELL_BYTES] for tensor in own
+        ]
+        shown = tuple(tuple(tensor[:_SHOWN_CATEGORIES]) for tensor in usable)
         columns[at] = column.model_copy(update={"known": shown if any(shown) else (), "missing": missing})
-    size = sum(each.size for each in columns)
+    size = sum(column.size for column in columns)
     return InputSpec.parse(
         {"name": "input", "datatype": "uint8", "shape": [size], "columns": columns}, "the model's input"
     )

@@ -9,8 +9,6 @@ from dawn.inference.endpoint import Endpoint
 from dawn.inputs.kind import Layout, Preparation, Size
 from dawn.inputs.spec import Scale
 
-__all__ = ["Endpoint", "Labels", "Suspect"]
-
 Labels = Literal["index", "index-from-1", "names", "derived"]
 
 
@@ -20,7 +18,6 @@ class Suspect(Endpoint):
     layout: Layout = "same"
     size: Size | None = None
     labels: Labels | None = None
-    batch: int = Field(default=32, ge=1, le=256)  # has no effect: each input travels alone
     requests_per_second: float = Field(default=50, ge=0.01, le=1000)
 
     @field_validator("url")

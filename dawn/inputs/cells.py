@@ -1,7 +1,7 @@
 """Named columns, and texts as rows of bytes."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,17 @@ def matched(wanted: Sequence[str], given: Iterable[str]) -> list[str]:
     return found
 
 
+def numbered(given: Collection[str]) -> list[str]:
+    """The names in order, if they count the columns from 0 or from 1."""
+    for first in (0, 1):
+        if set(order := [str(first + at) for at in range(len(given))]) == set(given):
+            return order
+    raise InvalidInput(
+        "the model's columns have no names, so these cannot be matched: send rows as lists in the order of "
+        "training, or have the model's owner name the columns with --columns"
+    )
+
+
 def listed(values: Any) -> list[Any]:
     """One value for each row, from a bare value, a list, or a tensor with one column."""
     values = values.tolist() if isinstance(values, np.ndarray) else values
@@ -39,9 +50,9 @@ def listed(values: Any) -> list[Any]:
 
 def padded(texts: Sequence[str], size: int, what: str) -> np.ndarray:
     encoded = [text.encode(errors="replace") for text in texts]
-    if any(len(each) > size for each in encoded):
+    if any(len(data) > size for data in encoded):
         raise TooLarge(f"{what} may have at most {size:,} bytes")
-    joined = bytearray().join(each.ljust(size, _PADDING) for each in encoded)
+    joined = bytearray().join(data.ljust(size, _PADDING) for data in encoded)
     return np.frombuffer(joined, np.uint8).reshape(len(encoded), size)
 
 

@@ -14,9 +14,10 @@ from dawn.bundles import Arrays
 from dawn.errors import InvalidInput, TooLarge, one_line
 from dawn.graphs import Graph
 from dawn.inputs import cells, steps
-from dawn.inputs.kind import TOLERATED_NOISE, InputKind, Preparation, canonical, check_row_count
+from dawn.inputs.kind import TOLERATED_NOISE, Preparation, canonical, check_row_count
 from dawn.inputs.mapping import Mapping, MappingSpec, NoisyRows
 from dawn.inputs.spec import Column, InputSpec
+from dawn.inputs.tabular import Tabular
 
 _CATEGORIES = 32  # of a column, that are features
 _RELATIVE = 0.001
@@ -50,7 +51,7 @@ class _Cell(NamedTuple):
     def written(self, values: list[Any]) -> np.ndarray:
         if self.is_text:
             return cells.padded(list(map(self._category, values)), limits.CELL_BYTES, "a category")
-        exact = not self.is_real and all(type(each) is int and abs(each) < 2**63 for each in values)
+        exact = not self.is_real and all(type(value) is int and abs(value) < 2**63 for value in values)
         if (given := np.array(values, np.int64) if exact else numbers(values)).ndim != 1:
             raise InvalidInput("it takes one number for each row")
         if not self.is_real and np.isnan(given).any():
@@ -66,19 +67,19 @@ class _Cell(NamedTuple):
         return str(value)
 
 
-class Columns(InputKind):
-    suits_trees, is_tensor = True, False
+class Columns(Tabular):
+    is_tensor = False
 
     def __init__(self, spec: InputSpec) -> None:
         super().__init__(spec)
         self._columns = spec.columns or ()
-        places = [(each, at) for each in self._columns for at in range(each.width)]
-        ends = list(accumulate(each.size // each.width for each, _ in places))
+        places = [(column, at) for column in self._columns for at in range(column.width)]
+        ends = list(accumulate(column.size // column.width for column, _ in places))
         self._cells = [
             _Cell(*place, slice(start, end))
             for place, start, end in zip(places, [0, *ends], ends, strict=False)
         ]
-        self.names = spec.names or [each.name + f"_{at}" * (each.width > 1) for each, at in places]
+        self.names = spec.names or [column.name + f"_{at}" * (column.width > 1) for column, at in places]
 
     @staticmethod
     def fits(spec: InputSpec) -> bool:
@@ -98,12 +99,13 @@ class Columns(InputKind):
         return self._packed([[row[at] for row in rows] for at in range(len(self.names))])
 
     def from_columns(self, columns: dict[str, Any]) -> np.ndarray:
-        own = [each.name for each in self._columns]
+        own = [column.name for column in self._columns]
         if columns.keys() == set(own):  # the file's own inputs, of which some may be blocks
-            blocks = (np.array(columns[each.name], object) for each in self._columns)
+            blocks = (np.array(columns[column.name], object) for column in self._columns)
             try:
                 parts = [
-                    block.reshape(-1, each.width).T for block, each in zip(blocks, self._columns, strict=True)
+                    block.reshape(-1, column.width).T
+                    for block, column in zip(blocks, self._columns, strict=True)
                 ]
             except ValueError:
                 raise InvalidInput("an input does not have as many columns as the model's") from None
@@ -125,19 +127,43 @@ class Columns(InputKind):
                 raise type(error)(f"the column {one_line(name, 60)}: {error}") from None
         return np.hstack(parts)
 
+    def as_argument(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        return self.to_columns(rows)
+
+    def as_tensors(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        return self.to_columns(rows)
+
     def to_columns(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         return {name: cell.read(rows) for name, cell in zip(self.names, self._cells, strict=True)}
+
+    def split(self, rows: np.ndarray) -> list[np.ndarray]:
+        return [cell.read(rows) for cell in self._cells]
+
+    def with_values(self, rows: np.ndarray, column: int, values: np.ndarray) -> None:
+        rows[:, self._cells[column].span] = self._cells[column].written(values.tolist())
+
+    def is_category(self, column: int) -> bool:
+        return self._cells[column].is_text or bool(self._cells[column].known)
+
+    def stand_ins(self, column: int) -> Sequence[str | int]:
+        return self._cells[column].known
+
+    def _flat_origins(self, settings: Arrays) -> np.ndarray:
+        widths = [
+            len(_categories(settings, at)) if cell.is_text else 1 for at, cell in enumerate(self._cells)
+        ]
+        return np.repeat(np.arange(len(widths)), widths)
 
     @property
     def tensors(self) -> dict[str, np.dtype]:
         return {
-            each.name: np.dtype(object if each.datatype == "string" else each.datatype)
-            for each in self._columns
+            column.name: np.dtype(object if column.datatype == "string" else column.datatype)
+            for column in self._columns
         }
 
     def feed(self, rows: np.ndarray) -> list[np.ndarray]:
         read = iter(self.to_columns(rows).values())
-        return [np.stack([next(read) for _ in range(each.width)], axis=1) for each in self._columns]
+        return [np.stack([next(read) for _ in range(column.width)], axis=1) for column in self._columns]
 
     def calibrate(self, sample: np.ndarray | None, noise: float | None) -> MappingSpec | None:
         if sample is None:
@@ -157,31 +183,36 @@ class Columns(InputKind):
         """With a number for each category, so that a row with another is no copy."""
         columns = self.to_columns(rows).values()
         coded = [
-            [zlib.crc32(text.encode()) % 1021 for text in each] if each.dtype == object else each
-            for each in columns
+            [zlib.crc32(text.encode()) % 1021 for text in column] if column.dtype == object else column
+            for column in columns
         ]
         return np.array(coded, float).T
+
+    def coordinates(self, rows: np.ndarray) -> np.ndarray:
+        return self._coded(rows)
 
     def fit_features(self, sample: np.ndarray, random: np.random.Generator) -> Arrays:
         settings = {}
         for at, values in enumerate(self.to_columns(sample).values()):
             if values.dtype == object:
-                common = [name for name, _ in Counter(values).most_common(_CATEGORIES)]
+                counts = Counter(values).most_common(_CATEGORIES)
+                common = [name for name, count in counts if count >= limits.COMMON_ROWS] or [""]
                 settings[f"categories.{at}"] = cells.padded(common, limits.CELL_BYTES, "a category")
         return settings | steps.fit(self.flat(sample, settings), random)
 
     def flat(self, rows: np.ndarray, settings: Arrays) -> np.ndarray:
         parts = [
-            each[:, None] == np.array(_categories(settings, at), object)
-            if each.dtype == object
-            else each[:, None]
-            for at, each in enumerate(self.to_columns(rows).values())
+            values[:, None] == np.array(_categories(settings, at), object)
+            if values.dtype == object
+            else values[:, None]
+            for at, values in enumerate(self.to_columns(rows).values())
         ]
         return np.hstack(parts, dtype=np.float32, casting="unsafe")
 
     def features(self, graph: Graph, inputs: Sequence[str], settings: Arrays) -> str:
         blocks = {
-            each.name: graph.rows(name, each.width) for each, name in zip(self._columns, inputs, strict=True)
+            column.name: graph.rows(name, column.width)
+            for column, name in zip(self._columns, inputs, strict=True)
         }
         parts = []
         for at, cell in enumerate(self._cells):
@@ -231,6 +262,13 @@ class Columns(InputKind):
                 else drawn.tolist()
             )
         return self._packed(columns)
+
+    def odd_examples(self, count: int) -> list[np.ndarray]:
+        batches = [self.examples(count)[::-1].copy() for _ in range(3)]
+        for batch, value in zip(batches, (1e4, -1e4, np.nan), strict=True):
+            for column in (at for at, cell in enumerate(self._cells) if cell.is_real):
+                self.with_values(batch, column, np.array([value]))
+        return batches
 
 
 def _categories(settings: Arrays, at: int) -> list[str]:

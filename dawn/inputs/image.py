@@ -1,7 +1,8 @@
 """An image, in grey or colour, with its channels first or last."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -11,12 +12,13 @@ from dawn.errors import TooLarge
 from dawn.graphs import Graph
 from dawn.inputs import pixels
 from dawn.inputs.image_mapping import NoisyImages
-from dawn.inputs.kind import TOLERATED_NOISE, InputKind, Preparation, check_row_count
+from dawn.inputs.kind import TOLERATED_NOISE, InputKind, Part, Preparation, check_row_count
 from dawn.inputs.mapping import Mapping, MappingSpec, NoisyRows
 from dawn.inputs.spec import InputSpec
 
 _GREY_LEVELS = 1.5
 _POOLED = 16
+_SMALL_SIDE = 32  # up to which each pixel is a part of its own
 
 
 class Image(InputKind):
@@ -53,12 +55,58 @@ class Image(InputKind):
         )
 
     def fit_features(self, sample: np.ndarray, random: np.random.Generator) -> Arrays:
-        return {}
+        """The range of a pixel. A few damaged images in the sample do not widen it."""
+        darkest, brightest = _extremes(sample)
+        return {"range": np.array([np.quantile(darkest, 0.01), np.quantile(brightest, 0.99)], np.float32)}
+
+    def completed(self, settings: Arrays, probes: np.ndarray) -> Arrays:
+        """A design without a range gets its probes', with a margin so that no ordinary answer changes."""
+        if "range" in settings:
+            return settings
+        darkest, brightest = _extremes(probes)
+        low, high = float(darkest.min()), float(brightest.max())
+        return settings | {"range": np.array([low - (high - low) / 4, high + (high - low) / 4], np.float32)}
+
+    def parts(self, sample: np.ndarray, settings: Arrays) -> Iterator[Part]:
+        """Each patch, channel, line and column of pixels."""
+        low, high = settings["range"]
+
+        def inverted(number: int, rows: np.ndarray) -> list[np.ndarray]:
+            opposite = np.where(rows > (low + high) / 2, low, high).astype(rows.dtype)
+            return [np.where(self._covered([number]), opposite, rows)]
+
+        return (Part(at, partial(inverted, at)) for at in range(self._numbering()[-1].max() + 1))
+
+    def blinded(self, settings: Arrays, numbers: Collection[int]) -> Arrays:
+        return settings | {"unread": self._covered(numbers) | settings.get("unread", False)}
+
+    def _numbering(self) -> list[np.ndarray]:
+        """For each sort of part, the number of the one that holds each value, with the channels last."""
+        _, height, width, channels = pixels.channels_last(self.empty()).shape
+        lines, columns = np.arange(height)[:, None, None], np.arange(width)[:, None]
+        down, across = (
+            own // (1 if len(own) <= _SMALL_SIDE else math.ceil(len(own) / _POOLED))
+            for own in (lines, columns)
+        )
+        numbering = [down * (across.max() + 1) + across]
+        for own in (np.arange(channels), lines, columns):
+            numbering.append(own + numbering[-1].max() + 1)
+        return numbering
+
+    def _covered(self, numbers: Collection[int]) -> np.ndarray:
+        """Which values of an input lie in these parts."""
+        covered = np.zeros((1, *self.spec.shape), bool)
+        for own in self._numbering():
+            pixels.channels_last(covered)[0] |= np.isin(own, list(numbers))
+        return covered[0]
 
     def features(self, graph: Graph, inputs: Sequence[str], settings: Arrays) -> str:
-        """Pixels, pooled to about 16 by 16."""
+        """Pixels, held within their range and then pooled to about 16 by 16. A NaN counts as the darkest."""
         _, height, width, channels = pixels.channels_last(self.empty()).shape
+        low, high = map(float, settings["range"])
+        ceiling = np.where(settings.get("unread", False), low, high).astype(np.float32)
         planes = graph("Reshape", graph.floats(inputs[0]), np.array([-1, *self.spec.shape], np.int64))
+        planes = graph("Where", graph("Greater", planes, low), graph("Min", planes, ceiling), low)
         if pixels.layout_of(self.spec.shape) == "channels-last":
             planes = graph("Transpose", planes, perm=[0, 3, 1, 2])
         planes = graph("Reshape", planes, np.array([-1, channels, height, width], np.int64))
@@ -95,6 +143,13 @@ class Image(InputKind):
 
     def received(self, prepared: np.ndarray, wanted: Preparation) -> np.ndarray:
         return self.from_files(list(map(pixels.encode, prepared))) if wanted.as_files else self.rows(prepared)
+
+
+def _extremes(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the greatest value of each image, with 0 in place of one that is not finite."""
+    flat = images.reshape(len(images), -1)
+    least, greatest = np.nan_to_num(np.array([flat.min(axis=1), flat.max(axis=1)], float), posinf=0, neginf=0)
+    return least, greatest
 
 
 def _like(model: np.ndarray, values: np.ndarray) -> np.ndarray:

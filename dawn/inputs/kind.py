@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -33,6 +33,15 @@ class Preparation:
     scale: Scale | None = None
     layout: Layout = "same"
     size: Size | None = None
+
+
+@dataclass(frozen=True)
+class Part:
+    """A part of an input that a tint's features read: a column, a patch of pixels or a word."""
+
+    number: int  # by which `blinded` knows it
+    variants: Callable[[np.ndarray], list[np.ndarray]]  # copies of some rows, with only this part changed
+    is_ordered: bool = False  # whether the variants set it to ever higher values
 
 
 class InputKind(ABC):
@@ -74,14 +83,10 @@ class InputKind(ABC):
         return self.rows(array)
 
     def from_columns(self, columns: dict[str, Any]) -> np.ndarray:
-        """By name. If the model's columns have no names: by number, or else in the order given."""
+        """By name, or by number if the model's columns have no names. Their order is never trusted."""
         if len(columns) == 1 and (len(self.names) != 1 or self.size > 1):
             return self.request_rows(*columns.values())
-        if self.names:
-            order = cells.matched(self.names, columns)
-        else:
-            numbered = all(name.isdecimal() and len(name) < 9 for name in columns)
-            order = sorted(columns, key=int) if numbered else list(columns)
+        order = cells.matched(self.names, columns) if self.names else cells.numbered(columns)
         if not order:
             raise InvalidInput("there is no column")
         return self.rows(numbers([cells.listed(columns[name]) for name in order]).swapaxes(0, 1))
@@ -89,6 +94,14 @@ class InputKind(ABC):
     def to_columns(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Nothing, unless the columns have names."""
         return dict(zip(self.names, rows.reshape(len(rows), -1).T, strict=False))
+
+    def as_argument(self, rows: np.ndarray) -> Any:
+        """As a user's own prediction function takes them."""
+        return rows.copy()
+
+    def as_tensors(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """As a client sends them, by name. A text or a column is one value a row."""
+        return {self.spec.name: rows}
 
     def texts(self, rows: np.ndarray) -> list[str]:
         raise InvalidInput("this model does not take text")
@@ -142,7 +155,7 @@ class InputKind(ABC):
         if spec.name == "median":
             assert hidden is not None
             return Median(hidden, np.array(spec.centre, np.float32))
-        size = sum(each.width for each in self.spec.columns or ()) or self.size
+        size = sum(column.width for column in self.spec.columns or ()) or self.size
         if len(spec.noise) not in (1, size) or len(spec.centre) not in (0, size) or min(spec.noise) <= 0:
             raise InvalidInput("the robust mapping needs a positive noise, for all features or for each")
         return self.robust_mapping(key, spec)
@@ -155,10 +168,37 @@ class InputKind(ABC):
 
     @abstractmethod
     def features(self, graph: Graph, inputs: Sequence[str], settings: Arrays) -> str:
-        """Add the nodes that turn `tensors`, here named `inputs`, into one flat row of features each."""
+        """Add the nodes that turn `tensors`, here named `inputs`, into one flat row of features each.
+
+        Every feature is bounded, whatever the input holds.
+        """
+
+    def completed(self, settings: Arrays, probes: np.ndarray) -> Arrays:
+        """A stored design's settings, with any that its release did not write."""
+        return settings
+
+    def parts(self, sample: np.ndarray, settings: Arrays) -> Iterator[Part]:
+        """The parts of an input that the features read and that a model might ignore."""
+        return iter(())
+
+    def blinded(self, settings: Arrays, numbers: Collection[int]) -> Arrays:
+        """Settings for the same features, of which none reads the parts with these numbers."""
+        return settings
+
+    def narrowed(self, settings: Arrays, numbers: Collection[int], random: np.random.Generator) -> Arrays:
+        """As `blinded`, for a design that is not fitted yet, and so can take other features."""
+        return self.blinded(settings, numbers)
+
+    def validity(self, graph: Graph, inputs: Sequence[str]) -> str | None:
+        """For an export, whose clients fill its tensors: 1 for each row that `feed` could give, else NaN."""
+        return None
 
     def flat(self, rows: np.ndarray, settings: Arrays) -> np.ndarray:
         """Plain numbers, for the small models that stand in for a thief's."""
+        return rows.reshape(len(rows), -1)
+
+    def coordinates(self, rows: np.ndarray) -> np.ndarray:
+        """Flat numbers in which near copies lie near each other. They owe nothing to any party's settings."""
         return rows.reshape(len(rows), -1)
 
     # What a judge sends
@@ -194,6 +234,13 @@ class InputKind(ABC):
         values = np.random.default_rng(0).normal(size=(count, *self.spec.shape))
         values *= np.geomspace(0.1, largest, count).reshape(-1, *[1] * len(self.spec.shape))
         return self.rows(values if self.spec.datatype.startswith("float") else np.rint(np.abs(values)) % 128)
+
+    def odd_examples(self, count: int) -> list[np.ndarray]:
+        """Batches that are unlike `examples`, as the rows of another client might be."""
+        batches = [self.examples(count, 1e4)[::-1]]
+        if self.spec.datatype.startswith("float"):
+            batches += [np.full_like(batches[0], value) for value in (-1e4, np.nan)]
+        return batches
 
     def _not_an_image(self) -> InvalidInput:
         return InvalidInput(f"an input of shape {list(self.spec.shape)} is not an image")

@@ -89,7 +89,9 @@ def framed(pixels: np.ndarray, resize: Resize | None) -> np.ndarray:
     if not (resize and resize.short_side):
         return pixels
     margins = [max(0, resize.short_side - side) for side in pixels.shape[1:3]]
-    return np.pad(pixels, [(0, 0), *((each // 2, each - each // 2) for each in margins), (0, 0)], "edge")
+    return np.pad(
+        pixels, [(0, 0), *((margin // 2, margin - margin // 2) for margin in margins), (0, 0)], "edge"
+    )
 
 
 def _fitted(image: Image.Image, width: int, height: int, resize: Resize) -> Image.Image:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from dawn import limits
-from dawn.messages import Added, Growing, Message
+from dawn.messages import Message
 
 Scale = Literal["unit", "signed", "bytes", "imagenet", "mnist"]
 Datatype = Literal["float16", "float32", "float64", "int8", "uint8", "int16", "uint16", "int32", "int64"]
@@ -34,27 +34,27 @@ class Resize(Message):
     resample: Literal[0, 1, 2, 3, 4, 5] = 2  # Pillow's number
 
 
-class InputSpec(Growing):
+class InputSpec(Message):
     """A row of text or of mixed columns is held as bytes, so every kind's batch is one plain array."""
 
     name: str
     datatype: Datatype
     shape: tuple[Annotated[int, Field(ge=1)], ...] = Field(min_length=1, max_length=4)  # of one row
     scale: Scale | None = None  # how an image's pixels become numbers
-    resize: Added[Resize | None] = None
-    text: Added[Literal["tokens", "string"] | None] = None  # what the ONNX file takes of a text
-    columns: Added[tuple[Column, ...] | None] = Field(default=None, min_length=1, max_length=limits.COLUMNS)
-    names: Added[tuple[_Short, ...] | None] = None  # that clients give the columns, in the model's order
+    resize: Resize | None = None
+    text: Literal["tokens", "string"] | None = None  # what the ONNX file takes of a text
+    columns: tuple[Column, ...] | None = Field(default=None, min_length=1, max_length=limits.COLUMNS)
+    names: tuple[_Short, ...] | None = None  # that clients give the columns, in the model's order
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         values = math.prod(self.shape)
         if values > limits.INPUT_VALUES:
             raise ValueError(f"one input may have at most {limits.INPUT_VALUES} values")
-        packed = limits.TEXT_BYTES if self.text else sum(each.size for each in self.columns or ())
+        packed = limits.TEXT_BYTES if self.text else sum(column.size for column in self.columns or ())
         if packed and (self.shape, self.datatype) != ((packed,), "uint8"):
             raise ValueError("its shape is not that of its text or columns")
-        count = sum(each.width for each in self.columns) if self.columns else values
+        count = sum(column.width for column in self.columns) if self.columns else values
         if self.columns and count > limits.COLUMNS:
             raise ValueError(f"a table of mixed columns may have at most {limits.COLUMNS}")
         if self.names is not None and (self.text or len(self.names) != count):

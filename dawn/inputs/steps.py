@@ -22,13 +22,31 @@ def fit(sample: np.ndarray, random: np.random.Generator) -> Arrays:
     if not steps:
         raise InvalidInput("every row of the sample is the same")
     columns, cuts = random.permutation(steps)[:_STEPS].T
-    pairs = random.integers(len(cuts), size=(2, _PRODUCTS))
-    return {"columns": columns.astype(np.int64), "cuts": cuts.astype(np.float32), "pairs": pairs}
+    return _paired(columns.astype(np.int64), cuts.astype(np.float32), random)
+
+
+def _paired(columns: np.ndarray, cuts: np.ndarray, random: np.random.Generator) -> Arrays:
+    return {"columns": columns, "cuts": cuts, "pairs": random.integers(len(cuts), size=(2, _PRODUCTS))}
+
+
+def without(settings: Arrays, dropped: np.ndarray, random: np.random.Generator) -> Arrays:
+    """The other steps, of which there must be some, with new products."""
+    return settings | _paired(settings["columns"][~dropped], settings["cuts"][~dropped], random)
+
+
+def frozen(settings: Arrays, chosen: np.ndarray) -> Arrays:
+    """The same features, with the chosen steps held as they are in the middle of their column."""
+    columns, cuts = settings["columns"], settings["cuts"]
+    middles = {column: np.median(cuts[columns == column]) for column in set(columns.tolist())}
+    is_passed = cuts < np.array([middles[column] for column in columns.tolist()])
+    return settings | {"live": (~chosen).astype(np.float32), "held": (chosen & is_passed).astype(np.float32)}
 
 
 def features(graph: Graph, rows: str, settings: Arrays) -> str:
     # With a line for each column, since Gather copies whole lines far faster than single values.
     values = graph("Gather", graph("Transpose", rows, perm=[1, 0]), settings["columns"])
     steps = graph.floats(graph("Greater", values, settings["cuts"][:, None]))  # a NaN is below them all
-    first, second = (graph("Gather", steps, each) for each in settings["pairs"])
+    if "live" in settings:
+        steps = graph("Add", graph("Mul", steps, settings["live"][:, None]), settings["held"][:, None])
+    first, second = (graph("Gather", steps, pair) for pair in settings["pairs"])
     return graph("Transpose", graph("Concat", steps, graph("Mul", first, second), axis=0), perm=[1, 0])

@@ -7,19 +7,24 @@ import numpy as np
 from dawn.bundles import Arrays
 from dawn.graphs import Graph
 from dawn.inputs import steps
-from dawn.inputs.kind import TOLERATED_NOISE, InputKind
+from dawn.inputs.kind import TOLERATED_NOISE
 from dawn.inputs.mapping import Mapping, MappingSpec, NoisyRows
 from dawn.inputs.spec import InputSpec
+from dawn.inputs.tabular import Tabular
 
 _RELATIVE = 0.001
 
 
-class Table(InputKind):
-    suits_trees = True
-
+class Table(Tabular):
     @staticmethod
     def fits(spec: InputSpec) -> bool:
         return True
+
+    def split(self, rows: np.ndarray) -> list[np.ndarray]:
+        return list(rows.reshape(len(rows), -1).T)
+
+    def with_values(self, rows: np.ndarray, column: int, values: np.ndarray) -> None:
+        np.moveaxis(rows, 0, -1)[np.unravel_index(column, self.spec.shape)] = values
 
     def calibrate(self, sample: np.ndarray | None, noise: float | None) -> MappingSpec | None:
         if sample is None:

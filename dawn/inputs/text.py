@@ -1,7 +1,8 @@
 """A text. Its row is its UTF-8, padded."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from dawn import limits
 from dawn.bundles import Arrays
 from dawn.errors import InvalidInput
 from dawn.graphs import Graph
-from dawn.inputs import cells
-from dawn.inputs.kind import InputKind, Preparation, check_row_count
+from dawn.inputs import cells, terms
+from dawn.inputs.kind import InputKind, Part, Preparation, check_row_count
 from dawn.inputs.mapping import Mapping, MappingSpec
 from dawn.inputs.spec import InputSpec
 
@@ -21,6 +22,7 @@ IDS, MASK = "input_ids", "attention_mask"
 _VOCABULARY = 2048  # the sample's commonest tokens or words, which are the features
 _WORD_BYTES = 64
 _PLAIN_WORDS = 1024
+_HASHED_RUNS = 4093
 _SAYINGS = (
     "please tell me why my card was not accepted today",
     "a warm and funny film with a dull ending",
@@ -46,7 +48,7 @@ class Text(InputKind):
         return self._packed(texts)
 
     def _packed(self, texts: list[Any]) -> np.ndarray:
-        if not texts or not all(isinstance(each, str) for each in texts):
+        if not texts or not all(isinstance(text, str) for text in texts):
             raise InvalidInput("the model takes a text or a list of texts, and not their tokens")
         return cells.padded(texts, limits.TEXT_BYTES, "a text")
 
@@ -60,6 +62,12 @@ class Text(InputKind):
             return self.request_rows([file.decode("utf-8-sig") for file in files])
         except UnicodeDecodeError:
             raise InvalidInput("the model takes UTF-8 text") from None
+
+    def as_argument(self, rows: np.ndarray) -> list[str]:
+        return self.texts(rows)
+
+    def as_tensors(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        return {self.spec.name: np.array(self.texts(rows), object)}
 
     def texts(self, rows: np.ndarray) -> list[str]:
         return cells.unpadded(rows)
@@ -93,7 +101,7 @@ class Text(InputKind):
 
     def fit_features(self, sample: np.ndarray, random: np.random.Generator) -> Arrays:
         words = _commonest([text.split() for text in self.texts(sample)], _VOCABULARY)
-        if not (words := [each for each in words if len(each.encode()) <= _WORD_BYTES]):
+        if not (words := [word for word in words if len(word.encode()) <= _WORD_BYTES]):
             raise InvalidInput("the sample's texts have no word in common")
         settings = {"words": cells.padded(words, _WORD_BYTES, "a word")}
         if self.spec.text == "tokens":
@@ -101,24 +109,71 @@ class Text(InputKind):
             tokens = [own[shown > 0].tolist() for part in parts for own, shown in zip(*part, strict=True)]
             kept = _commonest(tokens, _VOCABULARY)
             settings["tokens"] = np.array(kept, np.int64)
+        else:
+            common = _commonest([terms.split(text) for text in self.texts(sample)], _VOCABULARY)
+            short = [term for term in common if len(term.encode()) <= _WORD_BYTES]
+            settings["terms"] = cells.padded(short, _WORD_BYTES, "a word")
         return settings
+
+    def parts(self, sample: np.ndarray, settings: Arrays) -> Iterator[Part]:
+        """Each term, and each way of spelling terms, since a model of strings ignores unknown words."""
+
+        def changed(change: Callable[[str], str], rows: np.ndarray) -> list[np.ndarray]:
+            texts = (change(text).encode()[: limits.TEXT_BYTES] for text in self.texts(rows))
+            return [self._packed([text.decode(errors="ignore") for text in texts])]
+
+        trials = terms.trials(cells.unpadded(settings["terms"])) if "terms" in settings else {}
+        return (Part(number, partial(changed, change)) for number, change in trials.items())
+
+    def blinded(self, settings: Arrays, numbers: Collection[int]) -> Arrays:
+        known, unread = cells.unpadded(settings["terms"]), set(numbers)
+        kept = [f" {at}" if at in unread else term for at, term in enumerate(known)]  # no term has a space
+        joiners = terms.joiners(unread) | set(settings.get("joiners", np.zeros(0)).tolist())
+        return settings | {
+            "terms": cells.padded(kept, _WORD_BYTES, "a word"),
+            "joiners": np.array(sorted(joiners), np.int64),
+        }
+
+    def validity(self, graph: Graph, inputs: Sequence[str]) -> str | None:
+        """Unlike the features, many models read a negative id, or a mask of 2s or 0s, as a usual one."""
+        if self.spec.text == "string":
+            return None
+        ids, mask = map(graph.floats, inputs)
+        is_odd = graph(
+            "Add",
+            graph("Abs", graph("Mul", mask, graph("Sub", mask, 1.0))),
+            graph("Mul", graph("Relu", graph("Neg", ids)), graph("Abs", mask)),
+        )
+        is_valid = graph(
+            "And",
+            graph("Less", graph.across("ReduceMax", is_odd), 0.5),
+            graph("Greater", graph.across("ReduceMax", mask), 0.5),
+        )
+        return graph("Where", is_valid, 1.0, np.nan)
 
     def features(self, graph: Graph, inputs: Sequence[str], settings: Arrays) -> str:
         """Which of the commonest tokens the text holds, as a vector of length about 1."""
         if self.spec.text == "string":
-            known = cells.unpadded(settings["words"])
-            split: dict[str, Any] = {"mark": 0, "mincharnum": 1, "pad_value": " ", "tokenexp": r"\S+"}
+            by_terms = "terms" in settings  # a design of format 3 or earlier splits at spaces
+            known = cells.unpadded(settings["terms" if by_terms else "words"])
+            joiners = settings.get("joiners", np.zeros(0)).tolist()
+            pattern = terms.pattern(joiners) if by_terms else r"\S+"
+            split: dict[str, Any] = {"mark": 0, "mincharnum": 1, "pad_value": " ", "tokenexp": pattern}
             # A further word, since a batch of empty texts would have no column.
             texts = graph(
-                "Concat", graph("Reshape", inputs[0], np.array([-1])), np.array(["."], object), axis=0
+                "Concat", graph("Reshape", inputs[0], np.array([-1])), np.array(["a"], object), axis=0
             )
+            if by_terms and terms.ignores_case(joiners):
+                texts = graph("StringNormalizer", texts, case_change_action="LOWER", locale="C")
             words = graph("Tokenizer", texts, domain="com.microsoft", **split)
             slots = graph.numbered(words, known)
         else:
             known, ids = settings["tokens"].tolist(), graph("Cast", inputs[0], to=TensorProto.INT64)
             table = np.zeros(min(max(known), limits.INPUT_VALUES) + 2, np.int64)
             table[known] = np.arange(1, len(known) + 1)
-            within = graph("Cast", graph("Min", graph.floats(ids), len(table) - 1), to=TensorProto.INT64)
+            # In integers throughout: a runtime that works in bfloat16 rounds every id above 256.
+            beyond = np.array(len(table) - 1, np.int64)
+            within = graph("Where", graph("Less", ids, beyond), ids, beyond)
             slots = graph(
                 "Mul", graph("Gather", table, within), graph("Cast", inputs[1], to=TensorProto.INT64)
             )
@@ -136,6 +191,14 @@ class Text(InputKind):
         for own, text in zip(bag, self.texts(rows), strict=True):
             own[[slots[word] for word in text.split() if word in slots]] = 1
         return bag
+
+    def coordinates(self, rows: np.ndarray) -> np.ndarray:
+        """Which runs of three bytes it holds, hashed, without case or spacing. That suits any script."""
+        held = np.zeros((len(rows), _HASHED_RUNS), np.float32)
+        for own, text in zip(held, self.texts(rows), strict=True):
+            codes = np.frombuffer(f" {' '.join(text.casefold().split())} ".encode(), np.uint8).astype(int)
+            own[(codes[:-2] * 65_599 + codes[1:-1] * 257 + codes[2:]) % _HASHED_RUNS] = 1
+        return held
 
     def perturbed(self, row: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """Any change to a text could change its tokens."""
@@ -159,8 +222,11 @@ class Text(InputKind):
         made = [" ".join(random.choice(words, random.integers(3, 12))) for _ in range(count)]
         return self._packed([*_SAYINGS, *made][:count])
 
+    def odd_examples(self, count: int) -> list[np.ndarray]:
+        return [self._packed([text] * count) for text in (" ".join(_SAYINGS), "no")]
+
 
 def _commonest(rows: list[list[Any]], most: int) -> list[Any]:
     """Those that occur in at least three rows."""
-    counts = Counter(each for row in rows for each in dict.fromkeys(row))
-    return [each for each, count in counts.most_common(most) if count >= 3]
+    counts = Counter(token for row in rows for token in dict.fromkeys(row))
+    return [token for token, count in counts.most_common(most) if count >= 3]

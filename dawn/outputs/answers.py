@@ -12,6 +12,7 @@ from dawn.errors import InvalidInput
 
 FLOOR = -100.0  # the log-probability of a class with no score
 SCORE_NAMES = ("probabilities", "output_probability", "predict_proba", "logits", "scores", "probs")
+ROUNDING = 1e-5  # by which 1 less a sum of probabilities may fall below 0
 NEAR_TIE = 0.01  # top two log-scores closer than this may swap with the batch size or the CPU
 
 
@@ -19,11 +20,26 @@ def log_probabilities(scores: np.ndarray, kind: Literal["probabilities"] | None 
     """From probabilities or logits. Each row is told apart by itself, so rows never affect each other."""
     scores = scores.astype(np.float64)
     shown = np.where(np.isneginf(scores), 0, scores)
-    plain = ((shown >= 0).all(axis=1) & (shown.sum(axis=1) <= 1.02)) | (kind is not None)
+    total, least = shown.sum(axis=1), shown.min(axis=1)
+    is_rounded = (least >= -ROUNDING) & (np.abs(total - 1) <= ROUNDING)
+    plain = ((least >= 0) & (total <= 1.02)) | is_rounded | (kind is not None)
     with np.errstate(divide="ignore", invalid="ignore"):
         logits = scores - scores.max(axis=1, keepdims=True)
-        logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
-        return np.maximum(np.where(plain[:, None], np.log(shown), logits), FLOOR)
+        # Summed in order of size, so that the last digits do not show whether a mark rearranged the scores.
+        logits -= np.log(np.sort(np.exp(logits)).sum(axis=1, keepdims=True))
+        return np.maximum(np.where(plain[:, None], np.log(shown.clip(0)), logits), FLOOR)
+
+
+def form_of(scores: np.ndarray) -> str:
+    """Of many rows, since one row of logits can look like anything."""
+    if (scores >= -ROUNDING).all() and (np.abs(scores.sum(axis=1) - 1) < 0.01).all():
+        return "probabilities"
+    return "log-probabilities" if (np.abs(np.logaddexp.reduce(scores, axis=1)) < 0.01).all() else "logits"
+
+
+def log_chances(scores: np.ndarray, probabilities: bool) -> np.ndarray:
+    logs = np.log(np.maximum(scores, 1e-30), dtype=float) if probabilities else scores.astype(float)
+    return logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)
 
 
 def near_tie(log_scores: np.ndarray) -> np.ndarray:

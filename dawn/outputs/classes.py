@@ -6,8 +6,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dawn.outputs.answers import SCORE_NAMES, Answers, finite, log_probabilities
-from dawn.outputs.kind import OutputKind, Ranked
+from dawn.outputs.answers import (
+    SCORE_NAMES,
+    Answers,
+    finite,
+    form_of,
+    log_chances,
+    log_probabilities,
+    near_tie,
+)
+from dawn.outputs.kind import AGREEMENT, OutputKind, Ranked
 
 Single = Literal["probability", "logit"]  # of the second class
 
@@ -26,12 +34,27 @@ class ClassScores(OutputKind):
     top: int | None = None  # show only this many scores
     single: Single | None = None  # show two classes as one number
 
+    forms = ("probabilities", "log-probabilities", "logits")
+    usual_names = SCORE_NAMES
+    has_labels = True
+
+    def form_of(self, scores: np.ndarray) -> str:
+        return form_of(scores)
+
+    def comparable(self, scores: np.ndarray, form: str) -> np.ndarray:
+        return log_chances(scores, form == "probabilities")
+
+    def agree(self, ours: np.ndarray, theirs: np.ndarray, scored: bool) -> bool:
+        ours, theirs = log_probabilities(ours), log_probabilities(theirs)
+        other_class = (ours.argmax(axis=1) != theirs.argmax(axis=1)) & ~near_tie(ours)
+        return not (other_class.any() or (scored and np.abs(np.exp(ours) - np.exp(theirs)).max() > AGREEMENT))
+
     def read(self, values: Any, count: int) -> Answers:
         if self.single == "logit" and (logits := finite(values)).size == count:
             values = logits.reshape(count, 1) * [-0.5, 0.5]
         return Answers.of(values, count)
 
-    def promise(self, name: str, values: Any) -> tuple[int, bool]:
+    def suitability(self, name: str, values: Any) -> tuple[int, bool]:
         """Scores come first, then a label, then other rows, such as features or the list of every class."""
         first = values[0] if isinstance(values, list | np.ndarray) and len(values) else None
         row = np.ravel(first).tolist() if isinstance(first, np.ndarray | np.generic) else first

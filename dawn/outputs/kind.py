@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -10,9 +10,11 @@ from dawn.errors import InvalidInput
 from dawn.messages import Message
 from dawn.outputs.answers import Answers
 
+AGREEMENT = 0.02  # in probability, or between normalised vectors
+
 
 class OutputSpec(Message):
-    """All that a caller needs in order to read a reply."""
+    """A kind of output, by its name in `KINDS`. A card holds it, and a caller reads replies by it."""
 
     kind: str = "classes"
     width: int | None = None  # of a row, if known
@@ -27,7 +29,24 @@ class Ranked(NamedTuple):
 @dataclass(frozen=True)
 class OutputKind(ABC):
     width: int | None = None
-    is_embedding = False
+    forms: ClassVar[tuple[str, ...]]  # in which a model may give such answers; no two kinds share one
+    usual_names: ClassVar[tuple[str, ...]] = ()  # of the tensor that holds them
+    has_labels: ClassVar[bool] = False  # then a suspect's labels are matched, and it can take marks
+    is_embedding: ClassVar[bool] = False  # then it is served on the routes for embeddings
+
+    # Comparing
+
+    @abstractmethod
+    def form_of(self, scores: np.ndarray) -> str:
+        """Which of the `forms` these rows of a model have."""
+
+    @abstractmethod
+    def comparable(self, scores: np.ndarray, form: str) -> np.ndarray:
+        """The rows in the one form in which a hearing compares answers."""
+
+    @abstractmethod
+    def agree(self, ours: np.ndarray, theirs: np.ndarray, scored: bool) -> bool:
+        """Whether another server gives the model's answers, within AGREEMENT."""
 
     # Reading
 
@@ -36,15 +55,15 @@ class OutputKind(ABC):
         """One output of a reply, for `count` rows."""
 
     @abstractmethod
-    def promise(self, name: str, values: Any) -> tuple[int, bool]:
-        """Of several outputs, the one with the most promise is read."""
+    def suitability(self, name: str, values: Any) -> tuple[int, bool]:
+        """Of several outputs, the most suitable is read."""
 
     def read_named(self, outputs: dict[str, Any], wanted: str | None, count: int) -> Answers:
         if wanted is not None and wanted not in outputs:
             raise InvalidInput(f"the reply has no output named {wanted}")
         if not outputs:
             raise InvalidInput("the reply has no outputs")
-        name = wanted or max(outputs, key=lambda name: self.promise(name, outputs[name]))
+        name = wanted or max(outputs, key=lambda name: self.suitability(name, outputs[name]))
         return replace(self.read(outputs[name], count), output=name)
 
     def is_whole(self, answers: Answers) -> bool:

@@ -22,6 +22,8 @@ SelfAttested = Literal["refused", "screened", "unscreened"]
 LOGGED = np.dtype([("client", "V16"), ("commitment", "V32"), ("draw", "V16")])
 POOLED = b""  # the name of a model's pooled log
 TABLE_LOG = b"dawntint"  # how the name of a log begins whose one draw is a table, and no mark
+ROOT_LOG = TABLE_LOG + b"root" + bytes(4)  # its draw enters the root of all of a model's tables
+FIRST_TABLE_LOG = TABLE_LOG + bytes(8)  # its draw was the shared table itself, before format 4
 SELF_ATTESTED = b"self"  # the name under which self-attested hearings are counted
 
 
@@ -52,6 +54,9 @@ class Clerk(Protocol):
 
     def model_entry(self) -> Entry | None: ...
 
+    def design_entry(self, commitment: bytes) -> Entry | None:
+        """Of a self-drawn tint, which the board holds as it holds a model."""
+
     def watermarks_entry(self, root: bytes) -> Entry | None: ...
 
     def watermarks_total(self) -> int: ...
@@ -62,6 +67,9 @@ class Clerk(Protocol):
     def draw_times(self) -> np.ndarray:
         """When each of those draws was made."""
 
+    def draws_of(self, model: bytes) -> tuple[np.ndarray, np.ndarray]:
+        """The pooled log of any model of the same party, and when each draw was made."""
+
     def count_hearing(self, logs: Sequence[bytes]) -> np.ndarray:
         """Count this hearing. For each log: its number, and how often it has now been heard."""
 
@@ -70,6 +78,9 @@ class Clerk(Protocol):
 
     def ask(self, row: np.ndarray) -> Answers:
         """One input in a request of its own, with retries. Raises Unavailable if it is not answered."""
+
+    def keep_answers(self, sealed: bytes) -> None:
+        """For the claimant to fetch, once there is a verdict."""
 
     def shadow_files(self) -> list[bytes]:
         """The operator's independent models."""

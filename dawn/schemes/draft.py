@@ -8,6 +8,7 @@ from dawn.errors import InvalidInput
 from dawn.verdict import (
     Description,
     Dialled,
+    Digests,
     Effect,
     Entry,
     Finding,
@@ -39,6 +40,8 @@ class Facts:
     curve: list[tuple[int, float]] = field(default_factory=list)
     paper: PaperTest | None = None
     effect: Effect | None = None
+    digests: Digests | None = None
+    tokens: int | None = None
 
 
 class Draft:
@@ -64,5 +67,5 @@ class Draft:
 
     def close(self, outcome: Outcome, reason: str) -> Finding:
         self.facts.timeline.sort(key=lambda entry: entry.order)
-        facts = {each.name: getattr(self.facts, each.name) for each in fields(self.facts)}
+        facts = {fact.name: getattr(self.facts, fact.name) for fact in fields(self.facts)}
         return Finding(outcome=outcome, reason=reason, steps=list(self._steps.values()), **facts)

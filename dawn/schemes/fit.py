@@ -37,7 +37,9 @@ def misfit(
     for classes, least in ((expected, _AGREES), *others):
         # Fitted on one half and measured on the other, or enough classes would fit anything.
         readings = [mapping, *labels.fixed(names).values(), labels.derive(given[::2], classes[::2].tolist())]
-        own, *rest = (np.mean([each.get(name) for name in given[1::2]] == classes[1::2]) for each in readings)
+        own, *rest = (
+            np.mean([reading.get(name) for name in given[1::2]] == classes[1::2]) for reading in readings
+        )
         if max(rest) >= max(least, 2 * own):
             return "its classes seem to be the model's in another order"
     return None

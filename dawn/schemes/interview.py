@@ -5,7 +5,7 @@ Each input travels alone, since an answer can depend on its batch.
 
 import numpy as np
 
-from dawn import limits
+from dawn import charges, limits
 from dawn.commitments import ModelCard
 from dawn.errors import InvalidInput, Unavailable
 from dawn.inference.suspect import Suspect
@@ -36,6 +36,7 @@ class Interview:
         self.decoys: list[tuple[np.ndarray, Heard]] = []
         self.widths: set[int] = set()  # of the answers that should hold every score
         self.queries = self.decoys_sent = self._failures = 0
+        self.charge = 0.0  # in bits, for the answers that were missing while the labels were paired
         self.cause = ""  # why the last input went unanswered
         self._labelled: tuple[np.ndarray, np.ndarray] | None = None
 
@@ -43,9 +44,14 @@ class Interview:
     def has_given_up(self) -> bool:
         return self._failures >= _GIVE_UP
 
+    @property
+    def has_reference(self) -> bool:
+        """Whether the judge's operator has inputs of this kind."""
+        return len(self._reference) > 0
+
     def label_reference(self, victim: Classifier) -> None:
         """Call it before the model sees anything that depends on a draw, which it could remember."""
-        if self._suspect.label_matching == "derived" and not self._card.embedding:
+        if self._suspect.label_matching == "derived" and self._card.labels:
             # Ordinary inputs were committed before the draw, so they serve as well as the operator's.
             pool = self._reference if len(self._reference) or not self._ordinary else self._shown
             rows, classes = pool[: 30 * len(self._card.labels)], len(self._card.labels)
@@ -59,13 +65,13 @@ class Interview:
     def begin(self) -> None:
         """Make sure of the API with a decoy like any other, and settle its labels. Raises Unavailable."""
         is_flat = self._suspect.layout == "flat"
-        self._court.dial(self._suspect, self._card.output_spec, None if is_flat else self._card.input)
+        self._court.dial(self._suspect, self._card.answers, None if is_flat else self._card.input)
         matching = self._suspect.label_matching
         for _ in range(_FIRST_DECOYS):
             if answer := self.ask_decoy():
                 if self._labelled:
                     return self._derive_labels(*self._labelled)
-                if self._card.embedding or any(name in self.labels for name in answer.names):
+                if not self._card.labels or any(name in self.labels for name in answer.names):
                     return
                 self.cause = f"its labels do not match the model's by {matching}: {HINT}"
         raise Unavailable(self.cause)
@@ -86,12 +92,22 @@ class Interview:
             self.widths.add(len(answer.names))
         return answer
 
+    def ask_made_up(self) -> Answers | None:
+        """About an input of the judge's own. A working API may refuse that, so a failure is not counted."""
+        before = self._failures, self.cause
+        answer = self.ask(self._made_up())
+        self._failures, self.cause = before
+        return answer
+
+    def _made_up(self) -> np.ndarray:
+        """One of the operator's inputs, or else a secret blend of two of the claimant's."""
+        if len(self._reference):
+            return self.random.choice(self._reference)
+        first, second = self.random.choice(len(self._shown), 2, replace=len(self._shown) < 2).tolist()
+        return self._kind.blend(self._shown[first], self._shown[second], self.random)
+
     def ask_decoy(self) -> Answers | None:
-        if self._ordinary or len(self._reference):
-            row = self.random.choice(self._shown if self._ordinary else self._reference)
-        else:
-            first, second = self.random.choice(len(self._shown), 2, replace=len(self._shown) < 2).tolist()
-            row = self._kind.blend(self._shown[first], self._shown[second], self.random)
+        row = self.random.choice(self._shown) if self._ordinary else self._made_up()
         row, asked_at = self._kind.perturbed(row, self.random), self._court.now()
         self.decoys_sent += 1
         answer = self.ask(row)
@@ -100,10 +116,13 @@ class Interview:
         return answer
 
     def _derive_labels(self, rows: np.ndarray, victim: np.ndarray) -> None:
+        """The map shapes the evidence, so these too go in a secret order, and missing ones are charged."""
         pairs = []
-        for row, label in zip(rows, victim.tolist(), strict=True):
+        for at in self.random.permutation(len(rows)).tolist():
+            row, label = rows[at], int(victim[at])
             if self.has_given_up:
                 raise Unavailable(self.cause)
             if answer := self.ask(row):
                 pairs.append((answer.names[answer.top[0]], label))
         self.labels = labels.derive([name for name, _ in pairs], [label for _, label in pairs])
+        self.charge = charges.for_missing(len(rows), len(rows) - len(pairs))

@@ -19,7 +19,7 @@ def open_model(opening: Opening, file: bytes, terms: Terms) -> ModelCard:
         raise InvalidInput("the model's card and salt do not open the commitment that the case names")
     card = ModelCard.parse(opening.card, "the model's card")
     if sha3_256(file).hexdigest() != card.file:
-        raise InvalidInput("the ONNX file is not the one that was registered")
+        raise InvalidInput("the model's file is not the one that was registered")
     seed, salt = opening.seed, bytes.fromhex(opening.salt)
     if seed and (seed.owner.lower(), seed.commitment(salt).hex()) != (terms.party.lower(), card.seed):
         raise InvalidInput("the seed is not the one that this party registered")

@@ -3,11 +3,12 @@
 from dawn import filings
 from dawn.errors import InvalidInput, one_line
 from dawn.filings import Claim
+from dawn.schemes.chat.scheme import Chat
 from dawn.schemes.marks.scheme import Marks
 from dawn.schemes.scheme import Scheme
 from dawn.schemes.tint.scheme import Tint
 
-SCHEMES: list[Scheme] = [Tint(), Marks()]
+SCHEMES: list[Scheme] = [Tint(), Marks(), Chat()]
 
 
 def named(name: str | None) -> Scheme:

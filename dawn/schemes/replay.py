@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Protocol
 
 import numpy as np
@@ -15,28 +15,36 @@ from dawn.outputs.answers import log_probabilities
 from dawn.schemes import openings, reproduction
 from dawn.schemes.court import Loaded
 from dawn.schemes.transcript import VECTORS, Heard, Recording, Transcript
+from dawn.verdict import Entry
 
 OTHER_ANSWERS = 0.1  # the share of recorded answers that may differ
 UNEXPLAINED = 0.25  # the share of the evidence that may lie in them
 IN_MODEL = 0.5  # the share that a later model's unmarked answers may carry
+EXTREME_INPUTS = "much of the evidence lies in extreme inputs, which the judge cannot reproduce"
 
 
 class Source(Enum):
     MODEL = auto()
     MARK = auto()  # drawn before the input was sent
-    LATE_MARK = auto()  # drawn for the judge's own request: it cannot be framed, and excuses no evidence
+    LATE_MARK = auto()  # drawn for the judge's own request, so it wins no contest
     UNKNOWN = auto()  # the judge cannot reproduce the row, which counts for the accused
     OTHER = auto()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mark:
     number: int
     drawn: int
     drawn_at: float
+    trigger: np.ndarray  # the input for which it was drawn
+
+    def source(self, answer: Heard) -> Source:
+        return Source.MARK if self.drawn_at <= answer.asked_at else Source.LATE_MARK
 
 
 class Marks(Protocol):
+    opened: int  # how many of its log's first draws
+
     def on(self, row: np.ndarray) -> Mark | None: ...
 
     def keeps_its_order(self, mark: Mark, heard: Heard) -> bool: ...
@@ -55,45 +63,70 @@ class Rerun:
 class Replay:
     """Each scheme adds what the accused's gateway did under it, before `reruns` is read."""
 
-    def __init__(self, recording: Recording, card: ModelCard, model: Loaded) -> None:
+    def __init__(self, recording: Recording, card: ModelCard, model: Loaded, registered: Entry) -> None:
         self.heard, self.model = recording.read(Transcript), model
-        self._rows, self._card = recording.rows, card
-        self.vectors = recording.more.get(VECTORS)  # the answers, if they were embeddings
-        self.is_embedding = bool(card.embedding)  # the accused's model
+        self.is_registered_first = registered.order < self.heard.claimant.order
+        self._is_older_than_hearing = self.precedes_hearing(registered)
+        self._rows, self.card = recording.rows, card
+        self.vectors = recording.more.get(VECTORS)  # the answers, if they had no labels
+        self.model_has_labels, self.width = bool(card.labels), card.width  # of the accused's model
+        self.alone = cache(self._alone)
         self.marks: Marks | None = None
+        self.has_unopened_marks = False  # from before the hearing ended, as after an erasure
         self.change: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None  # of rows and their scores
+        self.changed_since: float | None = None  # when the witness made the last draw that this change needs
+        self.is_change_late = False  # nothing shows that it was made before the hearing ended
 
-    def alone(self, at: int) -> tuple[np.ndarray | None, np.ndarray | None]:
+    def precedes_hearing(self, entry: Entry | None) -> bool:
+        if entry is None:
+            return False
+        return entry.order < self.heard.claimant.order or entry.timestamp <= self.heard.ended
+
+    def _alone(self, at: int) -> tuple[np.ndarray | None, np.ndarray | None]:
         """A recorded input as the API got it, and the model's own scores, each as a batch of one."""
         try:
-            row = self.heard.as_received(self._rows[at], self._card)[None]
+            row = self.heard.as_received(self._rows[at], self.card)[None]
         except InvalidInput:
             return None, None
-        return row, openings.raw_alone(self.model.scores, row[0], self._card.width)
+        return row, openings.raw_alone(self.model.scores, row[0], self.card.width)
 
     @cached_property
     def reruns(self) -> list[Rerun]:
         return [self._rerun(*self.alone(at)) for at in range(len(self._rows))]
 
-    def source(self, at: int, reading: labels.LabelMap, slots: dict[int, int]) -> Source:
-        """`reading` takes the API's labels to the accused's classes, and `slots` a trigger's candidates."""
+    def source(
+        self, at: int, reading: labels.LabelMap, slots: dict[int, int], of_tint: bool = False
+    ) -> Source:
+        """`reading` takes the API's labels to the accused's classes, and `slots` a trigger's candidates.
+
+        The contest `of_tint` takes a mark that is so slight that the model matches too, and one that ranks
+        the other classes in several ways, since its counts show what such marks carry.
+        """
         answer, again = self.heard.answers[at], self.reruns[at]
         # A candidate that the API scored, and that the accused's model lacks, could hold all the evidence.
         foreign = any(chance > 0 for slot, chance in enumerate(answer.candidates) if slot not in slots)
         if again.scores is not None and not foreign and all(name in reading for name in answer.names):
             best, mark = [reading[name] for name in answer.names], again.mark
-            if reproduction.matches(again.scores, answer, best, slots):
+            if (is_models := reproduction.matches(again.scores, answer, best, slots)) and not of_tint:
                 return Source.MODEL
-            marked = mark and mark.drawn == best[0] and reproduction.matches_rearranged(again.scores, answer)
+            marked = mark and reproduction.may_be_first(mark.drawn, again.scores, answer, best)
+            marked = marked and reproduction.matches_rearranged(again.scores, answer)
             in_time = self.marks and mark and marked and mark.drawn_at <= self.heard.ended
-            if self.marks and mark and in_time and self.marks.keeps_its_order(mark, answer):
-                return Source.MARK if mark.drawn_at <= answer.asked_at else Source.LATE_MARK
+            if self.marks and mark and in_time and (of_tint or self.marks.keeps_its_order(mark, answer)):
+                return mark.source(answer)
+            if is_models:
+                return Source.MODEL
         return Source.UNKNOWN if again.is_extreme else Source.OTHER
 
     def is_extreme(self, row: np.ndarray | None, own: np.ndarray | None) -> bool:
-        """Of what `alone` gave. A missing value is ordinary, unless the model cannot take it."""
-        kind = self._card.input_kind
-        return row is not None and (kind.is_extreme(row[0]) or (own is None and kind.has_gaps(row[0])))
+        """Of what `alone` gave. A missing value is ordinary, unless the model cannot take it.
+
+        A model that came after the hearing may have been made to fail on its inputs, so none excuses it.
+        """
+        kind = self.card.input_kind
+        if row is None or not self._is_older_than_hearing:
+            return False
+        return kind.is_extreme(row[0]) or (own is None and kind.has_gaps(row[0]))
 
     def _rerun(self, row: np.ndarray | None, own: np.ndarray | None) -> Rerun:
         if row is None:
@@ -106,7 +139,7 @@ class Replay:
 
 
 @dataclass(frozen=True)
-class Tally:
+class EvidenceShares:
     """Under one reading of the API's labels. Shares are of the evidence, in the log where each is largest."""
 
     sources: list[Source]
@@ -138,20 +171,27 @@ class Explanation:
     gives_answers: bool  # its model does, with the changes that its own gateway made
     is_in_model: bool  # the evidence remains without those changes
     undecided: str | None = None  # why the judge cannot tell
+    is_younger_than_draw: bool = (
+        False  # it carries the claimant's draw, so its place on the board is no excuse
+    )
 
     @classmethod
-    def by_best(cls, tallies: list[Tally], heard: Transcript) -> "Explanation":
+    def undecidable(cls, reason: str) -> "Explanation":
+        """The contest is `inconclusive`."""
+        return cls(gives_answers=True, is_in_model=True, undecided=reason)
+
+    @classmethod
+    def by_best(cls, tallies: list[EvidenceShares], heard: Transcript) -> "Explanation":
         best, witnessed = (
-            min(tallies, key=lambda each: (not each.holds, each.other_answers)),
+            min(tallies, key=lambda tally: (not tally.holds, tally.other_answers)),
             heard.grade == "witnessed",
         )
         # An honest tint is independent of the witness's draws. One that carries them is a copy in disguise.
         smuggled = witnessed and best.plain < IN_MODEL <= best.unmarked
         in_model = Source.MARK not in best.sources or max(best.unmarked, best.plain) >= IN_MODEL
         # A forger can choose rows that no judge can reproduce, but with a witness they win it nothing.
-        cause = "much of the evidence lies in extreme inputs, which the judge cannot reproduce"
         return cls(
             best.holds and not smuggled,
             in_model,
-            cause if witnessed and best.unknown >= UNEXPLAINED else None,
+            EXTREME_INPUTS if witnessed and best.unknown >= UNEXPLAINED else None,
         )

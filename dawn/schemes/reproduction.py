@@ -5,6 +5,7 @@ those are compared, in proportion to their spread. The model's scores are first 
 API's were: a tolerance for rounding would let a flat model match whatever hides within it.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -38,16 +39,21 @@ def as_shown(own: np.ndarray, heard: Heard) -> np.ndarray:
         return np.float64(np.arange(len(own)) == order[0])  # type: ignore[return-value]
     chances = np.where(own > FLOOR, np.exp(own), 0)
     chances[order[heard.shown or len(heard.names) :]] = 0
+    return _rounded(chances, heard)
+
+
+def _rounded(chances: Sequence[float] | np.ndarray, heard: Heard) -> np.ndarray:
+    """The API's own go through it too, since single precision can pass for seven decimals."""
     decimals = heard.decimals if heard.shown else decimals_of(np.array(heard.probabilities))
-    return chances if decimals is None else chances.round(decimals)
+    return np.array(chances) if decimals is None else np.round(chances, decimals)
 
 
 def matches(own: np.ndarray, heard: Heard, best: list[int], candidates: dict[int, int]) -> bool:
     """`best` are the classes of the answer's labels, and `candidates` those of a trigger's slots."""
     if heard.probabilities is None:
         return best[0] == own.argmax()
-    expected = as_shown(own, heard)
-    if expected[best[0]] < expected.max() or not _close(expected[best], np.array(heard.probabilities)):
+    expected, given = as_shown(own, heard), _rounded(heard.probabilities, heard)
+    if expected[best[0]] < expected.max() or not _close(expected[best], given):
         return False
     # A lead too small to count as a difference of scores still wins the bet on the label.
     if (
@@ -57,15 +63,32 @@ def matches(own: np.ndarray, heard: Heard, best: list[int], candidates: dict[int
     ):
         return False
     if not heard.shown:  # version 1 kept no candidates, and most of them are the classes after the first
-        return _close(expected[best[1:]], np.array(heard.probabilities[1:]))
-    return _close(expected[list(candidates.values())], np.array(heard.candidates)[list(candidates)])
+        return _close(expected[best[1:]], given[1:])
+    return _close(expected[list(candidates.values())], _rounded(heard.candidates, heard)[list(candidates)])
+
+
+def may_be_first(drawn: int, own: np.ndarray, heard: Heard, best: list[int]) -> bool:
+    """Whether this class has the answer's highest score. Of classes that tie, a server may list any first."""
+    if heard.probabilities is None:
+        return drawn == best[0] or bool(np.sort(own)[-2] == own.max())
+    tied = [
+        label
+        for label, chance in zip(best, heard.probabilities, strict=True)
+        if chance == heard.probabilities[0]
+    ]
+    has_unlisted_tie = (
+        len(tied) == len(best) and np.sort(as_shown(own, heard))[-2] == as_shown(own, heard).max()
+    )
+    return drawn in tied or bool(has_unlisted_tie)
 
 
 def matches_rearranged(own: np.ndarray, heard: Heard) -> bool:
     """As a mark would: the same scores, given to other classes."""
     if heard.probabilities is None:
         return True
-    return _close(np.sort(as_shown(own, heard))[::-1][: len(heard.names)], np.array(heard.probabilities))
+    return _close(
+        np.sort(as_shown(own, heard))[::-1][: len(heard.names)], _rounded(heard.probabilities, heard)
+    )
 
 
 def distance(own: np.ndarray, heard: Heard) -> float:

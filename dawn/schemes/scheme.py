@@ -1,6 +1,7 @@
 """What the gateway and the judge may ask of a scheme."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,14 +9,18 @@ import numpy as np
 
 from dawn import charges
 from dawn.commitments import ModelCard
+from dawn.errors import InvalidInput
 from dawn.filings import Claim, Exhibits, Opening
+from dawn.inference.suspect import Suspect
 from dawn.inputs.kind import Tokenize
 from dawn.outputs.labels import LabelMap
+from dawn.schemes import comparison
 from dawn.schemes.court import Court, Terms
 from dawn.schemes.draft import Draft
-from dawn.schemes.replay import Replay, Tally
+from dawn.schemes.evidence import Evidence, Recounted
+from dawn.schemes.replay import Explanation, Replay
 from dawn.schemes.transcript import Recording
-from dawn.verdict import Entry, Grade, Outcome
+from dawn.verdict import Entry, Grade, Outcome, Retest, Verdict
 
 
 class Protection(Protocol):
@@ -43,17 +48,13 @@ class Holder(Protocol):
 
     def pseudonym(self, client: str) -> bytes: ...
 
+    def client_number(self, client: str) -> bytes:
+        """Secret bytes that choose the client's own table. Every replica gives the same, with no store."""
 
-class Site(Holder, Protocol):
+
+class GatewayContext(Holder, Protocol):
     def marker(self) -> Protection | None:
         """Marks need the gateway's database and the witness at every answer, so the gateway wires them up."""
-
-
-class Protects(Protocol):
-    """The gateway's view of a scheme."""
-
-    def protection(self, site: Site) -> Protection | None:
-        """None if this version does not use the scheme."""
 
 
 @dataclass(frozen=True)
@@ -88,10 +89,12 @@ class Words:
     everyone: str  # the log that is no client's
     naming: str  # on what a client is named
     meaning: Mapping[Grade, str]
+    not_proved: Sequence[str] = ()  # by a demonstrated claim, beside what none proves
+    no_contest: str = ""  # why a judge cannot decide a contest, if it cannot
 
 
-class Scheme(Protects, Protocol):
-    """The judge's view. A broken rule raises InvalidInput."""
+class Scheme(ABC):
+    """A broken rule raises InvalidInput."""
 
     name: str
     number: int  # never reused: the choice of the j-th scheme is charged as a j-th attempt
@@ -99,16 +102,31 @@ class Scheme(Protects, Protocol):
     steps: Mapping[str, str]  # its own, with what passing each means
     words: Words
 
+    def protection(self, site: GatewayContext) -> Protection | None:
+        """What the gateway does to a model's scores. None if this version does not use the scheme."""
+        return None
+
+    @abstractmethod
     def hear(self, case: Case) -> Result: ...
 
-    def may_blame_gateway(self, exhibits: Exhibits, recording: Recording) -> bool:
+    def may_blame_gateway(self, case: Case, recording: Recording) -> bool:
         """Whether an accused who registered later has anything to show."""
+        return False
 
-    def join(self, case: Case, replay: Replay) -> None:
+    def join(self, case: Case, replay: Replay) -> None:  # noqa: B027
         """In a contest of any scheme's verdict: add what the accused's gateway did under this one."""
 
-    def tally(self, recording: Recording, replay: Replay, reading: LabelMap) -> Tally:
-        """How much of this scheme's evidence the replay accounts for."""
+    def explain(self, recording: Recording, replay: Replay, readings: Sequence[LabelMap]) -> Explanation:
+        """What the replay accounts for, under the best of the ways in which a server names its classes."""
+        return Explanation.undecidable(self.words.no_contest)
+
+    def retest(self, suspect: Suspect, recording: Recording, court: Court) -> tuple[Retest, int, str]:
+        """Ask the API again: what that found, how many inputs were sent, and why any went unanswered."""
+        return comparison.ask_again(suspect, recording, court)
+
+    def recount(self, verdict: Verdict, evidence: Evidence) -> list[Recounted]:
+        """Each table that the verdict lists, after the charge that it lists."""
+        raise InvalidInput(f"a verdict on {self.name} cannot be recounted")
 
 
 def choice_charge(number: int, claim: Claim) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
 from dawn import bundles, inputs, outputs
 from dawn.commitments import ModelCard
@@ -21,7 +21,7 @@ from dawn.symmetry.seeds import Seed
 from dawn.verdict import Entry, Grade
 
 KEPT_SCORES = 8
-VECTORS = "vectors"  # the array of a recording whose answers are embeddings
+VECTORS = "vectors"  # the array of a recording whose answers have no labels
 _POWERS = 10.0 ** np.arange(9)
 
 
@@ -38,7 +38,7 @@ class Heard:
 
     @classmethod
     def of(cls, answer: Answers, asked_at: float, candidates: Sequence[str | None] = ()) -> "Heard":
-        if not answer.names:  # an embedding, which its scheme keeps
+        if not answer.names:  # a vector, which its scheme keeps
             return cls((), asked_at=asked_at)
         logs, order = log_probabilities(answer.scores)[0], np.argsort(-answer.scores[0], kind="stable")
         chances, shown = np.where(logs > FLOOR, np.exp(logs), 0), max(1, int((logs > FLOOR).sum()))
@@ -60,6 +60,8 @@ def decimals_of(probabilities: np.ndarray) -> int | None:
 
 
 class _Dialled(Suspect):
+    model_config = ConfigDict(extra="ignore")  # a stored transcript may hold `batch`
+
     @field_validator("url")
     @classmethod
     def _direct(cls, url: str) -> str:
@@ -89,10 +91,16 @@ class Transcript(Tolerant):
             "grade": claim.grade,
             "claimant": registered,
             "input": card.input,
-            "output": card.output_spec,
+            "output": card.answers,
             "suspect": suspect,
             "seed": claim.seed,
         }
+
+    def as_recorded(self, answers: np.ndarray, width: int) -> np.ndarray:
+        """Answers without labels, as the hearing kept them: cut or padded to this width, and normalised."""
+        kind = outputs.of(self.output)
+        padded = np.pad(answers[:, :width], [(0, 0), (0, max(0, width - answers.shape[1]))])
+        return kind.comparable(padded, kind.forms[0])
 
     def as_received(self, row: np.ndarray, card: ModelCard) -> np.ndarray:
         """A recorded input, as a server of the model with this card would have decoded it."""
@@ -102,7 +110,7 @@ class Transcript(Tolerant):
             return own.received(prepared, wanted)[0]
         # The claimant chose its own kind, and a text may be, say, an image in base64.
         named = None if wanted.layout == "flat" else sent
-        return echo.decoded(self.suspect, named, prepared, own, outputs.of(card.output_spec))[0]
+        return echo.decoded(self.suspect, named, prepared, own, card.output_kind)[0]
 
 
 T = TypeVar("T", bound=Transcript)

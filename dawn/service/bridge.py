@@ -9,7 +9,7 @@ import json
 import sys
 import tempfile
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
@@ -20,7 +20,8 @@ from dawn import limits
 from dawn.service.logs import ARRIVED
 
 Receive = Callable[[], Awaitable[dict[str, Any]]]
-Answer = tuple[int, list[tuple[str, str]], bytes]
+Answer = tuple[int, list[tuple[str, str]], bytes | Iterable[bytes]]
+STREAM = "text/event-stream"  # a body of this type goes out as it is made
 EXPRESS = "dawn.express"  # an extension of a Flask application, which may answer a small request on the loop
 MOST = "dawn.most"  # in the environ: the application may set it, before it reads, to its largest body
 _UNASKED = limits.MIB
@@ -79,7 +80,25 @@ class Bridge:
             headers += [("Connection", "close")] * isinstance(error, RequestTimeout)
         encoded = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
         await send({"type": "http.response.start", "status": status, "headers": encoded})
-        await send({"type": "http.response.body", "body": body})
+        if isinstance(body, bytes):
+            await send({"type": "http.response.body", "body": body})
+        else:
+            await self._stream(body, receive, send)
+
+    async def _stream(self, parts: Iterable[bytes], receive: Receive, send: Any) -> None:
+        """Until they end or the client leaves. A thread is spent only while a part is made."""
+        in_thread, remaining = asyncio.get_running_loop().run_in_executor, iter(parts)
+        has_left = asyncio.ensure_future(receive())  # the request's body has been read, so only that can come
+        try:
+            while (
+                not has_left.done()
+                and (part := await in_thread(self._pool, next, remaining, None)) is not None
+            ):
+                await send({"type": "http.response.body", "body": part, "more_body": True})
+            await send({"type": "http.response.body"})
+        finally:
+            has_left.cancel()
+        getattr(parts, "close", tuple)()
 
     async def _answer(self, environ: dict[str, Any], upload: _Upload) -> Answer:
         in_thread = asyncio.get_running_loop().run_in_executor
@@ -110,6 +129,8 @@ class Bridge:
     def _run(self, environ: dict[str, Any]) -> Answer:
         head: list[Any] = []
         parts = self._application(environ, lambda *given: head.extend(given))
+        if dict(head[1]).get("Content-Type", "").startswith(STREAM):
+            return int(head[0][:3]), head[1], parts
         try:
             body = b"".join(parts)
         finally:

@@ -32,7 +32,7 @@ class _Connection(H11Protocol):
             self._cutoff = None
 
 
-class Worker(UvicornWorker):
+class HttpWorker(UvicornWorker):
     CONFIG_KWARGS = {
         "http": _Connection,
         "h11_max_incomplete_event_size": limits.HEADER_BYTES,

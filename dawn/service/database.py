@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -11,9 +12,6 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 import sqlalchemy as sa
-from alembic import command, context
-from alembic.config import Config
-from alembic.util import CommandError
 from sqlalchemy.dialects import postgresql, sqlite
 
 from dawn import limits
@@ -36,8 +34,9 @@ _FAILURE_SECONDS = 3
 class Database:
     """Create it after a fork, never before: connections cannot be shared."""
 
-    def __init__(self, url: str | Path, migrations: Path, version_table: str) -> None:
-        parsed = _parse(url)
+    def __init__(self, url: str | Path | sqlite3.Connection, migrations: Path, version_table: str) -> None:
+        """An open connection is used as it is, by one thread, with no file beside its own."""
+        parsed = _parse(IN_MEMORY if isinstance(url, sqlite3.Connection) else url)
         self._is_sqlite, self._turn = parsed.drivername == "sqlite", threading.Lock()
         self._lock_file: IO[bytes] | None = None
         self._write_failure = (0.0, "")
@@ -49,6 +48,8 @@ class Database:
         pool: dict[str, Any] = {"pool_size": 8, "max_overflow": 4, "pool_timeout": 10}
         if url is IN_MEMORY:
             pool = {"poolclass": sa.StaticPool}
+        elif isinstance(url, sqlite3.Connection):
+            pool = {"poolclass": sa.StaticPool, "creator": lambda: url}
         elif self._is_sqlite:
             file = Path(parsed.database or "")
             files.private_folder(file.parent)
@@ -56,7 +57,10 @@ class Database:
                 file.touch(0o600)
             self._lock_file = open(f"{file}.lock", "ab", opener=_private)  # noqa: SIM115
         self.engine = sa.create_engine(parsed, hide_parameters=True, connect_args=arguments, **pool)
-        if self._is_sqlite:
+        if isinstance(url, sqlite3.Connection):
+            with self.read() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode=MEMORY")
+        elif self._is_sqlite:
             sa.event.listen(self.engine, "connect", _prepare_sqlite)
         self._migrate(migrations, version_table)
 
@@ -188,6 +192,18 @@ class Database:
             self._turn.release()
 
     def _migrate(self, migrations: Path, version_table: str) -> None:
+        """Revisions are numbered as their files are. Alembic is slow to import, and seldom has work."""
+        newest = max(int(path.stem[1:]) for path in migrations.glob("versions/v*.py"))
+        with self.read() as connection:
+            is_versioned = sa.inspect(connection).has_table(version_table)
+            version = sa.select(sa.column("version_num", sa.Text)).select_from(sa.table(version_table))
+            if is_versioned and connection.scalar(version) == str(newest):
+                return
+
+        from alembic import command
+        from alembic.config import Config
+        from alembic.util import CommandError
+
         config = Config()
         config.set_main_option("script_location", str(migrations).replace("%", "%%"))
         with self.write() as connection:
@@ -225,6 +241,8 @@ def _unavailable(error: object) -> Unavailable:
 
 def run_migrations() -> None:
     """The body of an Alembic `env.py`."""
+    from alembic import context
+
     context.configure(**context.config.attributes)
     context.run_migrations()
 

@@ -1,8 +1,9 @@
 """State on disk, and files that users write."""
 
+import fcntl
 import os
 import secrets
-import tempfile
+import shutil
 import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -44,18 +45,30 @@ def write(path: Path, content: bytes, replace: bool = True, mode: int = 0o600) -
 
 @contextmanager
 def writing(path: Path, replace: bool = True, mode: int = 0o600) -> Iterator[BinaryIO]:
-    """A file that appears once it is whole. The umask applies to `mode`."""
+    """A file that appears once it is whole. The umask applies to `mode`.
+
+    Until then it has no name, so a kill leaves nothing. A file system without such files gets a hidden one.
+    """
     if mode & 0o077:
         path.parent.mkdir(parents=True, exist_ok=True)
-    partial = private_folder(path.parent) / f".{secrets.token_hex(8)}"
+    hidden = private_folder(path.parent) / f".{secrets.token_hex(8)}"
     try:
-        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        handle = os.open(path.parent, os.O_WRONLY | os.O_TMPFILE, mode)
+        source = f"/proc/self/fd/{handle}"
+    except (AttributeError, OSError):
+        handle, source = os.open(hidden, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), str(hidden.absolute())
+    try:
+        with open(handle, "wb") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
-        (os.replace if replace else os.link)(partial, path)
+            os.fsync(handle)
+            target = hidden if replace else path
+            if source != str(target.absolute()):
+                os.link(source, target, src_dir_fd=handle)  # only with a descriptor does Python follow /proc
+            if replace:
+                os.replace(hidden, path)
     finally:
-        partial.unlink(missing_ok=True)
+        hidden.unlink(missing_ok=True)
     sync(path.parent)
 
 
@@ -103,12 +116,17 @@ def read_array(path: Path) -> np.ndarray:
     return array
 
 
-@contextmanager
-def new_folder(path: Path) -> Iterator[Path]:
-    """Fill a folder that then appears whole, and only if nobody else has made it."""
-    with tempfile.TemporaryDirectory(dir=private_folder(path.parent), prefix=".") as scratch:
-        yield private_folder(Path(scratch) / "new")
+def write_folder(path: Path, contents: dict[str, bytes]) -> None:
+    """A folder that appears whole, if nobody else has made it. It clears up after a killed writer."""
+    scratch, parent = path.with_name(".new"), os.open(private_folder(path.parent), os.O_RDONLY)
+    try:
+        fcntl.flock(parent, fcntl.LOCK_EX)
         if path.exists():
             raise InvalidInput(f"{path} was made by another process meanwhile: try again")
-        os.rename(Path(scratch) / "new", path)
-    sync(path.parent)
+        shutil.rmtree(scratch, ignore_errors=True)
+        for name, content in contents.items():
+            write(scratch / name, content)
+        scratch.rename(path)
+        os.fsync(parent)
+    finally:
+        os.close(parent)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from dawn.errors import InvalidInput
+
 
 @dataclass(frozen=True)
 class Home:
@@ -65,3 +67,12 @@ class Home:
     def cases(self) -> Path:
         """A note of each case that this party filed."""
         return self.path / "cases"
+
+    @property
+    def restoring(self) -> Path:
+        """Exists from the first write of a restore until its last."""
+        return self.path / "restoring"
+
+    def require_whole(self) -> None:
+        if self.restoring.exists():
+            raise InvalidInput(f"a restore into {self.path} was stopped: run the same `dawn restore` again")

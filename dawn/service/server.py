@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
+from gunicorn.arbiter import Arbiter
 from werkzeug import Request, Response
 from werkzeug.exceptions import HTTPException
 
@@ -20,6 +21,7 @@ from dawn.service import bridge, logs
 from dawn.service.faults import log, log_fault
 
 _THREADS = 64
+_YOUNG_OBJECTS = 2000  # between two collections, so that each is brief
 _OPEN_FILES = 65_536
 _UNREAD_MS = 60_000  # for which a client may leave its answer unread
 
@@ -36,6 +38,9 @@ class Options:
     def __post_init__(self) -> None:
         if self.key and not self.certificate:
             raise InvalidInput("--tls-key needs --tls-cert")
+        self.check_certificate()
+
+    def check_certificate(self) -> None:
         try:
             if self.certificate:
                 ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(self.certificate, self.key, "")
@@ -73,12 +78,16 @@ def run(
     workers: int,
     options: Options = PLAIN,
     spool: Path | None = None,
+    check: Callable[[], object] = lambda: None,
 ) -> None:
-    """Serve until a signal. Each worker calls `create_app` after its fork, and again on SIGHUP."""
+    """Serve until a signal. Each worker calls `create_app` after its fork.
+
+    SIGHUP replaces the workers, unless the certificate is bad or `check` raises. Then the old ones serve on.
+    """
     settings = {
         "bind": f"fd://{listener.detach()}",
         "workers": workers,
-        "worker_class": "dawn.service.connections.Worker",
+        "worker_class": "dawn.service.connections.HttpWorker",
         "keepalive": 75,
         "timeout": 120,
         "graceful_timeout": 5,
@@ -102,11 +111,22 @@ def run(
                 log.error("a worker cannot start: %s", error)
                 sys.exit(1)  # gunicorn tries again, so the service outlives an outage of its database
             gc.freeze()  # or each full collection walks every module, and all requests wait for it
+            gc.set_threshold(_YOUNG_OBJECTS)
             return application
+
+    class Master(Arbiter):
+        def handle_hup(self) -> None:
+            try:
+                options.check_certificate()
+                check()
+            except (DawnError, OSError) as error:
+                log.error("the reload was refused, and nothing has changed: %s", error)
+            else:
+                super().handle_hup()
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
-    Application().run()
+    Master(Application()).run()
 
 
 def error_response(error: Exception) -> tuple[dict[str, str], int, dict[str, str]]:

@@ -48,7 +48,7 @@ def by_activations(
 ) -> Map:
     """The least distance between matched units' activations on these rows, or the most correlation."""
     result = Map(network.groups)
-    seen = [network.activations(each, rows) for each in (reference, weights)]
+    seen = [network.activations(arrays, rows) for arrays in (reference, weights)]
     for group, first, second in zip(network.groups, *seen, strict=False):
         if correlate:
             first, second = standardised(first), standardised(second)
@@ -58,8 +58,8 @@ def by_activations(
 
 def by_both(network: Network, reference: Weights, weights: Weights, rows: np.ndarray) -> Map:
     """Match by activations, then again with each unit's incoming and outgoing weights as a second vote."""
-    seen = [network.activations(each, rows) for each in (reference, weights)]
-    result, weights = Map(network.groups), [each.copy() for each in weights]
+    seen = [network.activations(arrays, rows) for arrays in (reference, weights)]
+    result, weights = Map(network.groups), [array.copy() for array in weights]
     alike = {group: _blocks(group, *pair) for group, *pair in zip(network.groups, *seen, strict=False)}
     for group, similarity in alike.items():
         result.permute(weights, group, _assign(group, similarity))
@@ -96,7 +96,7 @@ def align(groups: list[Group], reference: Weights, weights: Weights) -> Map:
 
 def align_from_output(groups: list[Group], reference: Weights, weights: Weights) -> Map:
     """Top-down on the directions of outgoing weights, and then their lengths: for attacks on late layers."""
-    theirs, ours = (normalising(groups, each, outgoing=True) for each in (reference, weights))
+    theirs, ours = (normalising(groups, arrays, outgoing=True) for arrays in (reference, weights))
     return _with_partners_scales(top_down(groups, theirs(reference), ours(weights)), groups, ours, theirs)
 
 
@@ -108,7 +108,7 @@ def _with_partners_scales(result: Map, groups: list[Group], ours: Map, theirs: M
 
 def normalising(groups: list[Group], weights: Weights, outgoing: bool = False) -> Map:
     """Gives each scalable unit's incoming or outgoing weights length 1: rescaled copies become one."""
-    result, weights = Map(groups), [each.copy() for each in weights]
+    result, weights = Map(groups), [array.copy() for array in weights]
     for _, stream in list(in_order(groups))[:: -1 if outgoing else 1]:
         slots = [slot for slot in stream.slots if slot.power == -1] if outgoing else stream.source
         if stream.scalable and slots:
@@ -164,14 +164,14 @@ def inner(first: Weights, second: Weights) -> float:
 def _evened(weights: Weights) -> Weights:
     """Each tensor with a root mean square of 1, so that no layer drowns the others."""
     return [
-        (each / (np.sqrt(np.square(each, dtype=float).mean()) or 1)).astype(np.float32) for each in weights
+        (array / (np.sqrt(np.square(array, dtype=float).mean()) or 1)).astype(np.float32) for array in weights
     ]
 
 
 def _by_weights(
     groups: list[Group], reference: Weights, weights: Weights, slots: Callable[[Group], list[Slot]]
 ) -> Map:
-    result, weights = Map(groups), [each.copy() for each in weights]
+    result, weights = Map(groups), [array.copy() for array in weights]
     for group in groups:
         result.permute(weights, group, _assign(group, _similarity(group, slots(group), reference, weights)))
     return result
@@ -193,7 +193,7 @@ def _assign(group: Group, similarity: np.ndarray) -> np.ndarray:
     from scipy.optimize import linear_sum_assignment  # slow to import, and most cases never need it
 
     orders = [
-        linear_sum_assignment(each, maximize=True)[1]
-        for each in np.nan_to_num(similarity, posinf=0, neginf=0)
+        linear_sum_assignment(similarities, maximize=True)[1]
+        for similarities in np.nan_to_num(similarity, posinf=0, neginf=0)
     ]
     return (np.array(orders) + np.arange(0, group.size, group.block)[:, None]).ravel()

@@ -32,7 +32,7 @@ class Graph:
         graph = self._model.graph
         self.constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
         self.outputs = [output.name for output in graph.output]
-        self.ranks = {each.name: len(each.type.tensor_type.shape.dim) for each in graph.input}
+        self.ranks = {declared.name: len(declared.type.tensor_type.shape.dim) for declared in graph.input}
         self.nodes: list[Node] = []
         self.weights: list[np.ndarray] = []
         self.names: list[str] = []  # that the weights had in the file
@@ -43,7 +43,7 @@ class Graph:
         kept = {name for node in self.nodes for name in node.inputs} | set(self.outputs)
         if not any(_has_subgraph(node) for node in self.nodes):
             self.constants = {name: value for name, value in self.constants.items() if name in kept}
-        inputs = [each for each in graph.input if each.name not in {*self.names, *self.constants}]
+        inputs = [declared for declared in graph.input if declared.name not in {*self.names, *self.constants}]
         self._model = helper.make_model(
             helper.make_graph([], "model", inputs, list(graph.output)),
             opset_imports=self._model.opset_import,
@@ -62,15 +62,17 @@ class Graph:
         for node in self.nodes:
             written = model.graph.node.add()
             written.CopyFrom(node.proto)
-            written.input[:] = [f"weight/{each}" if isinstance(each, int) else each for each in node.inputs]
-        arrays = self.constants | {f"weight/{number}": each for number, each in enumerate(weights)}
+            written.input[:] = [
+                f"weight/{operand}" if isinstance(operand, int) else operand for operand in node.inputs
+            ]
+        arrays = self.constants | {f"weight/{number}": array for number, array in enumerate(weights)}
         model.graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in arrays.items())
         model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in set(shown) - set(self.outputs))
         return model.SerializeToString()
 
     def _add(self, proto: onnx.NodeProto) -> None:
         kind = proto.op_type if proto.domain in ("", "ai.onnx") else ""
-        attributes = {each.name: helper.get_attribute_value(each) for each in proto.attribute}
+        attributes = {attribute.name: helper.get_attribute_value(attribute) for attribute in proto.attribute}
         known = [self.constants.get(name) for name in proto.input if name]
         if (value := _constant(kind, attributes, known)) is not None:
             self.constants[proto.output[0]] = value
@@ -93,8 +95,8 @@ class Graph:
     def _fold(self) -> None:
         uses = Counter(name for node in self.nodes for name in node.inputs) + Counter(self.outputs)
         makers, weights = {node.output: node for node in self.nodes}, self.weights
-        for node in [each for each in self.nodes if each.kind == "BatchNormalization"]:
-            numbers = [each for each in node.inputs[1:] if isinstance(each, int)]
+        for node in [user for user in self.nodes if user.kind == "BatchNormalization"]:
+            numbers = [operand for operand in node.inputs[1:] if isinstance(operand, int)]
             if len(numbers) < 4:
                 continue
             gain, shift, mean, variance = (weights[number] for number in numbers)
@@ -110,11 +112,13 @@ class Graph:
             bias = node.inputs[-1] if node.kind in ("Conv", "Gemm") and len(node.inputs) == 3 else None
             if isinstance(bias, int) and not weights[bias].any():
                 node.inputs.pop()
-        used = [each for node in self.nodes for each in node.inputs if isinstance(each, int)]
+        used = [operand for node in self.nodes for operand in node.inputs if isinstance(operand, int)]
         self.weights, self.names = [weights[n] for n in used], [self.names[n] for n in used]
         renumbered = {old: new for new, old in enumerate(used)}
         for node in self.nodes:
-            node.inputs = [renumbered[each] if isinstance(each, int) else each for each in node.inputs]
+            node.inputs = [
+                renumbered[operand] if isinstance(operand, int) else operand for operand in node.inputs
+            ]
 
     def _join(self, layer: Node, norm: Node, gain: np.ndarray, shift: np.ndarray) -> None:
         matrix, bias = [*layer.inputs, ""][1:3]
@@ -135,7 +139,7 @@ def _constant(kind: str, attributes: dict[str, Any], inputs: list[Any]) -> np.nd
     """The output of a node that only dresses a constant up."""
     if kind == "Constant" and "value" in attributes:
         return numpy_helper.to_array(attributes["value"])
-    if not inputs or any(each is None for each in inputs):
+    if not inputs or any(operand is None for operand in inputs):
         return None
     if kind == "DequantizeLinear" and not attributes.get("block_size"):
         along = [
@@ -143,8 +147,8 @@ def _constant(kind: str, attributes: dict[str, Any], inputs: list[Any]) -> np.nd
             for axis in range(inputs[0].ndim)
         ]
         step, zero = (
-            each.reshape(along) if each.size > 1 else each.reshape(())
-            for each in [*inputs, np.zeros(())][1:3]
+            bound.reshape(along) if bound.size > 1 else bound.reshape(())
+            for bound in [*inputs, np.zeros(())][1:3]
         )
         return ((inputs[0].astype(np.float64) - zero) * step).astype(step.dtype)
     if kind == "Transpose":
@@ -160,11 +164,11 @@ def _copied(proto: onnx.NodeProto) -> onnx.NodeProto:
 
 def _set(node: Node, name: str, value: float) -> None:
     node.attributes[name] = value
-    others = [each for each in node.proto.attribute if each.name != name]
+    others = [attribute for attribute in node.proto.attribute if attribute.name != name]
     node.proto = onnx.NodeProto(
         op_type=node.kind, output=node.proto.output, attribute=[*others, helper.make_attribute(name, value)]
     )
 
 
 def _has_subgraph(node: Node) -> bool:
-    return any(each.type in (each.GRAPH, each.GRAPHS) for each in node.proto.attribute)
+    return any(attribute.type in (attribute.GRAPH, attribute.GRAPHS) for attribute in node.proto.attribute)

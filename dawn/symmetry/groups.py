@@ -85,7 +85,7 @@ class Map:
         self.factors = {stream: np.ones(group.size) for group in groups for stream in group.streams}
 
     def __call__(self, weights: Weights) -> Weights:
-        result = [each.copy() for each in weights]
+        result = [array.copy() for array in weights]
         for group, order in self.orders.items():
             group.permute(result, order)
         for stream, factors in self.factors.items():

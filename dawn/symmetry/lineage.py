@@ -77,7 +77,7 @@ def origin_bits(seed: Seed, network: Network) -> float:
     groups, best = network.groups, 0.0
     with np.errstate(all="ignore"):
         scaled = alignment.normalising(groups, network.weights)(network.weights)
-        initial, weights = ([np.zeros(each.shape, np.float32) for each in scaled] for _ in range(2))
+        initial, weights = ([np.zeros(array.shape, np.float32) for array in scaled] for _ in range(2))
         for number, values, axis in _seeded(seed, network):
             rows = np.nan_to_num(np.moveaxis(scaled[number], axis, 0).astype(float), posinf=0, neginf=0)
             lengths = np.sqrt(np.square(rows).mean(axis=tuple(range(1, rows.ndim)), keepdims=True))

@@ -49,4 +49,4 @@ class Network:
             for group in self.groups
             for stream in group.streams
         ]
-        return [[each.shape for each in self.weights], streams]
+        return [[array.shape for array in self.weights], streams]

@@ -40,6 +40,7 @@ class Seed(Message):
 
     def _digest(self) -> bytes:
         lines = (
-            f"{each.name} {'x'.join(map(str, each.shape))} {int(each.seeded)}\n" for each in self.tensors
+            f"{tensor.name} {'x'.join(map(str, tensor.shape))} {int(tensor.seeded)}\n"
+            for tensor in self.tensors
         )
         return sha3_256(bytes.fromhex(self.owner[2:] + self.seed) + "".join(lines).encode()).digest()

@@ -58,11 +58,11 @@ class _Flow:
 
     @property
     def width(self) -> int:
-        return sum(each.size for each in self.units)
+        return sum(units.size for units in self.units)
 
     @property
     def layout(self) -> tuple:
-        return self.rank, self.rank == 2 and self.spread, [each.size for each in self.units]
+        return self.rank, self.rank == 2 and self.spread, [units.size for units in self.units]
 
 
 def trace(graph: Graph) -> tuple[list[Group], list[str]]:
@@ -137,7 +137,7 @@ class _Tracer:
 
     def _layer_of(self, node: Node, flow: _Flow | None) -> _Flow | None:
         numbers, parts = _numbers(node.inputs[1:]), node.attributes.get("group", 1)
-        if not numbers or len(numbers) != len([each for each in node.inputs[1:] if each != ""]):
+        if not numbers or len(numbers) != len([operand for operand in node.inputs[1:] if operand != ""]):
             return None
         shape, out = self._graph.weights[numbers[0]].shape, int(node.kind == "MatMul")
         if len(shape) < 2 or node.attributes.get("transA") or (out and len(shape) > 2):
@@ -161,7 +161,7 @@ class _Tracer:
 
     def _unit_by_unit(self, flow: _Flow, gain: int, shift: int | None = None) -> _Flow:
         """Batch normalisation or a depthwise convolution: the same order, and a new scale."""
-        result = replace(flow, units=tuple(self._new(each.size, each.size) for each in flow.units))
+        result = replace(flow, units=tuple(self._new(units.size, units.size) for units in flow.units))
         for before, after in zip(flow.units, result.units, strict=True):
             before.join(after, "order")
         self._meet(flow, gain, -1)
@@ -200,7 +200,7 @@ class _Tracer:
             return None
         if any(flow.rank != flows[0].rank or (flow.rank == 2 and flow.spread) for flow in flows):
             return None
-        units = tuple(each for flow in flows for each in flow.units)
+        units = tuple(units for flow in flows for units in flow.units)
         return replace(flows[0], units=units) if len(units) <= limits.GROUP_UNITS else None
 
     def _flattens(self, node: Node) -> bool:
@@ -246,7 +246,7 @@ class _Tracer:
 
 
 def _numbers(inputs: list) -> list[int]:
-    return [each for each in inputs if isinstance(each, int)]
+    return [operand for operand in inputs if isinstance(operand, int)]
 
 
 def _limit(flow: _Flow, scalable: bool, flippable: bool) -> None:

@@ -15,6 +15,7 @@ SUMMARIES = {
     "removal": "What is left of the evidence after each way of removing it?",
     "tint": "The tint on tables: copies of each kind, informed thieves, and what the bits cost.",
     "tint-removal": "The removal attacks, against the tint and marks together.",
+    "chat": "Does a student that is distilled from a tinted chat model show the tint?",
     "collusion": "One theft, shared among many clients.",
     "detection": "Can a thief tell the marks, or the judge's queries?",
     "false-claims": "How often does each forgery convict an innocent API?",

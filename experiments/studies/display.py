@@ -38,7 +38,7 @@ def markdown(table: Table, rows: list[Row]) -> str:
     header = [name.replace("_", " ") for name in (*table.keys, *table.columns)]
     lines = [header, ["---"] * len(header)]
     for key, group in grouped(rows, table.keys, table.columns).items():
-        names = [str(each).replace("|", "\\|") for each in key]
+        names = [str(part).replace("|", "\\|") for part in key]
         lines.append([*names, *(cell([row[column] for row in group]) for column in table.columns)])
     return "\n".join([f"## {table.title}", "", *(f"| {' | '.join(line)} |" for line in lines)])
 

@@ -3,19 +3,20 @@
 Then the tricks that go around the betting test, and the forgeries of a tint.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
 from attacks.false_claims import FORGERIES
-from attacks.moot import Moot
+from attacks.simulation import SimulatedCourt
 from attacks.tint_forgeries import TINT_FORGERIES
 from dawn.errors import InvalidInput
 from experiments import tint_forgeries
 from experiments.forgeries import LOW_BITS, PROTOCOLS, Trials
 from experiments.studies import design, display
 from experiments.studies.design import Row, Study, Table
-from experiments.wrong_verdicts import TRICKS
+from experiments.tint_verdicts import TINT_TRICKS
+from experiments.wrong_verdicts import TRICKS, Played
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,36 +26,42 @@ class Config(design.Config):
     forged: int  # attempts at a forgery of marks, which takes longer
     self_attested: int
     costly: int  # attempts at a trick that takes seconds
+    tint_forged: int  # attempts at a forgery of a tint, in which each table takes a second
+    tint_tricks: int = 3  # attempts at each, some of which take ten seconds
     adversarial_rows: int = 1000
 
 
 def trials(config: Config) -> Iterator[Row]:
     if config.datasets != ("mnist",):
         raise InvalidInput("the false-claims study has models for MNIST only")
-    return ({"forgery": name} for name in (*FORGERIES, *TRICKS, *TINT_FORGERIES))
+    names = (*FORGERIES, *TRICKS, *TINT_FORGERIES, *(TINT_TRICKS if config.tint_tricks else ()))
+    return ({"forgery": name} for name in names)
 
 
 _court = cache(Trials)
 
 
-def _trick(config: Config, name: str) -> Row:
-    (play, is_cheap), moot, played = TRICKS[name], Moot(), []
-    for seed in range(config.witnessed if is_cheap else config.costly):
-        moot.reset()
-        played.append(play(moot, seed))
+def _trick(play: Callable[[SimulatedCourt, int], Played], attempts: int) -> Row:
+    simulation, played = SimulatedCourt(), []
+    for seed in range(attempts):
+        simulation.reset()
+        played.append(play(simulation, seed))
     return {
         "attempts": len(played),
-        "demonstrated": sum(each.hearing.outcome == "demonstrated" for each in played),
-        "wrong_outcomes": sum(each.is_wrong for each in played),
-        "most_bits": round(max(each.hearing.bits for each in played), 1),
+        "demonstrated": sum(game.hearing.outcome == "demonstrated" for game in played),
+        "wrong_outcomes": sum(game.is_wrong for game in played),
+        "most_bits": round(max(game.hearing.bits for game in played), 1),
     }
 
 
 def trial(config: Config, forgery: str) -> list[Row]:
     if forgery in TRICKS:
-        return [_trick(config, forgery)]
+        play, is_cheap = TRICKS[forgery]
+        return [_trick(play, config.witnessed if is_cheap else config.costly)]
+    if forgery in TINT_TRICKS:
+        return [_trick(TINT_TRICKS[forgery], config.tint_tricks)]
     if forgery in TINT_FORGERIES:
-        return [tint_forgeries.witnessed(forgery, config.witnessed)]
+        return [tint_forgeries.witnessed(forgery, config.tint_forged)]
     court = _court(config.adversarial_rows)
     witnessed = court.witnessed(forgery, config.forged)
     attested = court.self_attested(forgery, config.self_attested)
@@ -68,9 +75,24 @@ def trial(config: Config, forgery: str) -> list[Row]:
 
 STUDY = Study(
     {
-        "quick": Config(witnessed=2, forged=2, self_attested=1, costly=1, adversarial_rows=200),
-        "cpu": Config(witnessed=1000, forged=200, self_attested=30, costly=40),
-        "paper": Config(witnessed=10_000, forged=10_000, self_attested=1000, costly=1000),
+        "quick": Config(
+            tint_forged=1,
+            tint_tricks=0,
+            witnessed=2,
+            forged=2,
+            self_attested=1,
+            costly=1,
+            adversarial_rows=200,
+        ),
+        "cpu": Config(tint_forged=30, witnessed=1000, forged=200, self_attested=30, costly=40),
+        "paper": Config(
+            tint_forged=1000,
+            tint_tricks=100,
+            witnessed=10_000,
+            forged=10_000,
+            self_attested=1000,
+            costly=1000,
+        ),
     },
     trials,
     trial,

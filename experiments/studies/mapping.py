@@ -14,7 +14,7 @@ from attacks.perturbation import noisy, shifted
 from dawn.inference import onnx_file
 from dawn.inference.model import Model
 from dawn.inputs.mapping import MappingName
-from experiments.export import to_onnx
+from dawn_judge.conversion.pytorch import to_onnx
 from experiments.marked import MarkedApi
 from experiments.studies import display
 from experiments.studies.design import Row, Study, Table

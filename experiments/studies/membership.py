@@ -12,7 +12,7 @@ from scipy import stats
 
 from attacks.training import accuracy
 from dawn.leakage import RATES
-from experiments.export import to_onnx
+from dawn_judge.conversion.pytorch import to_onnx
 from experiments.studies import display
 from experiments.studies.design import Row, Study, Table
 from experiments.studies.membership_attacks import BOTH_LAYERS, LAST_LAYER, VARIANTS, Bench, Config, Scored
@@ -57,7 +57,8 @@ def trial(config: Config, dataset: str, scenario: str = "", start: str = "", num
     features = _BASELINES if scenario == "baselines" else FEATURES
     setting = SCENARIOS.get(scenario, ("own", ""))
     return [
-        {"features": name} | _measured(bench.published(*setting, each)) for name, each in features.items()
+        {"features": name} | _measured(bench.published(*setting, observed))
+        for name, observed in features.items()
     ]
 
 
@@ -82,9 +83,9 @@ def _ours(bench: Bench) -> list[Row]:
     found[CHOSEN] = [found[name][at] for at, name in enumerate(choices)]
     rivals = {name: bench.baseline(name) for name in ("offline LiRA", "offline RMIA")}
     rivals[PUBLISHED_BEST] = bench.published(*SCENARIOS["S7 activations"], BOTH_LAYERS)
-    rows = [{"attack": name} | _measured(each) for name, each in (found | rivals).items()]
+    rows = [{"attack": name} | _measured(attacks) for name, attacks in (found | rivals).items()]
     for row, name in zip(rows, VARIANTS, strict=False):
-        validation = 100 * float(np.mean([each.validation for each in found[name]]))
+        validation = 100 * float(np.mean([attack.validation for attack in found[name]]))
         row |= {"validation_tpr": validation, "times_chosen": choices.count(name)}
     pairs = [(CHOSEN, name) for name in rivals] + [
         ("scores, imprints", "calibrated scores"),

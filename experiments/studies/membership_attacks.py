@@ -52,7 +52,9 @@ class Bench:
         self._pool, self._count = np.sort(config.halves(dataset)[1]), min(config.tested, self._size // 2)
         orders = [self._pool.searchsorted(config.shadow_order(dataset, n)) for n in range(config.shadows)]
         self._known = [order[: 2 * self._size] for order in orders]  # members, then as many others
-        self._is_out = np.array([np.isin(np.arange(len(self._pool)), each[self._size :]) for each in orders])
+        self._is_out = np.array(
+            [np.isin(np.arange(len(self._pool)), order[self._size :]) for order in orders]
+        )
         self._truth = np.repeat([1, 0], self._count)
         self._shadow, self._target = (
             cache(partial(config.shadow, dataset)),
@@ -84,7 +86,7 @@ class Bench:
 
         def scores(setting: tuple, own: Observed, others: Sequence[np.ndarray]) -> np.ndarray:
             attack, temperature, option = setting
-            odds = [leakage.log_odds(each, own.classes, temperature) for each in (own.logits, *others)]
+            odds = [leakage.log_odds(logits, own.classes, temperature) for logits in (own.logits, *others)]
             return attack(odds[0], np.array(odds[1:]), option)
 
         # A record of the validation shadow is compared with as many outsiders as nearly all of them have.
@@ -99,7 +101,9 @@ class Bench:
             self._on_pool("own", last)[places[kept]],
         )
         truth = ~self._is_out[last, places[kept]]
-        best = max(settings, key=lambda each: Curve(truth, scores(each, held, list(others))).figures()[1])
+        best = max(
+            settings, key=lambda setting: Curve(truth, scores(setting, held, list(others))).figures()[1]
+        )
         tested = map(self._on_tested, range(self._config.targets))
         return [
             Scored(Curve(self._truth, scores(best, own, [s.logits for s in rest]))) for own, *rest in tested
@@ -113,11 +117,11 @@ class Bench:
 
         def rows(seen: Sequence[Observed], numbers: Sequence[np.ndarray], is_out: np.ndarray) -> np.ndarray:
             """Of the first model, against the others."""
-            own, *others = (each[:, :width] for each in numbers)
+            own, *others = (number[:, :width] for number in numbers)
             more = calibrated(own, others, is_out)
             if method is None:
                 return np.hstack([seen[0].array()[:, : 3 * seen[0].logits.shape[1]], more])
-            surprise = seen[0].hidden - outside_mean([each.hidden for each in seen[1:]], is_out)
+            surprise = seen[0].hidden - outside_mean([shadow.hidden for shadow in seen[1:]], is_out)
             return np.hstack([seen[0].array(), more, surprise])
 
         def of_shadow(number: int, seen: list[Observed]) -> tuple[np.ndarray, np.ndarray]:
@@ -142,7 +146,7 @@ class Bench:
                 )
                 validation = Curve(truth, attack(held)).figures()[1]
             own, *others = self._on_tested(target)
-            moved = [own, *(self._moved(each, n, method, target) for n, each in enumerate(others))]
+            moved = [own, *(self._moved(other, n, method, target) for n, other in enumerate(others))]
             given = rows(moved, on_tested[target], np.ones((last + 1, len(self._truth)), bool))
             results.append(Scored(Curve(self._truth, attack(given)), validation))
         return results
@@ -159,23 +163,23 @@ class Bench:
         shadows = [Imprints(self._shadow(n, "own"), pool) for n in range(config.shadows)]
 
         def of(seen: Observed, imprints: Imprints, numbers: np.ndarray) -> np.ndarray:
-            odds = [leakage.log_odds(seen.logits, seen.classes, each) for each in _TEMPERATURES]
+            odds = [leakage.log_odds(seen.logits, seen.classes, temperature) for temperature in _TEMPERATURES]
             # Beside the log-odds that LiRA compares, the probabilities that RMIA does.
-            scores = [odds[0], *(np.exp(-np.logaddexp(0, -each)) for each in odds[1:])]
+            scores = [odds[0], *(np.exp(-np.logaddexp(0, -shadow)) for shadow in odds[1:])]
             return np.column_stack([*scores, imprints(records(numbers))]).astype(np.float32)
 
-        on_pool = [of(self._on_pool("own", n), each, self._pool) for n, each in enumerate(shadows)]
+        on_pool = [of(self._on_pool("own", n), shadow, self._pool) for n, shadow in enumerate(shadows)]
         mean, spread = np.concatenate(on_pool).mean(axis=0), np.concatenate(on_pool).std(axis=0) + 1e-9
         on_tested = [
             [
-                (of(seen, each, self._tested(target)) - mean) / spread
-                for seen, each in zip(
+                (of(seen, imprints, self._tested(target)) - mean) / spread
+                for seen, imprints in zip(
                     self._on_tested(target), [Imprints(self._target(target), pool), *shadows], strict=True
                 )
             ]
             for target in range(config.targets)
         ]
-        return [(each - mean) / spread for each in on_pool], on_tested
+        return [(imprints - mean) / spread for imprints in on_pool], on_tested
 
     def _tested(self, target: int) -> np.ndarray:
         order = self._config.target_order(self._dataset, target)

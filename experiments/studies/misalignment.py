@@ -84,7 +84,7 @@ def _maps(config: Shadows, dataset: str, model: nn.Module) -> list[str]:
     """The first layer's first activation maps on one image, each as hexadecimal grey levels."""
     aligner, image = config.aligner(dataset), config.records(dataset, config.halves(dataset)[2][:1])[0]
     maps = aligner.network.activations(aligner.weights(model), image)[0][:_MAPS].clip(0)
-    return [np.uint8(255 * each / (each.max() or 1)).tobytes().hex() for each in maps]
+    return [np.uint8(255 * maps_of_one / (maps_of_one.max() or 1)).tobytes().hex() for maps_of_one in maps]
 
 
 def activation_maps(rows: list[Row], figure: Figure) -> None:

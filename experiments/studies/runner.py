@@ -44,7 +44,7 @@ def run(
     study = studies.load(name)
     config = replace(study.presets[preset], folder=folder.resolve() if folder else None)
     config = replace(config, datasets=datasets or config.datasets)
-    stamps = {each: _stamp(catalogue.source(each, config.folder)) for each in config.needs}
+    stamps = {dataset: _stamp(catalogue.source(dataset, config.folder)) for dataset in config.needs}
     if model:
         if not hasattr(config, "model"):
             raise InvalidInput("only the misalignment and membership studies take --model")
@@ -65,9 +65,9 @@ def run(
         report(f"[{count}/{len(trials)}] {' '.join(map(str, jobs[at][2].values()))}: {result['seconds']} s")
 
     done = [json.loads(path.read_bytes()) for path in paths]
-    rows = [trial | row for trial, each in zip(trials, done, strict=True) for row in each["rows"]]
+    rows = [trial | row for trial, result in zip(trials, done, strict=True) for row in result["rows"]]
     results = {"version": 1, "study": name, "preset": preset, "config": settings} | provenance.describe()
-    results |= {"devices": sorted({each["device"] for each in done}), "rows": rows}
+    results |= {"devices": sorted({result["device"] for result in done}), "rows": rows}
     (out / "results.json").write_text(
         json.dumps(results, separators=(",", ":")).replace("},{", "},\n{") + "\n"
     )
@@ -84,8 +84,8 @@ def remembered() -> AbstractContextManager[None]:
 
 def _stamp(path: Path | None) -> list[int]:
     """Changes when the data does."""
-    found = [] if path is None else [each.stat() for each in (path, *path.rglob("*"))]
-    return [sum(each.st_size for each in found), max((each.st_mtime_ns for each in found), default=0)]
+    found = [] if path is None else [entry.stat() for entry in (path, *path.rglob("*"))]
+    return [sum(status.st_size for status in found), max((status.st_mtime_ns for status in found), default=0)]
 
 
 def _trial(job: Job, threads: int) -> dict[str, Any]:

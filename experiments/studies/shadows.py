@@ -15,7 +15,7 @@ from attacks.observations import Records
 from attacks.realignment import Aligner
 from attacks.training import Build, Plateau, Recipe, Seeds, device, seeded, train
 from dawn.errors import InvalidInput
-from experiments.export import exported
+from dawn_judge.conversion.pytorch import exported
 from experiments.studies.design import Config
 
 TARGET = Seeds(0, 100, 200)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -14,7 +15,7 @@ from attacks.learners import LEARNERS, neural
 from dawn import charges
 from dawn.errors import InvalidInput
 from dawn.schemes.marks import planning
-from dawn.schemes.tint.fitting import Wishes
+from dawn.schemes.tint.options import TintOptions
 from experiments.coswm import CosWM
 from experiments.marked import MarkedApi
 from experiments.studies import design, display
@@ -56,8 +57,10 @@ class _Scene:
         fitted = HistGradientBoostingClassifier(random_state=seed).fit(x, y)
         return lambda rows: fitted.predict_proba(rows).astype(np.float32)
 
-    def tinted(self, rate: float | None = None, **wishes: float) -> TintedApi:
-        return TintedApi(self.victim, self.data.x_test, self.data.classes, self.seed, rate, Wishes(**wishes))  # type: ignore[arg-type]
+    def tinted(self, rate: float | None = None, **options: Any) -> TintedApi:
+        return TintedApi(
+            self.victim, self.data.x_test, self.data.classes, self.seed, rate, TintOptions(**options)
+        )
 
     def copy(self, api: Predict, learner: str) -> Predict:
         return LEARNERS[learner](self.queries, probabilities(api, self.queries), self.seed)
@@ -74,8 +77,11 @@ class _Scene:
 def _copies(config: Config, scene: _Scene) -> Iterator[Row]:
     api = scene.tinted()
     yield {"strength": api.design.terms.strength} | scene.cost(partial(api, client=1))
+    revealing = api.with_sample_as_probes()
     for learner in LEARNERS:
-        yield {"copy": learner} | scene.judged(api, scene.copy(api, learner))
+        found = scene.judged(api, copy := scene.copy(api, learner))
+        synthetic, on_sample = (api.z_on_probes(design, copy) for design in (api.design, revealing))
+        yield {"copy": learner} | found | {"z_on_sample": on_sample, "z_kept": synthetic / on_sample}
     yield {"copy": "of the untinted model"} | scene.judged(api, scene.copy(scene.victim, scene.kind))
     yield {"copy": "none: the same data"} | scene.judged(api, scene.trained(scene.kind, scene.seed + 2000))
 
@@ -135,8 +141,8 @@ _PARTS = {"copies": _copies, "informed": _informed, "costs": _costs}
 def trials(config: Config) -> Iterator[Row]:
     for seed in range(config.seeds):
         for dataset in config.datasets:
-            parts = [("copies", each) for each in config.victims]
-            parts += [("informed", each) for each in config.victims if dataset in config.informed_on]
+            parts = [("copies", victim) for victim in config.victims]
+            parts += [("informed", victim) for victim in config.victims if dataset in config.informed_on]
             parts += [("costs", config.victims[0])] * (dataset in config.priced_on)
             yield from (
                 {"part": part, "dataset": dataset, "victim": victim, "seed": seed} for part, victim in parts
@@ -157,7 +163,7 @@ def _cost_against_bits(rows: list[Row], figure: Figure) -> None:
             for number, ((scheme,), runs) in enumerate(display.grouped(own, ["scheme"]).items()):
                 doses = display.grouped(runs, ["dose"]).values()
                 means = (
-                    [np.mean([row[name] for row in each]) for each in doses] for name in (column, "bits")
+                    [np.mean([row[name] for row in dose]) for dose in doses] for name in (column, "bits")
                 )
                 style = {"color": display.COLOURS[number], "marker": "os^D"[number]}
                 axes.plot(*means, label=scheme, **style)
@@ -192,7 +198,16 @@ STUDY = Study(
     [
         Table("The default tint's cost, on the test rows", ("dataset", "victim"), ("strength", *COST)),
         Table("Copies from scores", ("dataset", "victim", "copy"), _EVIDENCE),
-        Table("The probes that a conviction took", ("dataset", "victim", "copy"), ("probes_needed",)),
+        Table(
+            "The probes that a conviction took",
+            ("dataset", "victim", "copy"),
+            ("probes_needed",),
+        ),
+        Table(
+            "Synthetic probes, against rows of the sample",
+            ("dataset", "victim", "copy"),
+            ("z_on_sample", "z_kept"),
+        ),
         Table("Informed thieves, with a neural copy", ("dataset", "victim", "thief"), _EVIDENCE),
         Table("The cost of a budget of labels", ("dataset", "victim", "budget"), COST),
         Table("Cost and bits, against a neural copy", ("dataset", "scheme", "dose"), (*COST, "bits")),

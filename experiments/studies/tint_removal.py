@@ -32,9 +32,7 @@ class Config(Scene):
 
 
 def trials(scene: Config) -> Iterator[Row]:
-    return (
-        each | {"group": group} for group in _GROUPS if _chosen(scene, group) for each in each_seed(scene)
-    )
+    return (run | {"group": group} for group in _GROUPS if _chosen(scene, group) for run in each_seed(scene))
 
 
 def _chosen(scene: Config, group: str) -> list[str]:
@@ -70,7 +68,7 @@ _BITS = ("marks_bits", "tint_bits")
 STUDY = Study(
     presets(
         Config,
-        quick={"queries": 4000, "epochs": 15, "victim_epochs": 10, "rate": 0.005, "attacks": _QUICK},
+        quick={"queries": 8000, "epochs": 15, "victim_epochs": 10, "rate": 0.005, "attacks": _QUICK},
         cpu={"seeds": 3},
     ),
     trials,

@@ -40,6 +40,14 @@ class ModelEntry(Call[Clerk, Entry | None]):
 
 
 @dataclass(frozen=True)
+class DesignEntry(Call[Clerk, Entry | None]):
+    commitment: Blob
+
+    def answer(self, provider: Clerk) -> Entry | None:
+        return provider.design_entry(self.commitment)
+
+
+@dataclass(frozen=True)
 class WatermarksEntry(Call[Clerk, Entry | None]):
     root: Blob
 
@@ -64,6 +72,15 @@ class Draws(Call[Clerk, tuple[Blob, Entry | None]]):
 class DrawTimes(Call[Clerk, Array]):
     def answer(self, provider: Clerk) -> Array:
         return provider.draw_times()
+
+
+@dataclass(frozen=True)
+class DrawsOf(Call[Clerk, tuple[Blob, Array]]):
+    model: Blob
+
+    def answer(self, provider: Clerk) -> tuple[bytes, Array]:
+        log, times = provider.draws_of(self.model)
+        return log.tobytes(), times
 
 
 @dataclass(frozen=True)
@@ -94,6 +111,14 @@ class Ask(Call[Clerk, tuple[list[str], Array, bool]]):
 
 
 @dataclass(frozen=True)
+class KeepAnswers(Call[Clerk, None]):
+    sealed: Blob
+
+    def answer(self, provider: Clerk) -> None:
+        provider.keep_answers(self.sealed)
+
+
+@dataclass(frozen=True)
 class ShadowFiles(Call[Clerk, list[Blob]]):
     def answer(self, provider: Clerk) -> list[bytes]:
         return provider.shadow_files()
@@ -109,13 +134,16 @@ class Reference(Call[Clerk, Array]):
 
 TO_CLERK: list[type[Call[Clerk, Any]]] = [
     ModelEntry,
+    DesignEntry,
     WatermarksEntry,
     WatermarksTotal,
     Draws,
     DrawTimes,
+    DrawsOf,
     CountHearing,
     Dial,
     Ask,
+    KeepAnswers,
     ShadowFiles,
     Reference,
 ]

@@ -14,7 +14,7 @@ from dawn.messages import Message
 
 T = TypeVar("T")
 Provider = TypeVar("Provider")
-_ERRORS: dict[str, type[DawnError]] = {each.__name__: each for each in (TooLarge, InvalidInput, Unavailable)}
+_ERRORS: dict[str, type[DawnError]] = {kind.__name__: kind for kind in (TooLarge, InvalidInput, Unavailable)}
 
 
 def _set_aside(value: np.ndarray | bytes, info: SerializationInfo) -> str:

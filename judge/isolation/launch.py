@@ -25,7 +25,7 @@ class OutOfTime(Exception):
     """The worker used up its time and was killed."""
 
 
-class Worker:
+class SandboxedProcess:
     def __init__(self, process: subprocess.Popen, channel: Channel, seconds: float) -> None:
         self.channel, self._process, self._left = channel, process, seconds
 
@@ -49,7 +49,7 @@ class Worker:
 
 
 @contextmanager
-def worker(settings: Settings) -> Iterator[Worker]:
+def worker(settings: Settings) -> Iterator[SandboxedProcess]:
     ours, theirs = Pipe()
     limits_ = [str(theirs.fileno()), str(settings.worker_bytes), str(settings.worker_seconds)]
     mode = "unconfined" if settings.unsafe_no_sandbox else "confined"
@@ -69,7 +69,7 @@ def worker(settings: Settings) -> Iterator[Worker]:
         ) as process,
     ):
         theirs.close()
-        started = Worker(
+        started = SandboxedProcess(
             process,
             Channel(ours, limits.FILING_BYTES + limits.TRANSCRIPT_BYTES),
             settings.worker_seconds + 30,

@@ -13,6 +13,7 @@ import numpy as np
 from dawn.commitments import ModelCard
 from dawn.errors import InvalidInput, TooLarge
 from dawn.inference import onnx_file
+from dawn.inference.chat_model import Vocabulary
 from dawn.inference.model import Model, hidden_layer
 from dawn.schemes.court import Loaded
 from judge.isolation.channel import Array, Blob, Call, Channel
@@ -31,7 +32,8 @@ class Load(Call[_Host, None]):
     card: ModelCard
 
     def answer(self, provider: _Host) -> None:
-        onnx_file.check_self_contained(self.file)
+        if not self.card.is_chat:
+            onnx_file.check_self_contained(self.file)
         provider.model = load(self.file, self.card)
 
 
@@ -49,11 +51,17 @@ class Run(Call[_Host, Array]):
 
 
 def load(file: bytes, card: ModelCard) -> Loaded:
+    if card.is_chat:
+        return Loaded(not_run, not_run, Vocabulary.of(file))
     model, layer = Model.of(file, card), card.mapping.layer or ""
     is_median = card.mapping.name == "median"
     return Loaded(
         model, hidden_layer(file, layer, card.output, card.input) if is_median else model, model.tokenize
     )
+
+
+def not_run(rows: np.ndarray) -> np.ndarray:
+    raise InvalidInput("a judge cannot run a chat model")
 
 
 def serve(channel: Channel) -> None:

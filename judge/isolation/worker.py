@@ -41,6 +41,9 @@ class RelayedCourt:
     def model_entry(self) -> Entry | None:
         return self._clerk.call(calls.ModelEntry())
 
+    def design_entry(self, commitment: bytes) -> Entry | None:
+        return self._clerk.call(calls.DesignEntry(commitment))
+
     def watermarks_entry(self, root: bytes) -> Entry | None:
         return self._clerk.call(calls.WatermarksEntry(root))
 
@@ -54,6 +57,10 @@ class RelayedCourt:
     def draw_times(self) -> np.ndarray:
         return self._clerk.call(calls.DrawTimes())
 
+    def draws_of(self, model: bytes) -> tuple[np.ndarray, np.ndarray]:
+        log, times = self._clerk.call(calls.DrawsOf(model))
+        return np.frombuffer(log, LOGGED), times
+
     def count_hearing(self, logs: Sequence[bytes]) -> np.ndarray:
         return self._clerk.call(calls.CountHearing([log.hex() for log in logs]))
 
@@ -62,6 +69,9 @@ class RelayedCourt:
 
     def ask(self, row: np.ndarray) -> Answers:
         return Answers(*self._clerk.call(calls.Ask(row)))
+
+    def keep_answers(self, sealed: bytes) -> None:
+        self._clerk.call(calls.KeepAnswers(sealed))
 
     def shadow_files(self) -> list[bytes]:
         return self._clerk.call(calls.ShadowFiles())
@@ -81,11 +91,11 @@ class RelayedCourt:
     def shadows(self, card: ModelCard) -> list[Classifier]:
         models, kind = map(Model, self.shadow_files()), card.input_kind
         return [
-            each
-            for each in models
-            if kind.holds(each.input_kind.empty())
-            and each.input.columns == card.input.columns
-            and each.classes == len(card.labels)
+            shadow
+            for shadow in models
+            if kind.holds(shadow.input_kind.empty())
+            and shadow.input.columns == card.input.columns
+            and shadow.classes == len(card.labels)
         ]
 
 

@@ -1,16 +1,13 @@
 """Render the judge's pages."""
 
 import base64
-import time
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from dawn import pages
-from dawn.envelopes import Envelope
 from dawn.messages import Message
-from dawn.protocol import Identity
 from judge.pages import wording
 from judge.pages.chart import Chart
 from judge.pages.record import File, Record
@@ -44,13 +41,6 @@ def edition() -> str:
 def render(name: str, site: str | None = None, **values: Any) -> str:
     """`site` is the judge's URL. A page without one is a saved file, and has no navigation."""
     return _templates.get_template(f"{name}.html").render(site=site, **values)
-
-
-def verdict_page(
-    envelope: Envelope, judge: Identity, record: Record | None = None, live: bool = False
-) -> str:
-    """One self-contained page, with the signed file in it. Only a verdict that this judge signed is shown."""
-    return page_of(File(envelope, judge, record or Record(as_of=int(time.time()))), live)
 
 
 def page_of(file: File, live: bool, template: str = "verdict", caveat: str = "", **more: Any) -> str:

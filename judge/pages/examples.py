@@ -2,8 +2,12 @@
 
 import json
 
+from dawn.protocol import RULES_HEADER
+from dawn.verdict import RULES
+
 _CASE, _HASH = "5f0c2e7a91b34d68a0c1e2f3a4b5c6d7", "9a41…"
-_SIGNED = "-H 'Authorization: Bearer 0xA1b2….1830000000.e3b0….7c1f…'"
+_RULES = f"-H '{RULES_HEADER}: {RULES}'"
+_SIGNED = f"{_RULES} -H 'Authorization: Bearer 0xA1b2….1830000000.e3b0….7c1f…'"
 _TOKEN = '-H "Authorization: Bearer $TOKEN"'
 _ENVELOPE = {
     "payloadType": "application/vnd.dawn-judge.…",
@@ -16,12 +20,7 @@ _ENTRY = {"kind": "model", "sender": "0xA1b2…", "order": 7, "block": 120, "tim
 _EXAMPLES: dict[str, tuple[str, str, object, str]] = {
     "get /v1/openapi.json": ("", "/v1/openapi.json", {"openapi": "3.1.0", "paths": "…"}, ""),
     "get /v1/health": ("", "/v1/health", {"ready": True}, "dawn doctor"),
-    "get /v1/capabilities": (
-        "",
-        "/v1/capabilities",
-        {"format": 2, "rules": 2, "features": ["tint", "…"]},
-        "",
-    ),
+    "get /v1/capabilities": (_RULES, "/v1/capabilities", {"rules": RULES}, ""),
     "get /v1/attestation": ("", f"/v1/attestation?nonce={_CASE}", _ENVELOPE, "dawn join judge.json"),
     "put /v1/models/{model}": (
         f"""-X PUT {_SIGNED} -d '{{"token_digest":"{_HASH}"}}'""",
@@ -52,6 +51,12 @@ _EXAMPLES: dict[str, tuple[str, str, object, str]] = {
         f"/v1/cases/{_CASE}",
         _WAITING | {"state": "decided", "verdict": _ENVELOPE},
         f"dawn case {_CASE}",
+    ),
+    "get /v1/cases/{case}/answers": (
+        f"{_SIGNED} -o answers.sealed",
+        f"/v1/cases/{_CASE}/answers",
+        None,
+        "dawn verdict recount verdict.json",
     ),
     "get /v1/cases/{case}/contestable": (
         "",

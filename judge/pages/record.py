@@ -54,25 +54,25 @@ class File:
     @cached_property
     def later(self) -> list[Verdict]:
         """The claim's other contests and retests."""
-        found = [verdict.verify(each, self.judge.signing_key)[0] for each in self.record.later]
-        if any(each.contests is None or each.claim != self.verdict.claim for each in found):
+        found = [verdict.verify(envelope, self.judge.signing_key)[0] for envelope in self.record.later]
+        if any(later.contests is None or later.claim != self.verdict.claim for later in found):
             raise InvalidInput("a later verdict is about another case")
-        return [each for each in found if each.case != self.verdict.case]
+        return [later for later in found if later.case != self.verdict.case]
 
     @cached_property
     def statements(self) -> list[Statement]:
         signed = (
-            envelopes.verify(each, self.judge.signing_key, protocol.STATEMENT)
-            for each in self.record.statements
+            envelopes.verify(envelope, self.judge.signing_key, protocol.STATEMENT)
+            for envelope in self.record.statements
         )
-        found = [Statement.parse(each, "a statement") for each in signed]
-        if any(each.case != self.verdict.claim for each in found):
+        found = [Statement.parse(payload, "a statement") for payload in signed]
+        if any(statement.case != self.verdict.claim for statement in found):
             raise InvalidInput("a statement is about another case")
         return found
 
     @property
     def overturning(self) -> Verdict | None:
-        return next((each for each in self.later if each.outcome == "overturned"), None)
+        return next((later for later in self.later if later.outcome == "overturned"), None)
 
     @property
     def claim_fell(self) -> bool:

@@ -122,7 +122,8 @@ class Account:
         self.scheme = registry.named(file.verdict.scheme).words
         self._stands_against = file.verdict.outcome in ("demonstrated", "upheld") and not file.is_set_aside
         self._is_demonstrated = self._stands_against and not file.verdict.contests
-        self._is_witnessed = file.verdict.grade == "witnessed"
+        self._is_self_attested = file.verdict.grade == "self-attested"
+        self._binds_claimant = not self._is_self_attested and file.verdict.binds_a_dishonest_claimant
         self.headline, self.finding = self._opening()
         self.tone = "warning" if file.is_set_aside else "demonstrated" if self._stands_against else ""
 
@@ -154,7 +155,7 @@ class Account:
     @property
     def warnings(self) -> list[str]:
         found, said = self._verdict, []
-        if self._stands_against and not self._is_witnessed:
+        if self._stands_against and self._is_self_attested:
             said.append(
                 "This claim is self-attested: the claimant chose the watermark itself. A dishonest "
                 "claimant can "
@@ -162,7 +163,7 @@ class Account:
             )
         if self._is_demonstrated and found.threshold < charges.THRESHOLD:
             said.append(f"This judge asks for {found.threshold:g} bits of evidence, fewer than the usual 64.")
-        if self._stands_against and found.rules == 1:
+        if self._stands_against and found.has_old_rules:
             said.append(found.heard_under)
         return said + [_BOARD["contradicted"]] * (self._file.record.board == "contradicted")
 
@@ -171,7 +172,14 @@ class Account:
         if not self._is_demonstrated:
             return ""
         rare = f"at most once in {one_in(self._verdict.threshold)} cases"
-        if self._is_witnessed and self._verdict.rules > 1:
+        if self._verdict.grade == "self-drawn":
+            return (
+                f"An API that owes nothing to the claimant's answers would get this verdict {rare}. The "
+                "watermark was chosen without a judge, by a computation that takes about a second and cannot "
+                "be steered. These odds allow for a dishonest claimant who ran it a million times. One who "
+                "ran it ten times as often, or went to ten judges, has ten times the chance."
+            )
+        if self._binds_claimant:
             return (
                 "An API that owes nothing to the claimant's answers would get this verdict "
                 f"{rare}. The judge "
@@ -204,6 +212,7 @@ class Account:
             "That any law or contract was broken. The judge does not weigh licences, or where "
             "data came from.",
         ]
+        said += self.scheme.not_proved
         if found.description and found.description.credential:
             said.append("What the API serves to others: it was asked with a key that the claimant supplied.")
         return said
@@ -217,7 +226,7 @@ class Account:
         said += " It ran this case without its usual isolation." * self._verdict.isolation.startswith("none")
         if not self._is_demonstrated:
             return said
-        if self._is_witnessed and self._verdict.rules > 1:
+        if self._binds_claimant:
             return f"{said} The claimant is trusted only on which of its clients received which answers."
         return f"{said} The claimant is trusted too, not to have forged its claim."
 
@@ -236,6 +245,13 @@ class Account:
                 "more evidence."
             ]
         assert file.contest_until is not None
+        if self.scheme.no_contest and file.is_open:
+            return [
+                f"Until {utc(file.contest_until)}, whoever runs this API can ask for a retest. It can "
+                "also add a statement.",
+                self.scheme.no_contest,
+                "The judge itself orders no penalty.",
+            ]
         if not file.is_open:
             return [
                 f"The time to contest ended on {utc(file.contest_until)}. The accused can still add "
@@ -263,11 +279,12 @@ class Account:
         if not (found.logs and self.shows_hearing):
             return []
         best = found.logs[0]
+        among = f"{found.queries:,} queries, " * (found.queries != found.triggers_shown)
         said = [
-            f"The judge sent {found.queries:,} queries, {found.triggers_shown:,} of them {tested}: "
+            f"The judge sent {among}{found.triggers_shown:,}{' of them' * bool(among)} {tested}: "
             f"{self.scheme.sent}."
-            + f" {found.answers_missing:,} went unanswered."
-            * bool(found.answers_missing)
+            + f" {found.answers_missing:,} went unanswered." * bool(found.answers_missing)
+            + f" The answers hold {found.tokens or 0:,} tokens." * bool(found.tokens)
         ]
         bar = f"Evidence is counted in bits, and a claim needs {found.threshold:g}."
         if not self._is_demonstrated:
@@ -285,7 +302,7 @@ class Account:
     def _effect(self) -> str:
         found = self._verdict
         if found.effect and self._is_demonstrated:
-            return f"{found.effect.in_words} Chance alone rarely gives more than 3."
+            return f"{found.effect.in_words} Chance rarely gives more than 3 standard deviations."
         if found.effect:
             return f"{found.effect.in_words} That is too little for a finding."
         if not found.paper:
@@ -351,24 +368,25 @@ class Account:
     def history(self) -> list[Event]:
         file, found = self._file, self._verdict
         events = [
-            Event(each.timestamp, self.commitment(each), f"Block {each.block}.") for each in found.timeline
+            Event(entry.timestamp, self.commitment(entry), f"Block {entry.block}.")
+            for entry in found.timeline
         ]
         events += [
             Event(
-                each.filed,
+                statement.filed,
                 "The accused filed this statement. The judge has not checked it, and does not weigh it.",
-                f"Signed by {each.party}.",
-                each.text,
+                f"Signed by {statement.party}.",
+                statement.text,
             )
-            for each in file.statements
+            for statement in file.statements
         ]
         kind = "retest" if found.retest else "contest" if found.contests else "claim"
         events += [Event(file.record.filed, f"This {kind} was filed.")] if file.record.filed else []
         events.append(Event(found.issued, "The judge issued this verdict."))
-        events += [Event(each.issued, _followed(each), f"Case {each.case}.") for each in file.later]
+        events += [Event(later.issued, _followed(later), f"Case {later.case}.") for later in file.later]
         # A chain's clock may run ahead of the judge's, but the commitments came first.
         return events[: len(found.timeline)] + sorted(
-            events[len(found.timeline) :], key=lambda each: each.when
+            events[len(found.timeline) :], key=lambda event: event.when
         )
 
     def commitment(self, entry: Entry) -> str:
@@ -376,7 +394,7 @@ class Account:
         if entry.kind == "model":
             accused = found.contests and not found.retest and entry.commitment == found.model
             return f"The {'accused' if accused else 'claimant'} registered a model."
-        if self._is_witnessed:
+        if not self._is_self_attested:
             return f"The judge recorded its random choices for the watermark: {entry.count:,} in all."
         return f"The claimant recorded its clients' watermarks: {entry.count:,} in all."
 
@@ -384,6 +402,11 @@ class Account:
 def _retested(found: Retest) -> str:
     if not found.answered:
         return "The judge could not get the API to answer the hearing's inputs again."
+    if found.bits is not None:
+        return (
+            f"The judge sent the hearing's {found.recorded:,} prompts again. The {found.answered:,} new "
+            f"answers hold {max(found.bits, 0):.1f} bits of evidence."
+        )
     return (
         f"The judge sent the hearing's {found.recorded:,} inputs again, and {found.same:,} of the "
         f"{found.answered:,} answers were the same as before."

@@ -12,8 +12,8 @@ from dawn.filings import Exhibits, Opening
 from dawn.schemes import openings, registry, reproduction
 from dawn.schemes.court import Court, Terms
 from dawn.schemes.draft import Draft, Facts
-from dawn.schemes.replay import Explanation, Replay
-from dawn.schemes.scheme import Case, Scheme
+from dawn.schemes.replay import Replay
+from dawn.schemes.scheme import Case
 from dawn.schemes.transcript import Recording, Transcript
 from dawn.verdict import Dialled, Finding
 from judge.rules import origin
@@ -70,6 +70,8 @@ def _reason_to_overturn(
 ) -> str:
     """Raises InvalidInput if the verdict stands."""
     scheme = registry.named(heard.scheme)
+    if scheme.words.no_contest:
+        raise _Undecided(scheme.words.no_contest)
     with draft.step("rule-2"):
         registered = court.model_entry()
         if registered is None:
@@ -92,15 +94,28 @@ def _reason_to_overturn(
         draft.note("rule-3", first == "accused", None if first == "accused" else weakness)
     is_original = (by_seed or first) == "accused"
     # A later model can still have been framed through its gateway, by a claimant who registered long ago.
-    if not is_original and not scheme.may_blame_gateway(exhibits, recording):
+    case = Case(opening, exhibits, card, registered, terms, court, draft)
+    if not is_original and not scheme.may_blame_gateway(case, recording):
         raise InvalidInput(weakness)
 
     with draft.step("answers"):
-        found = _explain(scheme, Case(opening, exhibits, card, registered, terms, court, draft), recording)
+        replay = _replay(case, recording)
+        if replay.is_change_late and by_seed != "accused":
+            raise InvalidInput(
+                "the accused's own tint was not on the board before the hearing ended, so it may have been "
+                "fitted to the answers"
+            )
+        found = scheme.explain(recording, replay, reproduction.readings(card, exhibits.model))
         if not found.gives_answers:
             raise InvalidInput("the accused's model does not give the answers recorded at the hearing")
         if found.undecided:
             raise _Undecided(found.undecided)
+    if is_original and found.is_younger_than_draw:
+        with draft.step("rule-3"):
+            raise InvalidInput(
+                "the API's answers carry the claimant's tint, so the model that gives them is younger than "
+                "that tint, whatever the board's order"
+            )
     if is_original:
         return reason
     with draft.step("own-marks"):
@@ -109,10 +124,8 @@ def _reason_to_overturn(
     return "the evidence came from the marks of the accused's own gateway, and is not in its model"
 
 
-def _explain(scheme: Scheme, case: Case, recording: Recording) -> Explanation:
-    """Under the best of the ways in which a server names a model's classes."""
-    replay = Replay(recording, case.card, case.court.load(case.exhibits.model, case.card))
-    for each in registry.SCHEMES:
-        each.join(case, replay)
-    readings = reproduction.readings(case.card, case.exhibits.model)
-    return Explanation.by_best([scheme.tally(recording, replay, each) for each in readings], replay.heard)
+def _replay(case: Case, recording: Recording) -> Replay:
+    replay = Replay(recording, case.card, case.court.load(case.exhibits.model, case.card), case.registered)
+    for scheme in registry.SCHEMES:
+        scheme.join(case, replay)
+    return replay

@@ -16,6 +16,7 @@ from dawn.schemes.draft import Draft, Facts
 from dawn.schemes.scheme import Case
 from dawn.verdict import Credential, Description, Dialled, Finding
 
+# Verdicts name each step as the paper numbers it. They run in the order grade, step-3, step-2.
 STEPS = {
     "grade": "The judge accepts claims of this grade.",
     "step-2": "The watermark was registered for the model shown.",
@@ -32,7 +33,7 @@ def hear(claim: Claim, exhibits: Exhibits, terms: Terms, court: Court) -> tuple[
     )
     try:
         with draft.step("grade"):
-            if claim.grade != "witnessed" and terms.self_attested == "refused":
+            if claim.grade == "self-attested" and terms.self_attested == "refused":
                 raise InvalidInput("this judge's operator refuses self-attested claims")
 
         with draft.step("step-3"):

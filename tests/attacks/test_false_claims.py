@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import binom
 
 from attacks.false_claims import FORGERIES
-from attacks.moot import SUSPECT
+from attacks.simulation import SUSPECT
 from dawn import charges, evidence
 from dawn.errors import InvalidInput
 from dawn.inference import suspect
@@ -52,9 +52,9 @@ def test_without_the_witness_the_forgery_works_and_screening_stops_it(trials, na
 
 
 @pytest.fixture
-def innocent(moot):
+def innocent(simulation):
     """A log against an API that always answers with the forger's runner-up, and its lucky draws."""
-    log = theft(moot, 900)
+    log = theft(simulation, 900)
 
     def api(rows):
         return log.owner.model(rows).argsort(axis=1)[:, -2]
@@ -62,64 +62,68 @@ def innocent(moot):
     return log, api, log.drawn == api(log.rows)
 
 
-def test_the_lucky_draws_alone_would_convict_but_each_gap_counts_as_lost(moot, innocent):
+def test_the_lucky_draws_alone_would_convict_but_each_gap_counts_as_lost(simulation, innocent):
     log, api, lucky = innocent
     victim = np.eye(10)[log.records["label"][lucky]]
     assert evidence.bits(victim, api(log.rows[lucky]), log.drawn[lucky]) > 150
-    finding = moot.hear(log.owner, log.owner.witnessed(SUSPECT, log.records[lucky], log.rows[lucky]), api)[0]
+    finding = simulation.hear(
+        log.owner, log.owner.witnessed(SUSPECT, log.records[lucky], log.rows[lucky]), api
+    )[0]
     assert finding.outcome == "not-demonstrated" and finding.logs[0].unopened > 600
 
 
 @pytest.mark.parametrize("pooled", [False, True])
-def test_a_log_is_tested_in_the_witnesss_order(moot, innocent, pooled):
+def test_a_log_is_tested_in_the_witnesss_order(simulation, innocent, pooled):
     log, api, lucky = innocent
     order = np.argsort(~lucky)
-    finding = moot.hear(
+    finding = simulation.hear(
         log.owner, log.owner.witnessed(SUSPECT, log.records[order], log.rows[order], pooled), api
     )[0]
     assert finding.outcome == "not-demonstrated"
 
 
-def test_a_lucky_draw_cannot_be_shown_twice(moot, innocent):
+def test_a_lucky_draw_cannot_be_shown_twice(simulation, innocent):
     log, api, lucky = innocent
     again = np.flatnonzero(lucky)[:1].repeat(50)
     assert failed(
-        moot.hear(log.owner, log.owner.witnessed(SUSPECT, log.records[again], log.rows[again]), api)[0]
+        simulation.hear(log.owner, log.owner.witnessed(SUSPECT, log.records[again], log.rows[again]), api)[0]
     ) == ["step-1"]
 
 
-def test_scores_supplied_after_the_draws_would_convict_but_do_not_open_the_log(moot):
-    log, api = theft(moot, 300), moot.model(digit_model(1))
+def test_scores_supplied_after_the_draws_would_convict_but_do_not_open_the_log(simulation):
+    log, api = theft(simulation, 300), simulation.model(digit_model(1))
     answers = log_probabilities(api(log.rows))
     # The suspect's own scores, but for the drawn class, which then stands out in the residual.
     offered = log.records["candidates"]
     log.records["scores"] = np.take_along_axis(answers, offered, 1) - (offered == log.drawn[:, None])
     assert betting.curve(bets(log.records, log.drawn, answers.argmax(axis=1), answers))[-1] > 300
-    assert failed(moot.hear(log.owner, log.claim(), api)[0]) == ["step-1"]
+    assert failed(simulation.hear(log.owner, log.claim(), api)[0]) == ["step-1"]
 
 
-def test_only_the_client_for_whom_a_draw_was_made_can_count_it(moot):
-    log = theft(moot)
+def test_only_the_client_for_whom_a_draw_was_made_can_count_it(simulation):
+    log = theft(simulation)
     records = log.owner.records(log.rows, b"a" * 16)
     log.owner.ask_witness(b"b" * 16, log.owner._hashed(records))
-    finding = moot.hear(log.owner, log.owner.witnessed(SUSPECT, records, log.rows), log.api)[0]
+    finding = simulation.hear(log.owner, log.owner.witnessed(SUSPECT, records, log.rows), log.api)[0]
     assert failed(finding) == ["step-1"] and "another client" in finding.reason
 
 
-def test_another_owners_draws_are_no_evidence(moot):
-    first, second = theft(moot), theft(moot)
+def test_another_owners_draws_are_no_evidence(simulation):
+    first, second = theft(simulation), theft(simulation)
     assert failed(
-        moot.hear(second.owner, second.owner.witnessed(SUSPECT, first.records, first.rows), first.api)[0]
+        simulation.hear(second.owner, second.owner.witnessed(SUSPECT, first.records, first.rows), first.api)[
+            0
+        ]
     ) == ["step-1"]
 
 
-def test_charges_come_from_the_witness_across_owners_and_rise_with_each_hearing(moot):
-    theft(moot, 1)  # logs 1 and 2
-    log = theft(moot)  # the pooled log is 3, the client's 4
+def test_charges_come_from_the_witness_across_owners_and_rise_with_each_hearing(simulation):
+    theft(simulation, 1)  # logs 1 and 2
+    log = theft(simulation)  # the pooled log is 3, the client's 4
     chosen = 1 + charges.for_description(SUSPECT)  # the first scheme, and this description
-    paid = [moot.hear(log.owner, log.claim(), log.api)[0].logs[0].charge for _ in range(3)]
+    paid = [simulation.hear(log.owner, log.claim(), log.api)[0].logs[0].charge for _ in range(3)]
     assert paid == pytest.approx(np.log2(4 * 5) + np.log2([1 * 2, 2 * 3, 3 * 4]) + chosen)
-    assert moot.hear(log.owner, log.claim(pooled=True), log.api)[0].logs[0].charge == pytest.approx(
+    assert simulation.hear(log.owner, log.claim(pooled=True), log.api)[0].logs[0].charge == pytest.approx(
         np.log2(3 * 4 * 2) + chosen
     )
 
@@ -134,7 +138,7 @@ def test_the_weights_of_all_charged_descriptions_sum_to_at_most_1():
         "labels": get_args(suspect.Labels),
     }
     free = {"url": "https://a/path", "model": "m", "input": "x", "output": "y", "auth": "secret"}
-    harmless = {"version", "batch", "requests_per_second"}
+    harmless = {"version", "requests_per_second"}
     assert Suspect.model_fields.keys() == {*listed, *free, "auth_header", *harmless}
 
     choices = 0

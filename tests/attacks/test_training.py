@@ -10,9 +10,9 @@ from attacks.observations import Imprints, observe
 from attacks.realignment import Aligner
 from attacks.removal import prune
 from attacks.training import Seeds, train
+from dawn_judge.conversion.pytorch import exported
 from experiments import models
 from experiments.digits import digits
-from experiments.export import exported
 
 
 def fit(seeds, dropout=0.3):

@@ -9,9 +9,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from dawn import envelopes, protocol, verdict
 from dawn.errors import InvalidInput
-from dawn.messages import FORMAT
 from dawn.service import files
-from tests.support import run
+from dawn.service.home import Home
+from tests.support import run, scripted
+from victim_api.judge_client import JudgeClient
 
 RELEASED = Path(__file__).parents[1] / "formats/v1"
 DRAW = {"position": 0, "seed": "0" * 32, "receipt": "0" * 128}
@@ -25,21 +26,13 @@ def test_a_reply_may_gain_fields_and_a_request_may_not():
         protocol.DrawRequest.parse({"client": "0" * 32, "commitments": ["0" * 64], "new": 1}, "")
 
 
-def test_unset_fields_are_left_out_but_a_released_reader_gets_what_it_expects():
-    case = protocol.Case(case="0" * 32, state="waiting", note="", anchored=False, contest_until=5)
-    known = {"case", "state", "note", "anchored", "page"}
-    assert json.loads(case.for_reader(FORMAT)).keys() == known | {"contest_until"}
-    assert json.loads(case.for_reader(1)).keys() == known | {"verdict"}
-
-
-@pytest.mark.parametrize("reads", [1, FORMAT])
 @pytest.mark.parametrize(
     ("critical", "status"), [([], 0), (["description"], 0), (["scheme-9"], 1), (["description.new"], 1)]
 )
-def test_a_verdict_with_a_critical_part_that_is_not_known_does_not_verify(tmp_path, reads, critical, status):
+def test_a_verdict_with_a_critical_part_that_is_not_known_does_not_verify(tmp_path, critical, status):
     judge, key = files.read(RELEASED / "court/judge.json", protocol.Identity), Ed25519PrivateKey.generate()
     old = verdict.verify(files.read(RELEASED / "verdict.json", envelopes.Envelope), judge.signing_key)[0]
-    payload = json.loads(old.model_copy(update={"critical": critical}).for_reader(reads)) | {"scheme-9": 1}
+    payload = json.loads(old.model_copy(update={"critical": critical}).to_bytes()) | {"scheme-9": 1}
     signed = envelopes.sign(key, verdict.KIND, json.dumps(payload).encode())
     (tmp_path / "verdict.json").write_bytes(signed.to_bytes())
     ours = judge.model_copy(update={"signing_key": key.public_key().public_bytes_raw().hex()})
@@ -50,15 +43,36 @@ def test_a_verdict_with_a_critical_part_that_is_not_known_does_not_verify(tmp_pa
     assert ended == status and ("upgrade dawn-judge" in errors) == bool(status)
 
 
-def test_a_verdict_of_the_old_rules_verifies_and_says_so():
+@pytest.mark.parametrize(("release", "rules"), [("v1", 1), ("v3", 2)])
+def test_a_verdict_of_the_old_rules_verifies_and_says_so_first(release, rules):
+    folder = RELEASED.with_name(release)
     status, out, _ = run(
-        "verdict", "verify", RELEASED / "verdict.json", "--judge-key", RELEASED / "court/judge.json"
+        "verdict", "verify", folder / "verdict.json", "--judge-key", folder / "court/judge.json"
     )
-    assert status == 0 and "heard under rules 1" in out and "Ask for a new hearing" in out
+    assert status == 0 and out.startswith(f"It was heard under rules {rules}, which have a known hole.")
+    assert out.count("Ask for a new hearing") == 1
 
 
-def test_the_judge_publishes_its_capabilities(court):
-    found = requests.get(f"{court.url}/v1/capabilities").json()
-    assert (found["format"], found["rules"]) == (FORMAT, verdict.RULES) and protocol.CONTROL in found[
-        "features"
-    ]
+@pytest.mark.parametrize("headers", [{}, {"Dawn-Format": "2"}, {"Dawn-Rules": "2"}])
+@pytest.mark.parametrize("route", ["capabilities", f"cases/{'0' * 32}"])
+def test_an_older_party_is_told_to_upgrade(court, route, headers):
+    reply = requests.get(f"{court.url}/v1/{route}", headers=headers)
+    assert reply.status_code == 400 and "too old: upgrade it" in reply.json()["error"]
+
+
+@pytest.mark.parametrize("reply", [(404, {}, {}), (200, {}, {"format": 2, "rules": 2, "features": []})])
+def test_an_older_judge_is_refused(tmp_path, reply):
+    identity = files.read(RELEASED / "court/judge.json", protocol.Identity)
+    with scripted(lambda *_: reply) as url, pytest.raises(InvalidInput, match="ask its operator to upgrade"):
+        JudgeClient(Home(tmp_path), identity.model_copy(update={"url": url})).require_current()
+
+
+def test_a_verdict_that_was_stored_with_folded_fields_opens_whole():
+    judge, key = files.read(RELEASED / "court/judge.json", protocol.Identity), Ed25519PrivateKey.generate()
+    old = verdict.verify(files.read(RELEASED / "verdict.json", envelopes.Envelope), judge.signing_key)[0]
+    folded = verdict.Step(name="format-2", result="passed", detail='{"rules": 2, "named": []}')
+    signed = envelopes.sign(
+        key, verdict.KIND, old.model_copy(update={"steps": [*old.steps, folded]}).to_bytes()
+    )
+    opened = verdict.verify(signed, key.public_key().public_bytes_raw().hex())[0]
+    assert opened == old.model_copy(update={"rules": 2, "named": []})

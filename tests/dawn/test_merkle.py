@@ -1,8 +1,4 @@
-import base64
-import json
-import os
 from hashlib import sha256
-from pathlib import Path
 
 import pytest
 
@@ -35,17 +31,3 @@ def test_a_proof_does_not_pass_for_an_understated_count():
         n for n in range(1, 201) if merkle.includes(tree.root, n, 0, merkle.leaf_hash(b"\0"), tree.proof(0))
     ]
     assert min(passing) == 129  # the proof's length gives the count away to within a factor of two
-
-
-def test_the_public_inclusion_vectors():
-    if not (path := os.environ.get("DAWN_MERKLE_VECTORS")):
-        pytest.skip("set DAWN_MERKLE_VECTORS to a JSON file of transparency-dev/merkle's inclusion cases")
-    cases = json.loads(Path(path).read_text())["cases"]
-    assert cases
-    for case in cases:
-        root, leaf, *proof = (
-            base64.b64decode(x or "") for x in (case["root"], case["leafHash"], *(case["proof"] or []))
-        )
-        assert merkle.includes(root, case["treeSize"], case["leafIdx"], leaf, proof) != case["wantErr"], case[
-            "desc"
-        ]

@@ -11,9 +11,9 @@ from dawn.errors import InvalidInput
 from dawn.inference.model import Model
 from dawn.symmetry import alignment, lineage
 from dawn.symmetry.network import Network
+from dawn_judge.conversion.pytorch import exported
 from experiments.architectures import STRUCTURES, example
 from experiments.digits import digit_model, onnx_of
-from experiments.export import exported
 
 pytestmark = pytest.mark.slow
 

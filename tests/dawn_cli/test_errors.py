@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from experiments import peers
 from experiments.digits import digit_model
+from tests import peer_servers
 from tests.support import Party, run
 
 SUSPECT = 'url = "https://suspect.example"\nmodel = "copy"\n'
@@ -62,7 +62,9 @@ def test_the_cause_is_named(owner, monkeypatch, command, cause):
 def test_a_dead_node_is_named_and_nothing_is_half_registered(party):
     owner = party()
     chain = json.loads(owner.home.chain.read_text())
-    owner.home.chain.write_text(json.dumps(chain | {"rpc": f"http://127.0.0.1:{peers.free_port()}/api-key"}))
+    owner.home.chain.write_text(
+        json.dumps(chain | {"rpc": f"http://127.0.0.1:{peer_servers.free_port()}/api-key"})
+    )
     message = owner.fails("model", "register", owner.write("model.onnx", digit_model(0)))
     assert "no Ethereum node answers" in message and "api-key" not in message
     assert not owner.home.models.exists()

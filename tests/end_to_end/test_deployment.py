@@ -17,9 +17,9 @@ import torch
 import yaml
 
 from dawn.service import processes
-from experiments import peers
-from experiments.export import to_onnx
+from dawn_judge.conversion.pytorch import to_onnx
 from ledger import anvil
+from tests import peer_servers
 from victim_api import copying
 from victim_api.serving.metrics import Metrics
 
@@ -52,7 +52,9 @@ exec setpriv --reuid "$0" --regid "$0" --clear-groups --no-new-privs "$@"
 )
 def test_the_compose_files_commands_run_as_its_user_and_the_gateway_restarts_without_the_judge(database_url):
     services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
-    ports = dict(zip(("chain", "judge", "gateway"), (peers.free_port() for _ in range(3)), strict=True))
+    ports = dict(
+        zip(("chain", "judge", "gateway"), (peer_servers.free_port() for _ in range(3)), strict=True)
+    )
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         (folder := Path(scratch)).chmod(0o755)
         shown = [ROOT, Path(sys.prefix), Path(sys.base_prefix)]

@@ -12,13 +12,16 @@ import transformers
 from PIL import Image
 
 from dawn.service import processes
-from experiments.peers import free_port
+from tests.chat.cases import QUESTIONS, tiny_llama
 from tests.kinds.cases import people, phrases, pipeline
 from tests.kinds.folders import minilm, resnet, text_folder
+from tests.peer_servers import free_port
 
 SERVERS = {"chain up": "8545", "judge up": "8600", "gateway up": "8700", "serve": "8800"}
 ROOT = Path(__file__).parents[2]
-WALK, RECIPES = (ROOT / "docs/guide.md").read_text().split("## Other kinds of model")
+WALK, RECIPES, CHAT = re.split(
+    "## Other kinds of model|## A chat model", (ROOT / "docs/guide.md").read_text()
+)
 
 
 def output_of(script, folder):
@@ -82,3 +85,17 @@ def test_each_recipe_gets_an_answer(party):
             "gateway up", "gateway up --workers 1"
         )
         assert expected in output_of(start + script, owner.folder)
+
+
+def test_the_chat_recipe_ends_in_a_verdict(party):
+    """A tiny model stands in for the download."""
+    tiny_llama((owner := party()).folder / "smol")
+    owner.write("prompts.txt", "\n".join(QUESTIONS))
+    start = f"export DAWN_HOME={owner.home.path} KEY={owner('client', 'add', 'acme')['key']}\n"
+    script = re.sub("^hf download.*", "", "".join(blocks(CHAT)), flags=re.M).replace(
+        "gateway up", "gateway up --workers 1"
+    )
+    output = output_of(start + script, owner.folder)
+    assert '"object":"chat.completion"' in output and re.search(r"^Case \w+: demonstrated", output, re.M), (
+        output
+    )

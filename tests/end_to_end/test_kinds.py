@@ -10,10 +10,11 @@ import requests
 from sklearn.neural_network import MLPRegressor
 from werkzeug.test import Client
 
+from benchmarks import copies
 from dawn.inference.suspect import Suspect
 from dawn.outputs.answers import log_probabilities
 from dawn_judge import protect
-from experiments import copies, peers
+from tests import peer_servers
 from tests.kinds.cases import people, phrases, pipeline, token_model
 from tests.kinds.folders import minilm, text_folder
 from victim_api.intake.models import Options, read
@@ -48,7 +49,9 @@ def test_a_pipeline_behind_mlflow(party):
     assert owner("protect", owner.write("model.onnx", file), *options)["cost"]["after"]["accuracy"] > 0.55
 
     queries = people(8000, 1)[0]
-    with peers.mlflow(owner.write("model.pickle", pickle.dumps((fitted, frame[:99].to_dict("list"))))) as url:
+    with peer_servers.mlflow(
+        owner.write("model.pickle", pickle.dumps((fitted, frame[:99].to_dict("list"))))
+    ) as url:
         upstream = owner.write("upstream.toml", f'url = "{url}/invocations"')
         with owner.start("gateway", "up", "--upstream", upstream) as gateway:
             headers = {"X-API-Key": owner("client", "add", "thief")["key"]}
@@ -68,7 +71,10 @@ def test_a_pipeline_behind_mlflow(party):
     assert found["outcome"] == "demonstrated", found["reason"]
     assert heard(owner, pipeline(1)[1], "oip")["outcome"] == "not-demonstrated"
     thief.register(stolen)
-    assert "not on the board before" in thief("contest", found["case"], thief.folder / "model.onnx")["reason"]
+    assert (
+        "not on the board before"
+        in thief("contest", found["case"], thief.folder / "model.onnx", "--anyway")["reason"]
+    )
 
 
 def test_a_text_classifier_from_its_folder(party):
@@ -121,7 +127,7 @@ def test_minilm_through_openais_client(party):
         )
     found = heard(owner, copies.bag_of_words(QUERIES[:2000], vectors, 0, True, 128, 15), "openai")
     assert found["outcome"] == "demonstrated", found["reason"]
-    assert "embeddings, which hold" in (owner.home.verdicts / f"{found['case']}.html").read_text()
+    assert "embeddings. The tint is" in (owner.home.verdicts / f"{found['case']}.html").read_text()
     assert owner("watermark", "status")["tinted"]
     innocent = token_model(owner.folder, 100).SerializeToString()
     assert heard(owner, innocent, "huggingface", "--embedding", "none")["outcome"] == "not-demonstrated"
@@ -131,7 +137,7 @@ def test_minilm_through_openais_client(party):
 def test_a_proxy_and_a_function_of_text_give_the_files_own_tinted_answers(party, format, pooling):
     owner = party()
     path = owner.write("model.onnx", token_model(owner.folder, 5).SerializeToString())
-    owner("protect", path, *material(owner, 250), *pooling)
+    owner("protect", path, *material(owner, 250), *pooling or ["--logits"])
     owner("model", "export", owner.folder / "served.onnx")
     plain, tinted = (
         read(each, Options(embedding="none" if pooling else None)).model

@@ -6,12 +6,14 @@ import requests
 
 from dawn.inference.model import Model
 from dawn.inference.suspect import Suspect
-from experiments import peers
 from experiments.digits import digit_model, fresh_digits
+from tests import peer_servers
 from tests.support import copy_of, scores
 
 
-@pytest.mark.parametrize(("server", "format"), [(peers.mlserver, "oip"), (peers.mlflow, "mlflow")])
+@pytest.mark.parametrize(
+    ("server", "format"), [(peer_servers.mlserver, "oip"), (peer_servers.mlflow, "mlflow")]
+)
 def test_the_gateway_proxies_and_the_judge_convicts(party, server, format):
     owner, rows = party(), fresh_digits(600, 0)
     owner.register(digit_model(0))

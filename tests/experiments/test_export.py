@@ -5,7 +5,7 @@ from torch import nn
 
 from dawn.inference import onnx_file
 from dawn.inference.model import Model
-from experiments.export import to_onnx
+from dawn_judge.conversion.pytorch import to_onnx
 
 pytestmark = pytest.mark.slow
 

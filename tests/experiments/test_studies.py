@@ -11,10 +11,11 @@ from PIL import Image
 from attacks.removal import ATTACKS
 from dawn.inference.model import Model
 from dawn.service import cache, processes
-from experiments import peers, studies
+from experiments import studies
 from experiments.digits import digits
 from experiments.services import DAWN
 from judge import operator_data
+from tests import peer_servers
 from tests.support import eventually, run
 
 pytestmark = pytest.mark.slow
@@ -63,6 +64,11 @@ FINDINGS = {
         and one(rows, attack="nearest-recognition")["marks_bits"]
         < 0
         < one(rows, attack="plain")["marks_bits"]
+    ),
+    "chat": lambda rows: (
+        one(rows, suspect="reseller")["z"] > 4 > one(rows, suspect="small student, 0% tinted")["z"]
+        and one(rows, suspect="small student, 0% tinted")["outcome"] != "demonstrated"
+        and not any(row.get("demonstrated") for row in rows)
     ),
     "collusion": lambda rows: (
         one(rows, colluders=35)["median_client_bits"] < 0 < one(rows, colluders=35)["pooled_bits"]
@@ -129,7 +135,7 @@ def test_a_missing_data_set_is_named_before_any_training(tmp_path):
 def test_a_ray_cluster_gives_the_rows_of_a_local_run(tmp_path):
     # With a cluster file in its home, Ray does not ask cloud providers' metadata services where it is.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-    port = peers.free_port()
+    port = peer_servers.free_port()
     env = os.environ | {
         "HOME": str(tmp_path),
         "DAWN_CACHE": str(cache.folder()),

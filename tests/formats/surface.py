@@ -27,7 +27,7 @@ def commands(command=None, name="dawn", keep=lambda parameter: True):
 
 
 def functions(keep=lambda parameter: True):
-    names = re.findall(r"^\| `((?:dawn|victim_api|attacks|experiments)\.[\w.]+)", PAGE, re.M)
+    names = re.findall(r"^\| `((?:dawn|dawn_judge|victim_api|attacks|experiments)\.[\w.]+)", PAGE, re.M)
     found = {name: pkgutil.resolve_name(name) for name in names}
     return {
         name: []

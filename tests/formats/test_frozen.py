@@ -17,16 +17,18 @@ from dawn.inference.model import Model
 from dawn.inference.suspect import Suspect
 from dawn.outputs.answers import log_probabilities
 from dawn.schemes import registry, reproduction, transcript
+from dawn.schemes.chat.serving import ServedTint
 from dawn.schemes.marks.records import read_records
 from dawn.schemes.marks.stakes import MarksTranscript
 from dawn.service import files
-from experiments import peers
 from judge import schema as judge_schema
 from judge.keys import Keys
+from tests import peer_servers
 from tests.formats import surface
 from tests.support import Party, run, scores, stored_triggers
 
 RELEASES = sorted(Path(__file__).parent.glob("v[0-9]*"))
+CHANGELOG = (Path(__file__).parents[2] / "CHANGELOG.md").read_text()
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
@@ -55,7 +57,7 @@ def test_the_services_carry_on_from_their_stored_state(frozen, kind, request, mo
             )
             subprocess.run(
                 [
-                    peers.postgres_tools() / "pg_restore",
+                    peer_servers.postgres_tools() / "pg_restore",
                     "--exit-on-error",
                     "--dbname",
                     url,
@@ -73,7 +75,7 @@ def test_the_services_carry_on_from_their_stored_state(frozen, kind, request, mo
         )
         owner("join", court.home.judge)
         assert owner("case", old["case"])["bits"] == old["bits"]
-        contested = owner("contest", old["case"], frozen / "model.onnx")  # opens the transcript
+        contested = owner("contest", old["case"], frozen / "model.onnx", "--anyway")  # opens the transcript
         # The suspect was the owner's own gateway, which a transcript of rules 1 cannot show.
         outcome = "rejected" if old["rules"] == 1 else "overturned"
         assert (contested["outcome"], contested["suspect"]) == (outcome, old["suspect"])
@@ -88,18 +90,39 @@ def test_the_services_carry_on_from_their_stored_state(frozen, kind, request, mo
 
 @pytest.mark.slow
 @pytest.mark.parametrize("frozen", RELEASES[1:], indirect=True, ids=lambda path: path.name)
-def test_a_tint_gives_its_old_answers_and_is_heard_again(frozen):
+def test_a_tint_gives_its_old_answers_and_is_heard_again(frozen, request):
     court, vendor = party_in(frozen, "court"), party_in(frozen, "vendor")
     answered, suspect = np.load(frozen / "tinted.npz"), files.read_toml(frozen / "tinted.toml", Suspect)
     with court.start("chain", "up"), court.start("judge", "up", "--allow", "127.0.0.1"):
         vendor("join", court.home.judge)
         (old,) = (path.stem for path in vendor.home.verdicts.glob("*.json"))
-        assert vendor("contest", old, frozen / "model.onnx")["outcome"] == "rejected"  # opens the transcript
+        assert (
+            vendor("contest", old, frozen / "model.onnx", "--anyway")["outcome"] == "rejected"
+        )  # opens the transcript
         with vendor.start("gateway", "up") as gateway:
             api = suspect.model_copy(update={"url": gateway.url})
             assert np.allclose(scores(api, answered["rows"]), answered["scores"], atol=1e-3)
-            assert vendor.claim(api)["clients"] == ["customer"]
+            if request.node.callspec.id in ("v2", "v3"):  # which did not record where their probes came from
+                assert "--send-probes" in vendor.fails("claim", "--suspect", vendor.describe(api))
+                assert len(vendor("cases")["cases"]) == 2
+            assert vendor.claim(api, "--send-probes")["clients"] == ["customer"]
         assert vendor("watermark", "status")["rehearsal"]["queries"] == 200
+
+
+@pytest.mark.parametrize("frozen", RELEASES[3:], indirect=True, ids=lambda path: path.name)
+def test_a_stored_verdict_on_a_tint_is_recounted_with_no_judge(frozen):
+    vendor = party_in(frozen, "vendor")
+    (verdict,) = vendor.home.verdicts.glob("*.json")
+    assert vendor("verdict", "recount", verdict)["bits"] > 64
+
+
+@pytest.mark.parametrize("frozen", RELEASES[3:], indirect=True, ids=lambda path: path.name)
+def test_a_chat_model_exports_its_old_tint_and_its_verdict_is_recounted(frozen):
+    author = party_in(frozen, "author")
+    author("model", "export", frozen / "again.tint")
+    assert ServedTint.read(frozen / "again.tint").secret == ServedTint.read(frozen / "chat.tint").secret
+    (verdict,) = author.home.verdicts.glob("*.json")
+    assert author("verdict", "recount", verdict)["bits"] > 64
 
 
 def test_a_claim_opens(frozen):
@@ -136,6 +159,8 @@ def test_a_seed_still_shows_in_its_model(frozen):
 def test_every_released_command_function_and_route_keeps_its_arguments(release):
     now = surface.everything()
     for name, arguments in json.loads((release / "surface.json").read_text()).items():
+        if name not in now:  # then its upgrade step names where it went
+            name = re.search(rf"`{name}` to `([\w.]+)`", CHANGELOG)[1]
         assert set(arguments) <= set(now[name]), name
         assert " " in name or now[name][: len(arguments)] == arguments, (
             name
@@ -181,7 +206,7 @@ def test_the_manual_lists_every_command_and_every_route_of_the_judge():
 
 def test_the_manuals_links_lead_somewhere():
     root = Path(__file__).parents[2]
-    for page in [root / "README.md", *root.glob("docs/*.md")]:
+    for page in [*root.glob("*.md"), *root.glob("docs/*.md")]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             linked = page.parent / target if target else page
             assert linked.exists(), (page, target)

@@ -1,4 +1,4 @@
-"""Claims for the moot court."""
+"""Claims for the simulated court."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from attacks.forger import Forger
 from attacks.lookup import Copy
-from attacks.moot import SUSPECT
+from attacks.simulation import SUSPECT
 from experiments.digits import digit_model, fresh_digits
 
 
@@ -22,11 +22,11 @@ class Theft:
         return self.owner.witnessed(suspect, self.records, self.rows, **options)
 
 
-def theft(moot, count=60, witnessed=True, owner=None, client=bytes(16), seed=0):
-    owner, rows = owner or moot.register(digit_model(0)), fresh_digits(count, seed)
+def theft(simulation, count=60, witnessed=True, owner=None, client=bytes(16), seed=0):
+    owner, rows = owner or simulation.register(digit_model(0)), fresh_digits(count, seed)
     records = owner.records(rows, client)
     drawn = owner.draw(records) if witnessed else owner.key_draws(rows)
-    return Theft(owner, rows, records, drawn, Copy(moot.model(digit_model(1)), rows, drawn))
+    return Theft(owner, rows, records, drawn, Copy(simulation.model(digit_model(1)), rows, drawn))
 
 
 def failed(finding):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from attacks.moot import SUSPECT
+from attacks.simulation import SUSPECT
 from dawn.errors import Unavailable
 from dawn.schemes.marks import betting
 from dawn.schemes.marks.questioning import Questioning
@@ -32,18 +32,18 @@ def fickle(model, kind):
     ("shape", "classes", "kind"), [((12,), 2, "sigmoid"), ((12,), 5, "mixed"), ((1, 8, 8), 40, "mixed")]
 )
 def test_nothing_decided_after_the_draws_reaches_a_triggers_bytes_or_reading(
-    moot, monkeypatch, shape, classes, kind
+    simulation, monkeypatch, shape, classes, kind
 ):
-    random, moot.secret = np.random.default_rng(classes), 1
+    random, simulation.secret = np.random.default_rng(classes), 1
     owner, rows = (
-        moot.register(random_linear(shape, classes)),
+        simulation.register(random_linear(shape, classes)),
         np.float32(random.normal(size=(TRIGGERS, *shape))),
     )
     records = owner.records(rows)
     records["client"] = [(n % CLIENTS).to_bytes(16) for n in range(TRIGGERS)]
     for n in range(TRIGGERS):
         owner.draw(records[n : n + 1])
-    api, flat = fickle(moot.model(random_linear(shape, classes, 1)), kind), rows.reshape(TRIGGERS, -1)
+    api, flat = fickle(simulation.model(random_linear(shape, classes, 1)), kind), rows.reshape(TRIGGERS, -1)
     sent, read, opened = [set() for _ in rows], [set() for _ in rows], np.arange(0)
 
     def listening(batch):
@@ -60,7 +60,7 @@ def test_nothing_decided_after_the_draws_reaches_a_triggers_bytes_or_reading(
         return paid
 
     monkeypatch.setattr(Questioning, "payoffs", paying)
-    moot.reference = -np.abs(np.float32(random.normal(size=(20, *shape))))
+    simulation.reference = -np.abs(np.float32(random.normal(size=(20, *shape))))
     for _ in range(25):
         opened = random.permutation(TRIGGERS)[: random.integers(1, TRIGGERS + 1)]
         suspect = SUSPECT.model_copy(update={"batch": int(random.integers(1, 257))})
@@ -71,5 +71,7 @@ def test_nothing_decided_after_the_draws_reaches_a_triggers_bytes_or_reading(
             "sweep": bool(random.integers(2)),
             "shared": random.integers(len(opened), size=5).tolist(),
         }
-        assert moot.hear(owner, (claim.model_copy(update=choices), exhibits), listening)[0].triggers_shown
+        assert simulation.hear(owner, (claim.model_copy(update=choices), exhibits), listening)[
+            0
+        ].triggers_shown
     assert [len(each) for each in sent] == [len(each) for each in read] == [1] * TRIGGERS

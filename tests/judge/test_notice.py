@@ -34,11 +34,11 @@ def test_the_accused_gets_notice_and_the_window_runs_from_it(accusation):
     assert found["contest_until"] - found["issued"] == 365 * DAY
 
     # The claimant's own contest neither strengthens the verdict nor starts the window.
-    staged = owner("contest", found["case"], owner.folder / "model.onnx")
+    staged = owner("contest", found["case"], owner.folder / "model.onnx", "--anyway")
     assert (staged["outcome"], staged["control"]) == ("rejected", False)
     assert JudgeClient(owner.home).view(found["case"]).contest_until is None
 
-    contested = thief("contest", found["case"], thief.folder / "model.onnx")
+    contested = thief("contest", found["case"], thief.folder / "model.onnx", "--anyway")
     assert (contested["outcome"], contested["control"]) == ("upheld", True)
     until = JudgeClient(owner.home).view(found["case"]).contest_until
     assert found["issued"] <= until - 30 * DAY <= time.time()
@@ -47,7 +47,7 @@ def test_the_accused_gets_notice_and_the_window_runs_from_it(accusation):
 def test_a_stranger_has_no_control_and_cannot_post_a_notice(accusation, party):
     _, thief, found = accusation
     (stranger := party()).register(digit_model(2))
-    contested = stranger("contest", found["case"], stranger.folder / "model.onnx")
+    contested = stranger("contest", found["case"], stranger.folder / "model.onnx", "--anyway")
     assert (contested["outcome"], contested["control"]) == ("rejected", False)
     forged = {"payloadType": protocol.NOTICE, "payload": "e30=", "signatures": [{"sig": "AAAA"}]}
     target = found["suspect"]["url"] + protocol.NOTICE_PATH + "0" * 32

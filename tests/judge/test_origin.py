@@ -12,17 +12,17 @@ import torch
 from torch import nn
 
 from attacks.disguise import disguise, quantised
-from attacks.moot import SUSPECT
 from attacks.removal import prune
+from attacks.simulation import SUSPECT
 from attacks.training import Recipe, logits, train
 from dawn.errors import InvalidInput
 from dawn.filings import Exhibits, Opening
 from dawn.symmetry import lineage
 from dawn.symmetry.network import Network
 from dawn.symmetry.seeds import Seed
-from experiments import seeding
+from dawn_judge import seeding
+from dawn_judge.conversion.pytorch import exported
 from experiments.digits import digit_model, digits, fresh_digits
-from experiments.export import exported
 from tests.judge.cases import failed
 from tests.support import run
 
@@ -64,7 +64,7 @@ def shows(seed, file):
     return lineage.origin_bits(seed, Network(file, fold=True)) >= lineage.THRESHOLD
 
 
-def contest(moot, claimant, accused, claimants=None, accuseds=None):
+def contest(simulation, claimant, accused, claimants=None, accuseds=None):
     """The claimant wins a hearing against the accused's API, by forging if need be."""
     rows = np.float32(np.random.default_rng(0).uniform(-1, 1, (3000, 64)))
     answers = accused.model(rows).argmax(axis=1)
@@ -73,10 +73,10 @@ def contest(moot, claimant, accused, claimants=None, accuseds=None):
         SUSPECT, claimant.variants_that_draw(rows[differs], answers[differs])
     )
     filing = (claim.model_copy(update={"seed": claimants}), exhibits)
-    finding, heard = moot.hear(claimant, filing, accused.model, self_attested="unscreened")
+    finding, heard = simulation.hear(claimant, filing, accused.model, self_attested="unscreened")
     assert finding.outcome == "demonstrated", finding.reason
     opening = Opening(card=accused.card, salt=accused.salt.hex(), seed=accuseds)
-    finding = moot.contest(accused, opening, Exhibits(accused.file, b"", rows[:0]), heard)
+    finding = simulation.contest(accused, opening, Exhibits(accused.file, b"", rows[:0]), heard)
     return finding.outcome, failed(finding)
 
 
@@ -102,34 +102,37 @@ def test_renaming_one_tensor_changes_them_all():
     assert abs(np.corrcoef(OWNERS.expand(rest[0]).ravel(), renamed.expand(rest[0]).ravel())[0, 1]) < 0.05
 
 
-def test_a_thief_who_registered_leaked_weights_first_loses_to_the_seed(moot):
-    thief, owner = moot.register(models().leaked), moot.register(models().owner, seed=OWNERS)
-    assert contest(moot, thief, owner) == ("upheld", ["rule-3"])
-    assert contest(moot, thief, owner, accuseds=OWNERS) == ("overturned", [])
+def test_a_thief_who_registered_leaked_weights_first_loses_to_the_seed(simulation):
+    thief, owner = simulation.register(models().leaked), simulation.register(models().owner, seed=OWNERS)
+    assert contest(simulation, thief, owner) == ("upheld", ["rule-3"])
+    assert contest(simulation, thief, owner, accuseds=OWNERS) == ("overturned", [])
 
 
-def test_the_same_thief_cannot_overturn_the_owners_claim(moot):
-    thief, owner = moot.register(models().leaked), moot.register(models().owner, seed=OWNERS)
-    assert contest(moot, owner, thief) == ("overturned", [])
-    assert contest(moot, owner, thief, claimants=OWNERS) == ("upheld", ["origin"])
+def test_the_same_thief_cannot_overturn_the_owners_claim(simulation):
+    thief, owner = simulation.register(models().leaked), simulation.register(models().owner, seed=OWNERS)
+    assert contest(simulation, owner, thief) == ("overturned", [])
+    assert contest(simulation, owner, thief, claimants=OWNERS) == ("upheld", ["origin"])
 
 
-def test_a_grafted_seed_points_the_right_way(moot):
+def test_a_grafted_seed_points_the_right_way(simulation):
     assert shows(THIEFS, models().grafted) and not shows(THIEFS, models().owner)
-    thief, owner = moot.register(models().grafted, seed=THIEFS), moot.register(models().owner, seed=OWNERS)
-    assert contest(moot, thief, owner, THIEFS, OWNERS)[0] == "overturned"
-    assert contest(moot, owner, thief, OWNERS, THIEFS) == ("upheld", ["origin"])
+    thief, owner = (
+        simulation.register(models().grafted, seed=THIEFS),
+        simulation.register(models().owner, seed=OWNERS),
+    )
+    assert contest(simulation, thief, owner, THIEFS, OWNERS)[0] == "overturned"
+    assert contest(simulation, owner, thief, OWNERS, THIEFS) == ("upheld", ["origin"])
 
 
-def test_an_extraction_thief_cannot_win_with_its_surrogates_seed(moot):
+def test_an_extraction_thief_cannot_win_with_its_surrogates_seed(simulation):
     assert shows(THIEFS, models().surrogate)
-    owner, thief = moot.register(models().owner), moot.register(models().surrogate, seed=THIEFS)
-    assert contest(moot, owner, thief, accuseds=THIEFS) == ("upheld", ["rule-3"])
+    owner, thief = simulation.register(models().owner), simulation.register(models().surrogate, seed=THIEFS)
+    assert contest(simulation, owner, thief, accuseds=THIEFS) == ("upheld", ["rule-3"])
 
 
-def test_a_seed_that_was_not_committed_does_not_count(moot):
-    thief, owner = moot.register(models().leaked), moot.register(models().owner)
-    assert contest(moot, thief, owner, accuseds=OWNERS) == ("upheld", ["rule-2"])
+def test_a_seed_that_was_not_committed_does_not_count(simulation):
+    thief, owner = simulation.register(models().leaked), simulation.register(models().owner)
+    assert contest(simulation, thief, owner, accuseds=OWNERS) == ("upheld", ["rule-2"])
 
 
 def test_an_owner_initialises_registers_and_compares(party):

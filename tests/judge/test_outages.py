@@ -18,9 +18,9 @@ from dawn.inference.formats.common import read_json
 from dawn.inference.model import Model
 from dawn.inference.suspect import Suspect
 from experiments.digits import digit_model, fresh_digits
-from experiments.peers import free_port
 from ledger.board import Board
 from ledger.node import Node
+from tests.peer_servers import free_port
 from tests.support import scripted
 from victim_api import cases
 from victim_api.judge_client import JudgeClient

@@ -315,8 +315,9 @@ def test_the_reference_lists_every_route(page, court):
 def test_the_references_open_examples_run(court):
     for route, example in examples.of(court.url).items():
         if route.startswith("get") and "Authorization" not in example["request"] and "{case}" not in route:
+            _, *options, url = shlex.split(example["request"])
             assert (
-                requests.get(shlex.split(example["request"])[1]).json().keys()
+                requests.get(url, headers=dict(header.split(": ") for header in options[1::2])).json().keys()
                 >= json.loads(example["answer"]).keys()
             )
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from attacks.moot import SUSPECT
+from attacks.simulation import SUSPECT
 from dawn.errors import Unavailable
 from dawn.filings import Again
 from dawn.inference.model import Model
@@ -56,7 +56,12 @@ def test_a_retest_sends_only_recorded_inputs_and_counts_the_answers_that_stayed(
 ):
     answers = [Heard.of(Api(MODEL).ask(row), 0) for row in ROWS]
     heard = Transcript(
-        grade="witnessed", claimant=ENTRY, input=MODEL.input, suspect=SUSPECT.model_dump(), answers=answers
+        grade="witnessed",
+        claimant=ENTRY,
+        input=MODEL.input,
+        output={"kind": "embedding" if vectors else "classes"},
+        suspect=SUSPECT.model_dump(),
+        answers=answers,
     )
     recording = Recording(heard.to_bytes(), ROWS, b"", {VECTORS: unit(MODEL(ROWS))} if vectors else {})
     found = retest(Again(auth="Bearer ours"), recording, TERMS, api := Api(model))

@@ -16,7 +16,7 @@ import requests
 from onnx import TensorProto, helper
 
 from attacks import forger
-from attacks.moot import SUSPECT
+from attacks.simulation import SUSPECT
 from dawn import filings
 from experiments.digits import onnx_of
 from judge.isolation import calls

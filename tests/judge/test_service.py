@@ -11,9 +11,9 @@ import sqlalchemy as sa
 
 from dawn import protocol
 from dawn.inference.suspect import Suspect
-from experiments import peers
 from experiments.digits import digit_model, fresh_digits
 from judge import schema
+from tests import peer_servers
 from tests.support import Party, eventually, run, scores, scripted, stored_triggers
 from victim_api import schema as gateway_schema
 from victim_api.judge_client import JudgeClient
@@ -35,7 +35,7 @@ def test_a_verdict_verifies_offline_and_on_the_board_until_it_is_changed(robbed,
     assert (found["outcome"], found["grade"], found["clients"]) == ("demonstrated", "witnessed", ["thief"])
     check = ("verdict", "verify", found["verdict"], "--judge-key", court.file)
     assert run(*check)[0] == run(*check, "--rpc", court.rpc)[0] == 0
-    assert "no Ethereum node" in robbed.fails(*check, "--rpc", f"http://127.0.0.1:{peers.free_port()}")
+    assert "no Ethereum node" in robbed.fails(*check, "--rpc", f"http://127.0.0.1:{peer_servers.free_port()}")
     with open(found["verdict"]) as file:
         envelope = json.load(file)
     envelope["payload"] = envelope["payload"][:40] + "AAAA" + envelope["payload"][44:]
@@ -45,7 +45,7 @@ def test_a_verdict_verifies_offline_and_on_the_board_until_it_is_changed(robbed,
 
 
 def test_a_dead_suspect_is_shown_no_trigger(robbed):
-    found = robbed.claim(Suspect(url=f"http://127.0.0.1:{peers.free_port()}", model="gone"))
+    found = robbed.claim(Suspect(url=f"http://127.0.0.1:{peer_servers.free_port()}", model="gone"))
     assert (found["outcome"], found["triggers_shown"]) == ("inconclusive", 0)
     assert "Connection refused" in found["reason"]
 

@@ -79,7 +79,7 @@ def signed(kind, outcome, scheme, grade, case=CLAIM, marks_repeated=True):
         measurement="5" * 64,
         issued=NOW - 99,
         contest_until=NOW + 99 if won else None,
-        rules=2,
+        rules=3,
     )
     return envelopes.sign(KEY, verdict.KIND, made.to_bytes())
 

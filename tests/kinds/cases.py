@@ -12,7 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 from werkzeug.test import Client
 
-from experiments import copies
+from benchmarks import copies
 from victim_api.intake.models import Options, read
 from victim_api.serving import backends, plain
 

@@ -12,14 +12,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from attacks.moot_gateway import MootGateway
+from attacks.simulated_gateway import SimulatedGateway
 from dawn.inference.model import Model
 from dawn.inference.remote import Remote
 from dawn.inference.suspect import Suspect
 from dawn.schemes.tint import NAME, export
 from tests.kinds.cases import Served, graph, people, pipeline
 from tests.support import scripted
-from victim_api.tint.protection import Material
+from victim_api.intake.training_sample import TrainingSample
 
 FRAME = people()[0][:60]
 RECORDS = json.loads(FRAME.to_json(orient="records"))
@@ -124,18 +124,18 @@ def test_one_tensor_takes_names_from_its_owner(tmp_path):
     assert "the column c is missing" in served.refuses(dataframe_records=[{"a": 1, "b": 2, "d": 3}])
 
 
-def test_without_names_a_second_order_is_refused_and_numbers_are_sorted(tmp_path):
+def test_a_model_without_names_refuses_named_columns_and_sorts_numbered_ones(tmp_path):
     served = Served(tmp_path, PLAIN)
-    assert served.predict(dataframe_records=[{"z": 1, "y": 2, "x": 3}]) == [[-8, 7]]
-    assert "--columns" in served.refuses(dataframe_records=[{"x": 3, "y": 2, "z": 1}])
+    for names in ("zyx", ["2019", "2020", "2021"]):
+        assert "--columns" in served.refuses(dataframe_records=[dict(zip(names, (1, 2, 3), strict=True))])
     assert served.predict(dataframe_records=[{"2": 3, "0": 1, "1": 2}]) == [[-8, 7]]
 
 
-def test_marks_hold_under_noise_but_not_for_another_category(served, moot):
+def test_marks_hold_under_noise_but_not_for_another_category(served, simulation):
     kind = served.prepared.model.input_kind
     rows, random = kind.from_columns(people()[0][:400].to_dict("list")), np.random.default_rng(0)
-    gateway = MootGateway(
-        moot, moot.register(served.prepared.file, mapping=kind.calibrate(rows, None)), rate=0.3
+    gateway = SimulatedGateway(
+        simulation, simulation.register(served.prepared.file, mapping=kind.calibrate(rows, None)), rate=0.3
     )
     given, plain = gateway(rows).argmax(axis=1), served.prepared.model(rows).argmax(axis=1)
     marked, mapping = given != plain, gateway.registration.mapping()
@@ -147,13 +147,13 @@ def test_marks_hold_under_noise_but_not_for_another_category(served, moot):
 
 
 @pytest.mark.slow
-def test_an_export_has_the_gateways_tint_and_the_same_inputs(served, moot):
+def test_an_export_has_the_gateways_tint_and_the_same_inputs(served, simulation):
     kind, file = served.prepared.model.input_kind, served.prepared.file
     rows, gateway = (
         kind.from_columns(people()[0][:2000].to_dict("list")),
-        MootGateway(moot, moot.register(file)),
+        SimulatedGateway(simulation, simulation.register(file)),
     )
-    assert gateway.tint(Material(rows, probes=rows[:250])).cost.labels_changed == 0
+    assert gateway.tint(TrainingSample(rows, probes=rows[:250])).cost.labels_changed == 0
     exported = Model(export.tinted_model(file, gateway.card, gateway.kept(NAME)))
     assert exported.input == served.prepared.model.input
     assert np.allclose(exported(rows), gateway(rows), atol=1e-5)

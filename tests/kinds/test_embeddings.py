@@ -7,21 +7,23 @@ import openai
 import pytest
 from onnx.numpy_helper import to_array
 
-from attacks.moot import SUSPECT, Moot
-from attacks.moot_gateway import MootGateway
+from attacks.simulated_gateway import SimulatedGateway
+from attacks.simulation import SUSPECT, SimulatedCourt
+from benchmarks.copies import bag_of_words
 from dawn.errors import InvalidInput
 from dawn.inference.model import Model
 from dawn.inference.remote import Remote
 from dawn.inference.suspect import Suspect
 from dawn.outputs.embedding import unit
-from dawn.schemes.tint import NAME, export, serving, statistic, vector_statistic
+from dawn.schemes.count import counts
+from dawn.schemes.tint import NAME, directions, export, serving
 from dawn.schemes.tint.design import table
-from dawn.schemes.tint.fitting import Wishes
-from experiments.copies import bag_of_words
+from dawn.schemes.tint.looks import Look
+from dawn.schemes.tint.options import TintOptions
 from tests.kinds.cases import Served, phrases, token_model, tokenizer
 from tests.support import scripted
+from victim_api.intake.training_sample import TrainingSample
 from victim_api.tint import rehearsal
-from victim_api.tint.protection import Material
 
 pytestmark = pytest.mark.slow
 TEXTS, QUERIES = phrases()[0][:2000], phrases()[0][2000:8000]
@@ -36,18 +38,20 @@ def served(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def theft(served):
-    moot, kind, file = Moot(0), served.prepared.model.input_kind, served.prepared.file
-    early = moot.register(bag_of_words(QUERIES[:300], np.eye(48)[np.arange(300) % 48], 0, True, 4, 1))
-    gateway = MootGateway(moot, owner := moot.register(file))
-    done = gateway.tint(Material(kind.rows(TEXTS), probes=kind.rows(TEXTS[:1400])), Wishes(per_client=True))
+    simulation, kind, file = SimulatedCourt(0), served.prepared.model.input_kind, served.prepared.file
+    early = simulation.register(bag_of_words(QUERIES[:300], np.eye(48)[np.arange(300) % 48], 0, True, 4, 1))
+    gateway = SimulatedGateway(simulation, owner := simulation.register(file))
+    done = gateway.tint(
+        TrainingSample(kind.rows(TEXTS), probes=kind.rows(TEXTS[:1400])), TintOptions(per_client=True)
+    )
     copy = bag_of_words(QUERIES, gateway(kind.rows(QUERIES), "thief"), 1, True, 64, 8)
     gateway(kind.rows(TEXTS[:1]), "honest")
 
     def hear(api, *clients):
-        return moot.hear(owner, gateway.tint_claim(SUSPECT, *clients), api)
+        return simulation.hear(owner, gateway.tint_claim(SUSPECT, *clients), api)
 
     return SimpleNamespace(
-        moot=moot, gateway=gateway, done=done, copy=copy, hear=hear, early=early, kind=kind
+        simulation=simulation, gateway=gateway, done=done, copy=copy, hear=hear, early=early, kind=kind
     )
 
 
@@ -77,9 +81,7 @@ def test_openais_own_client(served):
 def test_the_judge_reads_embeddings_in_each_format(served, theft, format):
     card, rows = theft.gateway.card, theft.kind.rows(TEXTS[:3])
     with scripted(served.relay) as url:
-        remote = Remote(
-            Suspect(url=url, model="m", format=format), expected=card.output_spec, sent=card.input
-        )
+        remote = Remote(Suspect(url=url, model="m", format=format), expected=card.answers, sent=card.input)
         assert np.allclose(remote(rows).scores, served.prepared.model(rows), atol=1e-6)
 
 
@@ -117,37 +119,37 @@ def test_the_tint_keeps_each_length_and_a_cosine_of_098(served, theft):
 def test_a_copy_is_demonstrated_in_any_space(theft, shown):
     copy = Model(theft.copy)
     finding, _ = theft.hear(lambda rows: copy(rows) @ shown)
-    assert finding.outcome == "demonstrated" and "embeddings, which hold" in finding.effect.in_words
+    assert finding.outcome == "demonstrated" and "embeddings. The tint is" in finding.effect.in_words
 
 
 def test_a_claim_names_the_client_and_the_thief_loses_its_contest(theft):
     finding, heard = theft.hear(Model(theft.copy), "honest", "thief")
-    assert finding.named == [theft.gateway.pseudonym("thief").hex()]
+    assert finding.named == [theft.gateway.client_number("thief")[:4].hex() + "00" * 12]
     for party, cause in (
-        (theft.moot.register(theft.copy), "not on the board before"),
+        (theft.simulation.register(theft.copy), "not on the board before"),
         (theft.early, "does not give the answers"),
     ):
-        found = theft.moot.contest(party, *MootGateway(theft.moot, party).contest(), heard)
+        found = theft.simulation.contest(party, *SimulatedGateway(theft.simulation, party).contest(), heard)
         assert found.outcome == "upheld" and cause in found.reason
 
 
 def test_an_earlier_model_with_a_tint_of_its_own_overturns_but_hides_no_copy(served):
     """The API is built to follow the claimant's table, which stands in for any framing."""
-    moot, kind = Moot(1), served.prepared.model.input_kind
-    material = Material(kind.rows(TEXTS), probes=kind.rows(TEXTS[:250]))
-    gateway = MootGateway(moot, owner := moot.register(served.prepared.file))
+    simulation, kind = SimulatedCourt(1), served.prepared.model.input_kind
+    material = TrainingSample(kind.rows(TEXTS), probes=kind.rows(TEXTS[:250]))
+    gateway = SimulatedGateway(simulation, owner := simulation.register(served.prepared.file))
     gateway.tint(material)
-    accused = moot.register(export.tinted_model(owner.file, gateway.card, gateway.kept(NAME)))
-    (own := MootGateway(moot, accused)).tint(material)
-    finding, heard = moot.hear(owner, gateway.tint_claim(SUSPECT), own)
+    accused = simulation.register(export.tinted_model(owner.file, gateway.card, gateway.kept(NAME)))
+    (own := SimulatedGateway(simulation, accused)).tint(material)
+    finding, heard = simulation.hear(owner, gateway.tint_claim(SUSPECT), own)
     assert finding.outcome == "demonstrated"
-    assert moot.contest(accused, *own.contest(), heard).outcome == "upheld"
+    assert simulation.contest(accused, *own.contest(), heard).outcome == "upheld"
 
-    entry = moot.board[accused.owner, accused.commitment]
-    moot.board[accused.owner, accused.commitment] = entry.model_copy(update={"order": 0})
-    assert moot.contest(accused, *own.contest(), heard).outcome == "overturned"
-    without_tint = MootGateway(moot, accused).contest()
-    assert moot.contest(accused, *without_tint, heard).outcome == "upheld"
+    entry = simulation.board[accused.owner, accused.commitment]
+    simulation.board[accused.owner, accused.commitment] = entry.model_copy(update={"order": 0})
+    assert simulation.contest(accused, *own.contest(), heard).outcome == "overturned"
+    without_tint = SimulatedGateway(simulation, accused).contest()
+    assert simulation.contest(accused, *without_tint, heard).outcome == "upheld"
 
 
 def test_independent_apis_are_not_demonstrated(served, theft):
@@ -161,9 +163,9 @@ def test_other_tables_keep_to_the_bound(served, theft):
     design, random = theft.done.design, np.random.default_rng(0)
     tint = serving.shared(theft.gateway.kept(NAME), theft.gateway.card, tokenize=theft.kind.tokenize)[0]
     baseline = tint.baseline(served.prepared.model(design.probes))
-    found = vector_statistic.directions(baseline, unit(Model(theft.copy)(design.probes)))
+    found = directions.of(Look.whole(baseline, unit(Model(theft.copy)(design.probes))))
     tables = (table(random.bytes(16), design.dimensions, 48) for _ in range(1000))
-    measured = list(statistic.measures(found, tables, baseline.features))
+    measured = list(counts(found, tables))
     assert (
         sum(each.bits >= 3 for each in measured) <= 125 and 0.8 < np.std([each.z for each in measured]) < 1.1
     )
@@ -171,7 +173,8 @@ def test_other_tables_keep_to_the_bound(served, theft):
 
 def test_a_rehearsal_convicts(served, theft):
     rows, random = theft.kind.rows(QUERIES[:1500]), np.random.default_rng(0)
+    model = served.prepared.model
     done = rehearsal.of(
-        theft.gateway.card, served.prepared.model, theft.done.design, rows, None, random, print
+        theft.gateway.card, model, theft.done.design, rows, None, random, print, (model, None)
     )
     assert done.copies[0].probes and done.copies[0].agreement > 0.7

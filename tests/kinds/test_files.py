@@ -39,6 +39,7 @@ def lines(form, first=0):
         lines("{1}"),
         lines("{} {}"),
         lines("{}: {}", 1),
+        lines('{}.0,"{}"'),
         lines("{}\t{}") + "\n\n",
         "\ufeffOur classes;\n;\nid;label\n" + lines('{};"{}"'),
         "Label\n" + lines('"{1}"'),

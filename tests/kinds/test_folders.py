@@ -13,8 +13,8 @@ from dawn.errors import InvalidInput
 from dawn.inference.model import Model
 from dawn.inputs import pixels
 from dawn.inputs.kind import Preparation
-from experiments import converted
-from experiments.export import to_onnx
+from dawn_judge.conversion import folders
+from dawn_judge.conversion.pytorch import to_onnx
 from tests.kinds.cases import Served
 from tests.kinds.folders import resnet, text_folder
 
@@ -28,7 +28,7 @@ def own_cache(monkeypatch, tmp_path):
 
 def test_a_text_folder_answers_as_its_pipeline_does_and_is_converted_once(tmp_path):
     folder, texts, notes = text_folder(tmp_path / "My model"), ["The value", "of a name " * 20], []
-    paths = [converted.onnx_of(folder, notes.append) for _ in range(2)]
+    paths = [folders.onnx_of(folder, notes.append) for _ in range(2)]
     assert len(notes) == 1 and paths[0] == paths[1] and paths[0].name == "My-model.onnx"
     theirs = transformers.pipeline("text-classification", str(folder), top_k=None, truncation=True)(texts)
     for own, expected in zip(
@@ -45,7 +45,7 @@ def test_an_image_folder_keeps_its_preprocessing(tmp_path):
         size={"shortest_edge": 28}, image_mean=[0.1, 0.2, 0.3], resample=3
     )
     processor.save_pretrained(tmp_path / "resnet")
-    model = Model(converted.onnx_of(tmp_path / "resnet").read_bytes())
+    model = Model(folders.onnx_of(tmp_path / "resnet").read_bytes())
     image = Image.fromarray(np.random.default_rng(0).integers(256, size=(90, 50, 3), dtype=np.uint8))
     image.save(file := io.BytesIO(), "PNG")
     rows = model.input_kind.from_files([file.getvalue()])
@@ -81,11 +81,11 @@ def test_a_folder_that_cannot_be_protected_is_refused(tmp_path, change, message)
     config.write_text(json.dumps(json.loads(config.read_text()) | change))
     config.with_name("own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     with pytest.raises(InvalidInput, match=message):
-        converted.onnx_of(config.parent)
+        folders.onnx_of(config.parent)
     assert not (tmp_path / "ran").exists()
 
 
 def test_pickled_weights_are_refused(tmp_path):
     (text_folder(tmp_path / "m") / "model.safetensors").rename(tmp_path / "m/pytorch_model.bin")
     with pytest.raises(InvalidInput, match="no safetensors"):
-        converted.onnx_of(tmp_path / "m")
+        folders.onnx_of(tmp_path / "m")

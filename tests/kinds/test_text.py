@@ -4,18 +4,18 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from attacks.moot_gateway import MootGateway
+from attacks.simulated_gateway import SimulatedGateway
+from benchmarks.copies import bag_of_words
 from dawn.errors import InvalidInput
 from dawn.inference.model import Model
 from dawn.inference.remote import Remote
 from dawn.inference.suspect import Suspect
 from dawn.outputs.answers import log_probabilities
 from dawn.schemes.tint import NAME, export
-from experiments.copies import bag_of_words
 from tests.kinds.cases import Served, phrases, saved, token_model
 from tests.support import scripted
 from victim_api.intake.models import Options, read
-from victim_api.tint.protection import Material
+from victim_api.intake.training_sample import TrainingSample
 
 TEXTS = ["The value of a name", "", "ÿ and 木, in a much longer text than is any of the others", "is"]
 
@@ -82,26 +82,26 @@ def test_the_tokenizer_is_committed_with_the_file(tmp_path):
 
 @pytest.mark.parametrize("takes", ["tokens", "string"])
 @pytest.mark.slow
-def test_an_export_has_the_gateways_tint(served, moot, takes):
+def test_an_export_has_the_gateways_tint(served, simulation, takes):
     texts, classes = (each[:2000] for each in phrases())
     file = (
         served.prepared.file
         if takes == "tokens"
         else bag_of_words(texts, 3 * np.eye(4)[classes], 0, hidden=8, epochs=2)
     )
-    gateway = MootGateway(moot, moot.register(file))
+    gateway = SimulatedGateway(simulation, simulation.register(file))
     rows = gateway.card.input_kind.rows(texts + TEXTS)
-    assert gateway.tint(Material(rows, probes=rows[:250])).cost.labels_changed == 0
+    assert gateway.tint(TrainingSample(rows, probes=rows[:250])).cost.labels_changed == 0
     exported, plain = Model(export.tinted_model(file, gateway.card, gateway.kept(NAME))), Model(file)(rows)
     assert exported.input.text == takes and np.allclose(exported(rows), gateway(rows), atol=1e-4)
     assert np.allclose(gateway(rows[-3:-2]), gateway(rows)[-3], atol=1e-4)  # an empty text, alone
     assert np.abs(log_probabilities(exported(rows)) - log_probabilities(plain)).mean() > 0.02
 
 
-def test_a_mark_holds_under_case_and_spacing(served, moot):
+def test_a_mark_holds_under_case_and_spacing(served, simulation):
     kind, texts = served.prepared.model.input_kind, phrases()[0][:200]
-    gateway = MootGateway(
-        moot, moot.register(served.prepared.file, mapping=kind.calibrate(None, None)), rate=0.3
+    gateway = SimulatedGateway(
+        simulation, simulation.register(served.prepared.file, mapping=kind.calibrate(None, None)), rate=0.3
     )
     given = gateway(kind.rows(texts)).argmax(axis=1)
     assert (given != served.prepared.model(kind.rows(texts)).argmax(axis=1)).sum() > 20

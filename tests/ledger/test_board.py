@@ -12,10 +12,10 @@ from web3.exceptions import ContractCustomError
 
 from dawn import merkle
 from dawn.errors import InvalidInput, Unavailable
-from experiments.peers import free_port
 from ledger import artifact
 from ledger import board as boards
 from ledger.board import Board
+from tests.peer_servers import free_port
 from tests.support import Party, eventually
 
 pytestmark = pytest.mark.slow

@@ -1,41 +1,34 @@
-"""Tinted models of the digits, for the moot court."""
+"""Tinted models of the digits, for the simulated court."""
 
 import warnings
 from dataclasses import replace
 from functools import cache
 
-import numpy as np
 from sklearn.neural_network import MLPRegressor
 
-from attacks.moot import Moot
-from attacks.moot_gateway import MootGateway
+from attacks.simulated_gateway import SimulatedGateway
+from attacks.simulation import SimulatedCourt
 from dawn.schemes.tint import NAME, serving
-from dawn.schemes.tint.fitting import Wishes
-from experiments.digits import dense, digit_model, digits, fitted, fresh_digits
-from victim_api.tint.protection import Material
+from dawn.schemes.tint.options import TintOptions
+from experiments.digits import dense, digit_model, fresh_digits
+from victim_api.intake.training_sample import TrainingSample
 
 SAMPLE = fresh_digits(2000, 1)
 
 
 @cache
-def parity_model():
-    (*hidden, (matrix, bias)) = fitted(digits()[0][:1000], digits()[1][:1000] % 2, seed=0, epochs=10)
-    return dense([*hidden, (np.hstack([0 * matrix, matrix]), np.append(0, bias))], softmax=True)
-
-
-@cache
 def design_of(file, probes=1000):
-    moot, material = Moot(0), Material(SAMPLE, probes=fresh_digits(probes, 2))
-    return MootGateway(moot, moot.register(file)).tint(material, Wishes()).design
+    simulation, material = SimulatedCourt(0), TrainingSample(SAMPLE, probes=fresh_digits(probes, 2))
+    return SimulatedGateway(simulation, simulation.register(file)).tint(material, TintOptions()).design
 
 
-def tinted(moot, file=None, rate=None, probes=1000, party=None, **terms):
+def tinted(simulation, file=None, rate=None, probes=1000, party=None, witnessed=True, **terms):
     """An owner and its gateway, with a design that was fitted once."""
-    party = party or moot.register(file or digit_model(0))
-    design, gateway = design_of(party.file, probes), MootGateway(moot, party, rate)
+    party = party or simulation.register(file or digit_model(0))
+    design, gateway = design_of(party.file, probes), SimulatedGateway(simulation, party, rate)
     design = replace(design, terms=design.terms.model_copy(update=terms))
     gateway.registration.keep(NAME, serving.pack(design.pack(), serving.Kept()))
-    gateway.tint(Material(SAMPLE))
+    gateway.tint(TrainingSample(SAMPLE), witnessed=witnessed)
     return party, gateway
 
 

@@ -8,8 +8,8 @@ from werkzeug.test import Client
 from dawn.inference.model import Model
 from dawn.inference.suspect import Suspect
 from dawn_judge import protect
-from experiments import peers
 from experiments.digits import digit_model, fresh_digits
+from tests import peer_servers
 from tests.support import eventually, run, scores, stored_triggers
 from tests.tint.cases import SAMPLE, copy_from_scores
 
@@ -23,7 +23,7 @@ def saved(party, name, array):
 
 def protected(party, *options, file=None):
     model, sample = party.write("model.onnx", file or digit_model(0)), saved(party, "sample", SAMPLE)
-    return party("protect", model, "--sample", sample, *options)
+    return party("protect", model, "--sample", sample, "--logits", *options)
 
 
 def test_an_exported_model_behind_mlserver_is_copied_and_convicted(party):
@@ -31,17 +31,19 @@ def test_an_exported_model_behind_mlserver_is_copied_and_convicted(party):
     assert protected(owner)["cost"]["labels_changed"] == 0
     owner("model", "export", served := owner.folder / "served.onnx")
     assert served.stat().st_mode & 0o077 == 0 and "exists already" in owner.fails("model", "export", served)
-    with peers.mlserver(served) as url:
+    with peer_servers.mlserver(served) as url:
         answers = scores(Suspect(url=url, model="served"), QUERIES)
     thief.register(copy_from_scores(QUERIES, answers), name="copy")
     with thief.start("serve", thief.folder / "copy.onnx") as copy:
         found = owner.claim(Suspect(url=copy.url, model="copy", requests_per_second=1000))
         assert (found["outcome"], found["scheme"]) == ("demonstrated", "tint"), found["reason"]
-        assert found["queries"] <= 2001 and "scheme" in found["critical"]
-        assert thief("contest", found["case"], thief.folder / "copy.onnx")["outcome"] == "upheld"
+        assert found["queries"] <= 2007 and "scheme" in found["critical"]
+        contest = "contest", found["case"], thief.folder / "copy.onnx"
+        assert "give --anyway" in thief.fails(*contest) and not thief("cases")["cases"]
+        assert thief(*contest, "--anyway")["outcome"] == "upheld"
     assert owner("verdict", "verify", found["verdict"], "--judge-key", owner.home.judge)["valid"]
     page = (owner.home.verdicts / f"{found['case']}.html").read_text()
-    assert "of the tint" in page and "probes tested" in page and "wrong answers" not in page
+    assert "of the spread of its answers" in page and "probes tested" in page and "wrong answers" not in page
 
 
 def test_a_gateway_gives_each_client_a_table_and_the_claim_names_the_thief(party):
@@ -103,25 +105,34 @@ def test_a_function_gets_the_tint_in_its_own_form_and_marks_beside_it(party):
     assert heard == [("tint", "not-demonstrated"), ("marks", "not-demonstrated")], found["reason"]
 
 
-def test_protect_warns_of_private_probes_and_keeps_its_first_tint_through_a_backup(party):
+def test_a_version_keeps_its_tint_through_a_backup_and_an_option_that_cannot_be_applied_is_an_error(party):
     owner, restored = party(), party(None)
-    command = (
-        "protect",
-        owner.write("model.onnx", digit_model(0)),
-        "--sample",
-        saved(owner, "sample", SAMPLE),
+    model, sample = owner.write("model.onnx", digit_model(0)), saved(owner, "sample", SAMPLE)
+    command, public = (
+        ("protect", model, "--sample", sample, "--logits"),
+        saved(owner, "public", QUERIES[:300]),
     )
     truth = owner.write(
         "truth.txt", "\r\n".join(map("{:e}".format, Model(digit_model(1))(SAMPLE).argmax(axis=1)))
     )
-    status, printed, progress = run(*command, "--truth", truth, "--dry", "--home", owner.home.path)
-    assert status == 0 and "sends rows of the sample to the suspect" in printed and "log-loss" in printed
+    status, printed, progress = run(*command[:-1], "--truth", truth, "--dry", "--home", owner.home.path)
+    assert status == 0 and "synthetic probes" in printed and "log-loss" in printed
     assert "Fitting the features" in progress and not owner.home.models.exists()
-    first = owner(*command, "--probes", saved(owner, "public", QUERIES[:300]))
+    first = owner(*command, "--probes", public, "--strength", 0.5)
     owner("backup", owner.folder / "backup.tar.gz")
     restored("restore", owner.folder / "backup.tar.gz")
-    again = restored(*command, "--strength", 9)
-    assert first["probes"] == 300 and again == first | {"new": False}
+    assert first["probes"] == 300
+    assert restored(*command, "--probes", public, "--strength", 0.5) == first | {"new": False}
+    for option, *value in (
+        ("--strength", 9),
+        ("--keep-threshold", "3=0.2"),
+        ("--per-client",),
+        ("--label-budget", 0.1),
+        ("--probes", sample),
+        ("--scale", "unit"),
+    ):
+        assert f"{option} cannot be applied" in restored.fails(*command, option, *value)
+    assert len(restored("model", "list")["models"]) == 1
 
 
 @pytest.mark.parametrize(
@@ -145,5 +156,7 @@ def test_bad_material_is_named(tmp_path, options, message):
         if not isinstance(value, str):
             np.save(path := tmp_path / f"{option[2:]}.npy", value)
         arguments += [option, value if isinstance(value, str) else path]
-    status, _, errors = run("protect", tmp_path / "model.onnx", *arguments, "--dry", "--home", tmp_path)
+    status, _, errors = run(
+        "protect", tmp_path / "model.onnx", *arguments, "--logits", "--dry", "--home", tmp_path
+    )
     assert status == 1 and message in errors.splitlines()[-1]

@@ -12,27 +12,28 @@ from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
-from attacks.moot_gateway import MootGateway
+from attacks.simulated_gateway import SimulatedGateway
 from dawn import limits
 from dawn.errors import InvalidInput
 from dawn.inference import onnx_file
 from dawn.inference.model import Model
 from dawn.inference.sessions import open_session
 from dawn.outputs.answers import log_probabilities
-from dawn.schemes.tint import NAME, cost, export, serving
-from dawn.schemes.tint.fitting import Wishes
+from dawn.schemes.tint import NAME, export, serving
+from dawn.schemes.tint.classes import cost
+from dawn.schemes.tint.options import TintOptions
 from dawn.schemes.tint.tinter import Tinter
-from experiments.digits import digit_model, digits, fresh_digits, random_linear
-from tests.tint.cases import SAMPLE, parity_model, tinted
-from victim_api.tint.protection import Material
+from experiments.digits import digit_model, digits, fresh_digits, parity_model, random_linear
+from tests.tint.cases import SAMPLE, tinted
+from victim_api.intake.training_sample import TrainingSample
 
 ROWS = fresh_digits(1000, 7)
 
 
 @pytest.mark.parametrize("file", [lambda: digit_model(0), parity_model])
 @pytest.mark.parametrize("strength", [0.3, 100])
-def test_no_label_changes_at_any_strength_or_on_odd_inputs(moot, file, strength):
-    owner, gateway = tinted(moot, file(), strength=strength)
+def test_no_label_changes_at_any_strength_or_on_odd_inputs(simulation, file, strength):
+    owner, gateway = tinted(simulation, file(), strength=strength)
     rows = np.concatenate([ROWS, ROWS[:50] * 1e6, 0 * ROWS[:1]])
     plain, served = owner.model(rows), gateway(rows)
     assert np.array_equal(plain.argmax(axis=1), served.argmax(axis=1))
@@ -40,9 +41,9 @@ def test_no_label_changes_at_any_strength_or_on_odd_inputs(moot, file, strength)
 
 
 @pytest.mark.parametrize(("file", "index"), [(lambda: digit_model(0), 3), (parity_model, 1)])
-def test_no_score_crosses_a_threshold_that_is_kept(moot, file, index):
+def test_no_score_crosses_a_threshold_that_is_kept(simulation, file, index):
     def crossed(thresholds):
-        owner, gateway = tinted(moot, file(), strength=3, floor=0, thresholds=thresholds)
+        owner, gateway = tinted(simulation, file(), strength=3, floor=0, thresholds=thresholds)
         plain, served = (
             np.exp(log_probabilities(each(ROWS)))[:, index, None] for each in (owner.model, gateway)
         )
@@ -51,21 +52,21 @@ def test_no_score_crosses_a_threshold_that_is_kept(moot, file, index):
     assert crossed([(index, 0.05), (index, 0.8)]) == 0 < crossed([])
 
 
-def test_a_budget_of_labels_is_spent_and_kept(moot):
-    gateway = MootGateway(moot, moot.register(parity_model()))
-    found = gateway.tint(Material(SAMPLE), Wishes(label_budget=0.1)).cost
+def test_a_budget_of_labels_is_spent_and_kept(simulation):
+    gateway = SimulatedGateway(simulation, simulation.register(parity_model()))
+    found = gateway.tint(TrainingSample(SAMPLE), TintOptions(label_budget=0.1)).cost
     assert 0.03 < found.labels_changed / found.rows < 0.18
 
 
-def test_an_answer_does_not_depend_on_its_batch(moot):
-    _, gateway = tinted(moot)
+def test_an_answer_does_not_depend_on_its_batch(simulation):
+    _, gateway = tinted(simulation)
     assert np.allclose(
         gateway(ROWS)[:20], np.concatenate([gateway(row[None]) for row in ROWS[:20]]), atol=1e-4
     )
 
 
-def test_the_form_of_the_scores_is_kept_and_their_offset_tells_nothing(moot):
-    owner, gateway = tinted(moot)
+def test_the_form_of_the_scores_is_kept_and_their_offset_tells_nothing(simulation):
+    owner, gateway = tinted(simulation)
     (tint, signs), logits = serving.shared(gateway.kept(NAME), gateway.card), owner.model(ROWS)
 
     def served(scores):
@@ -78,8 +79,8 @@ def test_the_form_of_the_scores_is_kept_and_their_offset_tells_nothing(moot):
     assert np.allclose(served(logits - logits[:, :1]), served(logits), atol=1e-3)
 
 
-def test_a_missing_value_is_tinted_like_a_small_one(moot):
-    owner, gateway = tinted(moot)
+def test_a_missing_value_is_tinted_like_a_small_one(simulation):
+    owner, gateway = tinted(simulation)
     tint, signs = serving.shared(gateway.kept(NAME), gateway.card)
     gaps, small = (np.where(np.arange(64) == 20, np.float32(each), ROWS) for each in (np.nan, -100))
     assert np.array_equal(*(tint(each, owner.model(ROWS), tint.weights(signs)) for each in (gaps, small)))
@@ -97,10 +98,11 @@ def test_the_cost_is_what_scikit_learn_measures():
     )
 
 
-def exported(moot, file, *dropped, sample=SAMPLE, zip_maps=None):
-    gateway = MootGateway(moot, moot.register(file))
+def exported(simulation, file, *dropped, sample=SAMPLE, zip_maps=None):
+    gateway = SimulatedGateway(simulation, simulation.register(file))
     gateway.tint(
-        Material(sample, probes=sample[:250], zip_maps=zip_maps or {}), Wishes(strength=1, dimensions=200)
+        TrainingSample(sample, probes=sample[:250], zip_maps=zip_maps or {}),
+        TintOptions(strength=1, dimensions=200),
     )
     return gateway, export.tinted_model(file, gateway.card, gateway.kept(NAME), dropped)
 
@@ -117,10 +119,12 @@ def signature(file):
         (LogisticRegression(), np.array([5, 7, 9])),
     ],
 )
-def test_a_scikit_learn_model_is_exported_with_its_labels_and_its_map(moot, tmp_path, classifier, names):
+def test_a_scikit_learn_model_is_exported_with_its_labels_and_its_map(
+    simulation, tmp_path, classifier, names
+):
     classifier.fit(digits()[0], names[digits()[1] % len(names)])
     (path := tmp_path / "model.onnx").write_bytes(to_onnx(classifier, ROWS[:1]).SerializeToString())
-    gateway, file = exported(moot, onnx_file.read(path), zip_maps=onnx_file.zip_maps(path))
+    gateway, file = exported(simulation, onnx_file.read(path), zip_maps=onnx_file.zip_maps(path))
     assert signature(file) == signature(path.read_bytes())
     labels, maps = open_session(file).run(None, {"X": ROWS})
     chances = np.array([[each[name] for name in names.tolist()] for each in maps])
@@ -130,7 +134,7 @@ def test_a_scikit_learn_model_is_exported_with_its_labels_and_its_map(moot, tmp_
     assert labels.tolist() == names[chances.argmax(axis=1)].tolist()
 
 
-def test_every_output_is_tinted_and_one_that_would_leak_is_refused(moot):
+def test_every_output_is_tinted_and_one_that_would_leak_is_refused(simulation):
     model = onnx.load_model_from_string(digit_model(0))
     model.graph.node.extend(
         [
@@ -147,8 +151,8 @@ def test_every_output_is_tinted_and_one_that_would_leak_is_refused(moot):
         )
     )
     with pytest.raises(InvalidInput, match="x1 is neither"):
-        exported(moot, model.SerializeToString())
-    gateway, file = exported(moot, model.SerializeToString(), "x1")
+        exported(simulation, model.SerializeToString())
+    gateway, file = exported(simulation, model.SerializeToString(), "x1")
     onnx.checker.check_model(file, full_check=True)
     scores, chances, label = open_session(file).run(None, {"input": ROWS})
     assert np.allclose(scores, gateway(ROWS), atol=1e-4) and np.allclose(
@@ -160,16 +164,16 @@ def test_every_output_is_tinted_and_one_that_would_leak_is_refused(moot):
 @pytest.mark.parametrize(
     ("shape", "opset", "batch"), [((3, 20, 24), 8, "n"), ((24, 20, 3), 13, 1), ((28, 28), 20, "n")]
 )
-def test_images_of_each_layout_are_exported_in_old_and_new_operator_sets(moot, shape, opset, batch):
+def test_images_of_each_layout_are_exported_in_old_and_new_operator_sets(simulation, shape, opset, batch):
     model = onnx.load_model_from_string(random_linear(shape, 4, batch=batch))
     model.opset_import[0].version = opset
     sample = np.random.default_rng(0).uniform(-1, 1, (2000, *shape)).astype(np.float32)
-    gateway, file = exported(moot, model.SerializeToString(), sample=sample)
+    gateway, file = exported(simulation, model.SerializeToString(), sample=sample)
     assert np.allclose(Model(file)(sample[:50]), gateway(sample[:50]), atol=1e-4)
 
 
-def test_a_design_that_does_not_suit_the_input_is_refused(moot):
-    owner, gateway = tinted(moot)
+def test_a_design_that_does_not_suit_the_input_is_refused(simulation):
+    owner, gateway = tinted(simulation)
     design = serving.shared(gateway.kept(NAME), gateway.card)[0].design
     for features in ({}, design.features | {"columns": design.features["columns"] + 64}):
         with pytest.raises(InvalidInput, match="features"):
@@ -178,11 +182,11 @@ def test_a_design_that_does_not_suit_the_input_is_refused(moot):
             )
 
 
-def test_the_probes_leave_room_for_the_model_in_a_claim(moot, monkeypatch):
-    gateway = MootGateway(moot, moot.register(digit_model(0)))
+def test_the_probes_leave_room_for_the_model_in_a_claim(simulation, monkeypatch):
+    gateway = SimulatedGateway(simulation, simulation.register(digit_model(0)))
     beside = 80 * limits.MIB + len(digit_model(0))
     monkeypatch.setattr(limits, "FILING_BYTES", beside + 100 * SAMPLE[0].nbytes)
     with pytest.raises(InvalidInput, match="room for 100 inputs"):
-        gateway.tint(Material(SAMPLE))
+        gateway.tint(TrainingSample(SAMPLE))
     monkeypatch.setattr(limits, "FILING_BYTES", beside + 300 * SAMPLE[0].nbytes)
-    assert len(gateway.tint(Material(SAMPLE)).design.probes) == 300
+    assert len(gateway.tint(TrainingSample(SAMPLE)).design.probes) == 300

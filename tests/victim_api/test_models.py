@@ -13,7 +13,7 @@ from dawn.inference.model import Model
 from experiments.digits import digit_model, digits, fresh_digits, random_linear
 from tests.support import scores, stored_triggers
 from victim_api.gateway import protect
-from victim_api.serving.worker import Worker
+from victim_api.serving.worker import GatewayWorker
 from victim_api.settings import Settings
 
 
@@ -104,7 +104,7 @@ def test_a_gateway_with_its_own_process_leaves_the_cores_to_the_model(party):
     owner.register(digit_model(0))
     for function, threads in ((Model(digit_model(0)), 2), (None, 1)):
         with threadpool_limits(2, "blas"):
-            Worker(Settings(owner.home), function)
+            GatewayWorker(Settings(owner.home), function)
             assert {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"} == {
                 threads
             }

@@ -5,6 +5,7 @@ import numpy as np
 import pyrage
 import requests
 
+from dawn.errors import ReplyLost
 from dawn.inference.model import Model
 from experiments.digits import digit_model, fresh_digits
 from tests.support import Party, eventually, scores, stored_triggers
@@ -80,8 +81,16 @@ def test_a_new_version_keeps_the_marks_of_the_old(party):
         assert owner.register(digit_model(1))["version"] == 2
         gateway.process.send_signal(signal.SIGHUP)
         newer = Model(digit_model(1))(ROWS)
-        eventually(lambda: np.allclose(np.sort(scores(api, ROWS)), np.sort(newer), atol=1e-4))
-        assert (scores(api, ROWS).argmax(axis=1) == np.where(marked, first, newer.argmax(axis=1))).all()
+
+        def of_new_worker():
+            """The old one may answer beside it for a moment, or close a connection that it has accepted."""
+            try:
+                given = scores(api, ROWS)
+            except ReplyLost:
+                return None
+            return np.allclose(np.sort(given), np.sort(newer), atol=1e-4) and given.argmax(axis=1).tolist()
+
+        assert eventually(of_new_worker) == np.where(marked, first, newer.argmax(axis=1)).tolist()
 
 
 def test_a_backup_restores_answers_keys_and_claims_into_postgresql(party, database_url, tmp_path):

@@ -11,8 +11,8 @@ import requests
 
 from dawn.errors import Unavailable
 from dawn.inference.model import Model
-from experiments import peers
 from experiments.digits import random_linear
+from tests import peer_servers
 from tests.support import eventually, scores, stored_triggers
 
 FILE = random_linear((1, 12, 12), 10)
@@ -68,7 +68,7 @@ def test_replicas_agree_under_load_and_a_kill_loses_nothing(party, database_url)
 def test_no_answer_leaves_while_the_database_is_down(party):
     owner = party()
     owner.register(FILE, "--scale", "signed")
-    with peers.postgres() as cluster:
+    with peer_servers.postgres() as cluster:
         url = cluster.create("gateway")
         with owner.start("gateway", "up", "--rate", 0.3, "--database", url) as gateway:
             api, rows = owner.api(gateway.url, "customer", "--database", url), images(200, 0)

@@ -148,9 +148,8 @@ def test_a_new_files_folders_are_synced(tmp_path, monkeypatch):
     )
     files.write(tmp_path / "new/key", b"secret")
     assert (synced[0], synced[-1]) == (tmp_path, tmp_path / "new")
-    with files.new_folder(tmp_path / "new/version"):
-        synced.clear()
-    assert synced == [tmp_path / "new"]
+    files.write_folder(tmp_path / "new/version", {"key": b"secret"})
+    assert synced[-2:] == [tmp_path / "new/.new", tmp_path / "new"]
 
 
 def test_metrics_leave_no_folder_behind_even_after_a_kill(party, tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from attacks.moot_gateway import MootGateway
+from attacks.simulated_gateway import SimulatedGateway
 from dawn.errors import Throttled, TooLarge, Unauthorized
 from dawn.service.home import Home
 from experiments.digits import digit_model, fresh_digits
@@ -122,10 +122,10 @@ def test_workers_together_never_pass_a_limit_and_it_is_renewed_each_minute(tmp_p
         workers[0].spend("client", 1001)
 
 
-def test_the_memo_is_bounded_and_keeps_what_keeps_coming(moot, tmp_path):
+def test_the_memo_is_bounded_and_keeps_what_keeps_coming(simulation, tmp_path):
     database, registration = (
         schema.connect(Home(tmp_path)),
-        MootGateway(moot, moot.register(digit_model(0))).registration,
+        SimulatedGateway(simulation, simulation.register(digit_model(0))).registration,
     )
     store, sizes, regular = Store(database, registration, 1e-12, memo_rows=4096), [], fresh_digits(50, 1000)
     for seed in range(100):

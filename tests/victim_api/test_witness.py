@@ -22,7 +22,7 @@ def relayed(party, court):
     def relay(request, body):
         if faults["down"]:
             return None
-        headers = {"Authorization": request.headers.get("Authorization", "")}
+        headers = {name: request.headers.get(name, "") for name in ("Authorization", "Dawn-Rules")}
         reply = requests.request(request.command, court.url + request.path, data=body, headers=headers)
         if request.path == "/v1/draws" and faults["lost_replies"]:
             faults["lost_replies"] -= 1

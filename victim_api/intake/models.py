@@ -8,16 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 
 from dawn import limits
 from dawn.errors import InvalidInput, one_line
-from dawn.inference import heads, notes, onnx_file, onnx_tables, signature
+from dawn.inference import heads, notes, onnx_file, onnx_tables, signature, tokens
 from dawn.inference.model import Model, Runner
 from dawn.inference.notes import Notes
+from dawn.inputs import pixels
 from dawn.inputs.spec import InputSpec, Scale
 from dawn.outputs import labels as label_maps
 from dawn.service import files
-from victim_api.intake import label_files
+from victim_api.intake import label_files, scores, sentence_folder
 
 _TRIED = 200  # examples, on which a label output is compared with the scores
 _TIE = 1e-5
@@ -27,7 +29,7 @@ _TIE = 1e-5
 class Options:
     """What a file may leave open."""
 
-    labels: Path | None = None
+    labels: Path | Sequence[str] | None = None
     output: str | None = None
     shape: Sequence[int] | None = None
     scale: Scale | None = None
@@ -52,21 +54,27 @@ class Prepared:
             "input": self.model.input,
             "output": self.model.output,
             "labels": self.labels,
-            "embedding": None if self.labels else self.model.classes,
+            "answers": self.model.answers,
         }
 
 
 def read(path: Path, options: Options, threads: int = 1) -> Prepared:
     own = onnx_file.read(path)
-    file, output = _with_head(_with_notes(own, path, options), options)
+    folder = _folder_of(own, path, options)
+    file, output = _with_head(_with_notes(own, folder, options), folder, options)
     onnx_file.check_self_contained(file)
     model = Model(file, output, options.shape, options.scale, threads)
     if options.columns:
         spec = InputSpec.parse(model.input.model_dump() | {"names": options.columns}, "--columns")
         model = Model(file, output, threads=threads, spec=spec)
-    if model.notes.embedding and (options.labels or model.classes > limits.EMBEDDING_WIDTH):
+    if not model.output_kind.has_labels and (
+        options.labels is not None or model.classes > limits.EMBEDDING_WIDTH
+    ):
         raise InvalidInput(f"an embedding has no labels, and at most {limits.EMBEDDING_WIDTH} dimensions")
-    labels = [] if model.notes.embedding else _labels(model, file, options.labels)
+    _require_applied(model, options)
+    _require_known_padding(model, file)
+    scores.refuse_tags(model, onnx_file.parse(file).graph)
+    labels = _labels(model, file, options.labels) if model.output_kind.has_labels else []
     return Prepared(path, sha3_256(own).hexdigest(), file, model, labels)
 
 
@@ -77,7 +85,7 @@ def label_values(model: Model, file: bytes) -> list[Any]:
         return list(range(model.classes))
     return (
         own
-        if model.text_labels or not all(each.lstrip("-").isdecimal() for each in own)
+        if model.text_labels or not all(label.lstrip("-").isdecimal() for label in own)
         else list(map(int, own))
     )
 
@@ -86,7 +94,7 @@ def own_classes(model: Model, values: list[Any], rows: np.ndarray) -> np.ndarray
     """Those that its label output names. -1 is none of them."""
     assert model.label_output is not None
     given, places = model.run(rows, model.label_output), {value: at for at, value in enumerate(values)}
-    return np.array([places.get(each, -1) for each in given[:, 0].tolist()])
+    return np.array([places.get(value, -1) for value in given[:, 0].tolist()])
 
 
 def contradiction(model: Model, file: bytes, sample: np.ndarray | None = None) -> str | None:
@@ -104,8 +112,8 @@ def contradiction(model: Model, file: bytes, sample: np.ndarray | None = None) -
     batches = [kind.examples(8 if small else _TRIED, largest) for largest in (3, 300)]
     for rows in batches + ([] if sample is None else [sample]):
         with suppress(InvalidInput):  # a made-up row may be one that it refuses
-            scores, named = model(rows), own_classes(model, values, rows)
-            behind = scores.max(axis=1) - scores[np.arange(len(rows)), named]
+            given, named = model(rows), own_classes(model, values, rows)
+            behind = given.max(axis=1) - given[np.arange(len(rows)), named]
             wrong, tried = wrong + int(((named < 0) | (behind > _TIE)).sum()), tried + len(rows)
     if not wrong:
         return None
@@ -116,27 +124,80 @@ def contradiction(model: Model, file: bytes, sample: np.ndarray | None = None) -
     )
 
 
-def _with_notes(file: bytes, path: Path, options: Options) -> bytes:
-    proto, tokenizer = onnx_file.parse(file), options.tokenizer
-    has_notes = any(each.key == notes.KEY for each in proto.metadata_props)
-    if not (tokenizer or has_notes) and signature.TOKEN_INPUTS[0] in {
-        each.name for each in proto.graph.input
-    }:
-        beside = (folder / "tokenizer.json" for folder in path.absolute().parents[:2])  # as on Hugging Face
-        tokenizer = next(filter(Path.exists, beside), None)
-    if not (tokenizer or options.embedding):
+def _require_applied(model: Model, options: Options) -> None:
+    if options.scale and not (model.input_kind.is_tensor and pixels.layout_of(model.input.shape)):
+        raise InvalidInput("--scale cannot be applied, since the model's input is not an image")
+    if options.shape and not model.input_kind.is_tensor:
+        raise InvalidInput("--shape cannot be applied, since the model takes a text or named columns")
+
+
+def _require_known_padding(model: Model, file: bytes) -> None:
+    """A model of a fixed number of tokens must be padded, and GPT-2's kind reads the token that pads it."""
+    tokenize = model.tokenize
+    if tokenize is None or tokenize.names_padding or not _fixed_length(onnx_file.parse(file)):
+        return
+    rows = model.input_kind.rows(["a", "no thanks"])
+    usual, tokenize.pad_id = model(rows), 1
+    other, tokenize.pad_id = model(rows), 0
+    if not np.allclose(usual, other, atol=1e-4 * np.abs(usual).max()):
+        raise InvalidInput(
+            "the model's answer depends on the token that pads a text, and its tokenizer.json names none: "
+            "save the tokenizer after enable_padding(pad_id=...)"
+        )
+
+
+def _folder_of(file: bytes, path: Path, options: Options) -> Path | None:
+    """The folder with the tokenizer.json of a model of tokens, whose other files then describe it too."""
+    if options.tokenizer:
+        return options.tokenizer.absolute().parent
+    proto = onnx_file.parse(file)
+    has_notes = any(entry.key == notes.KEY for entry in proto.metadata_props)
+    if has_notes or signature.TOKEN_INPUTS[0] not in {tensor.name for tensor in proto.graph.input}:
+        return None
+    near = path.absolute().parents[:2]  # as on Hugging Face
+    return next((folder for folder in near if (folder / "tokenizer.json").exists()), None)
+
+
+def _with_notes(file: bytes, folder: Path | None, options: Options) -> bytes:
+    if not (folder or options.embedding):
         return file
-    described = files.read_text(tokenizer, limits.MODEL_BYTES) if tokenizer else None
+    proto, described = onnx_file.parse(file), None
+    if folder:
+        described = files.read_text(options.tokenizer or folder / "tokenizer.json", limits.MODEL_BYTES)
+        if longest := sentence_folder.longest_text(folder):
+            described = tokens.cut_at(described, min(longest, _fixed_length(proto) or longest))
     notes.add(proto, Notes(tokenizer=described, embedding=True if options.embedding else None))
     return proto.SerializeToString(deterministic=True)
 
 
-def _with_head(file: bytes, options: Options) -> tuple[bytes, str | None]:
+def _fixed_length(proto: onnx.ModelProto) -> int:
+    """0 if the model takes any number of tokens."""
+    return max(
+        (side.dim_value for tensor in proto.graph.input for side in tensor.type.tensor_type.shape.dim[1:2]),
+        default=0,
+    )
+
+
+def _with_embedding(proto: onnx.ModelProto, runner: Runner, folder: Path | None, options: Options) -> None:
+    """With the steps that a sentence-transformers folder lists after the file's own."""
+    assert options.embedding is not None
+    recipe = sentence_folder.recipe(folder) if folder else None
+    if folder and recipe and options.embedding != "none":
+        sentence_folder.require_plain(folder, recipe)
+        if recipe.pooling != {"first": "cls"}.get(options.embedding, options.embedding):
+            raise InvalidInput(
+                f"{folder} pools by {recipe.pooling}, and not as --embedding {options.embedding} does"
+            )
+    normalises, width = (recipe.normalises, recipe.width) if recipe else (False, None)
+    heads.with_embedding(proto, runner, options.output, options.embedding, normalises, width)
+
+
+def _with_head(file: bytes, folder: Path | None, options: Options) -> tuple[bytes, str | None]:
     proto, runner = onnx_file.parse(file), Runner(file, options.shape, options.scale)
     if options.embedding:
-        heads.with_embedding(proto, runner, options.output, options.embedding)
+        _with_embedding(proto, runner, folder, options)
         return proto.SerializeToString(deterministic=True), None
-    if runner.notes.embedding:
+    if not runner.output_kind.has_labels:
         return file, options.output
     if runner.tokenize and runner.first_row(runner.choose(options.output)).ndim > 2:
         raise InvalidInput(
@@ -146,15 +207,20 @@ def _with_head(file: bytes, options: Options) -> tuple[bytes, str | None]:
     return proto.SerializeToString(deterministic=True) if changed else file, options.output
 
 
-def _labels(model: Model, file: bytes, path: Path | None) -> list[str]:
-    """From a file, or else the model's own, or else the numbers."""
-    own = (
-        label_files.read(path, model.classes)
-        if path
-        else model.notes.labels or onnx_tables.class_labels(file)
-    )
+def _labels(model: Model, file: bytes, given: Path | Sequence[str] | None) -> list[str]:
+    """Those that are given, or else the model's own, or else the numbers."""
+    own = model.notes.labels or onnx_tables.class_labels(file)
+    if given is not None:
+        own = label_files.read(given, model.classes) if isinstance(given, Path) else list(map(str, given))
+        if len(own) != model.classes:
+            raise InvalidInput(f"there are {len(own)} labels, and the model has {model.classes} classes")
     if not own or len(own) != model.classes:
         return list(map(str, range(model.classes)))
-    if path and model.text_labels and own != (held := label_values(model, file)) and set(own) == set(held):
-        raise InvalidInput(f"{path} has the model's own labels in another order: leave --labels out")
+    if (
+        given is not None
+        and model.text_labels
+        and own != (held := label_values(model, file))
+        and set(own) == set(held)
+    ):
+        raise InvalidInput("those are the model's own labels in another order: leave --labels out")
     return label_maps.distinct(own)

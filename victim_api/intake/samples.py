@@ -1,12 +1,14 @@
-"""Typical inputs, from NumPy's files, CSV, Parquet, a folder of images or a file of texts."""
+"""Typical inputs, from NumPy's files, CSV, Parquet, a folder of images or a file of texts, or from memory."""
 
 import zipfile
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+from pydantic_core import from_json
 
 from dawn import limits
 from dawn.errors import InvalidInput, TooLarge, one_line
@@ -20,6 +22,10 @@ _IMAGES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif")
 _SHEETS = (".csv", ".tsv", ".parquet", ".pq")
 _TEXT_COLUMNS = {"text", "texts", "sentence", "query", "input", "inputs", "content"}
 _ARRAYS = ("x", "x_test", "x_train", "inputs", "sample")
+_NO_JSON = "JSON and JSON Lines are not read: save the inputs as CSV or Parquet, or with one text a line"
+_IN_MEMORY = "the inputs"
+
+Source = Any  # a path, an array, a list of texts, or a pandas data frame
 
 
 class Rows(Protocol):
@@ -50,12 +56,42 @@ class Sample:
 
 
 def read(
-    path: Path, kind: InputKind, categories: Collection[str] = (), truth_column: str | None = None
+    source: Source, kind: InputKind, categories: Collection[str] = (), truth_column: str | None = None
 ) -> Sample:
     """A cell that differs from one of the model's `categories` only in spacing or case is read as that."""
+    if isinstance(source, str | Path):
+        name, found = str(source), _of_file(Path(source), kind, categories, truth_column)
+    else:
+        name, found = _IN_MEMORY, _of_object(source, kind, categories, truth_column)
+    try:
+        kind.rows(found.rows[:2])
+    except InvalidInput as error:
+        raise InvalidInput(f"{name}: {str(error).removeprefix(f'{name}: ')}") from None
+    return found
+
+
+def _of_object(source: Any, kind: InputKind, categories: Collection[str], truth_column: str | None) -> Sample:
+    if hasattr(source, "columns"):  # a data frame, whose index is no input
+        columns = [source[name].to_numpy(object, na_value=None).tolist() for name in source.columns]
+        sheet = Sheet(_IN_MEMORY, list(map(str, source.columns)), columns, list(range(1, len(source) + 1)))
+        return _of_sheet(sheet, kind, categories, truth_column)
+    if truth_column:
+        raise InvalidInput("a truth column needs a data frame")
+    if not kind.is_text:
+        return Sample(_of_array(np.asarray(source), kind))
+    if not all(isinstance(text, str) for text in source):
+        raise InvalidInput(f"{_IN_MEMORY} must all be texts")
+    return Sample(_of_texts(_IN_MEMORY, kind, list(enumerate(source, 1))))
+
+
+def _of_file(path: Path, kind: InputKind, categories: Collection[str], truth_column: str | None) -> Sample:
     suffix = path.suffix.lower()
+    if suffix in (".json", ".jsonl", ".ndjson"):
+        raise InvalidInput(f"{path}: {_NO_JSON}")
     if suffix in _SHEETS or (suffix in (".txt", ".data") and not kind.is_text):
-        found = _of_sheet(path, kind, categories, truth_column)
+        found = _of_sheet(
+            sheets.read(path, partial(_is_header, kind, truth_column)), kind, categories, truth_column
+        )
     elif truth_column:
         raise InvalidInput(f"--truth-column needs CSV or Parquet, which {path} is not")
     elif path.is_dir():
@@ -67,12 +103,18 @@ def read(
             files.read_text(path, limits.SAMPLE_BYTES).replace("\r\n", "\n").replace("\r", "\n").split("\n"),
             1,
         )
-        found = Sample(_of_texts(path, kind, [(at, line.strip()) for at, line in numbered if line.strip()]))
-    try:
-        kind.rows(found.rows[:2])
-    except InvalidInput as error:
-        raise InvalidInput(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
+        texts = [(at, line.strip()) for at, line in numbered if line.strip()]
+        if 2 * sum(_is_json(text) for _, text in texts[:20]) > len(texts[:20]):
+            raise InvalidInput(f"{path}: {_NO_JSON}")
+        found = Sample(_of_texts(path, kind, texts))
     return found
+
+
+def _is_json(line: str) -> bool:
+    try:
+        return isinstance(from_json(line.removesuffix(",")), dict | list)
+    except ValueError:
+        return False
 
 
 def _of_arrays(path: Path, kind: InputKind) -> Rows:
@@ -93,24 +135,23 @@ def _of_arrays(path: Path, kind: InputKind) -> Rows:
         columns = [arrays[name] for name in cells.matched(kind.names, arrays)]
         return _by_columns(path, kind, columns)
     usual = [name for usual in _ARRAYS for name in arrays if name.lower() == usual]
-    wide = [name for name, each in arrays.items() if each.ndim > 1 or each.dtype.kind == "U"]
+    wide = [name for name, values in arrays.items() if values.ndim > 1 or values.dtype.kind == "U"]
     if len(names := usual[:1] or wide) != 1 or not arrays[names[0]].ndim:
         raise InvalidInput(
             f"{path} must hold one array of inputs, or one named x; it has {one_line(', '.join(arrays))}"
         )
-    array = arrays[names[0]]
-    return (
-        array
-        if kind.is_tensor
-        else _Undecoded(
-            len(array),
-            lambda chosen: (
-                kind.rows(array[chosen].tolist())
-                if kind.is_text
-                else kind.from_columns(dict(zip(kind.names, array[chosen].T, strict=False)))
-            ),
-        )
-    )
+    return _of_array(arrays[names[0]], kind)
+
+
+def _of_array(array: np.ndarray, kind: InputKind) -> Rows:
+    def decode(chosen: list[int]) -> np.ndarray:
+        if kind.is_text:
+            return kind.rows(array[chosen].tolist())
+        return kind.from_columns(dict(zip(kind.names, array[chosen].T, strict=False)))
+
+    if not array.ndim:
+        raise InvalidInput(f"{_IN_MEMORY} must have one row for each input")
+    return array if kind.is_tensor else _Undecoded(len(array), decode)
 
 
 def _of_images(folder: Path, kind: InputKind) -> Rows:
@@ -136,7 +177,7 @@ def _of_images(folder: Path, kind: InputKind) -> Rows:
     return _Undecoded(len(found), decode)
 
 
-def _of_texts(path: Path, kind: InputKind, texts: list[tuple[int, str]]) -> Rows:
+def _of_texts(path: Path | str, kind: InputKind, texts: list[tuple[int, str]]) -> Rows:
     if not texts:
         raise InvalidInput(f"{path} holds no text")
     for line, text in texts:
@@ -147,18 +188,18 @@ def _of_texts(path: Path, kind: InputKind, texts: list[tuple[int, str]]) -> Rows
     return _Undecoded(len(texts), lambda chosen: kind.rows([texts[at][1] for at in chosen]))
 
 
-def _of_sheet(path: Path, kind: InputKind, categories: Collection[str], truth_column: str | None) -> Sample:
+def _is_header(kind: InputKind, truth_column: str | None, row: list[str]) -> bool:
     named = set(map(cells.loosely, [*kind.names, *filter(None, [truth_column])]))
+    loose = set(map(cells.loosely, row))
+    if not kind.is_tensor:
+        return 2 * len(loose & named) > len(named) or (kind.is_text and bool(loose & _TEXT_COLUMNS))
+    if [cell for cell in row if cell] == list(map(str, range(kind.size))):  # a frame without names
+        return True
+    return 2 * sum(not sheets.is_number(cell) for cell in row) > len(row) - (kind.size == 1)
 
-    def is_header(row: list[str]) -> bool:
-        loose = set(map(cells.loosely, row))
-        if kind.is_text or not kind.is_tensor:
-            return 2 * len(loose & named) > len(named) or (kind.is_text and bool(loose & _TEXT_COLUMNS))
-        if [each for each in row if each] == list(map(str, range(kind.size))):  # a frame without names
-            return True
-        return 2 * sum(not sheets.is_number(each) for each in row) > len(row) - (kind.size == 1)
 
-    sheet, truth = sheets.read(path, is_header), None
+def _of_sheet(sheet: Sheet, kind: InputKind, categories: Collection[str], truth_column: str | None) -> Sample:
+    path, truth = sheet.path, None
     places = dict(
         zip(sheet.names or map(str, range(len(sheet.columns))), range(len(sheet.columns)), strict=True)
     )
@@ -167,8 +208,8 @@ def _of_sheet(path: Path, kind: InputKind, categories: Collection[str], truth_co
     try:
         if truth_column:
             truth = [
-                str(each).strip()
-                for each in sheet.columns[places.pop(*cells.matched([truth_column], places))]
+                str(cell).strip()
+                for cell in sheet.columns[places.pop(*cells.matched([truth_column], places))]
             ]
         chosen = (
             [places[name] for name in cells.matched(kind.names, places)]
@@ -182,7 +223,7 @@ def _of_sheet(path: Path, kind: InputKind, categories: Collection[str], truth_co
         usual = [at for name, at in places.items() if cells.loosely(name) in _TEXT_COLUMNS]
         texts = max(
             (sheet.columns[at] for at in usual or chosen),
-            key=lambda each: sum(len(str(text)) for text in each),
+            key=lambda column: sum(len(str(text)) for text in column),
             default=[],
         )
         return Sample(
@@ -196,9 +237,9 @@ def _of_sheet(path: Path, kind: InputKind, categories: Collection[str], truth_co
     if len(chosen) != (count := len(kind.names) or kind.size):
         cure = "give it a header with the model's names" if kind.names else "name the model's with --columns"
         raise InvalidInput(f"{path} has {len(chosen)} columns, and the model takes {count}: {cure}")
-    is_text = [each.datatype == "string" for each in kind.spec.columns or () for _ in range(each.width)] or [
-        False
-    ] * count
+    is_text = [
+        column.datatype == "string" for column in kind.spec.columns or () for _ in range(column.width)
+    ] or [False] * count
     columns = [
         _categories(sheet, at, categories) if text else sheet.numbers(at)
         for at, text in zip(chosen, is_text, strict=True)
@@ -206,8 +247,8 @@ def _of_sheet(path: Path, kind: InputKind, categories: Collection[str], truth_co
     return Sample(_by_columns(path, kind, columns), truth)
 
 
-def _by_columns(path: Path, kind: InputKind, columns: list[np.ndarray]) -> Rows:
-    if len({each.shape[:1] for each in columns}) > 1:
+def _by_columns(path: Path | str, kind: InputKind, columns: list[np.ndarray]) -> Rows:
+    if len({column.shape[:1] for column in columns}) > 1:
         raise InvalidInput(f"{path}: its columns differ in length")
     if kind.is_tensor:
         return np.stack(columns, axis=1)
@@ -215,7 +256,7 @@ def _by_columns(path: Path, kind: InputKind, columns: list[np.ndarray]) -> Rows:
     def decode(chosen: list[int]) -> np.ndarray:
         try:
             return kind.from_columns(
-                {name: each[chosen] for name, each in zip(kind.names, columns, strict=True)}
+                {name: column[chosen] for name, column in zip(kind.names, columns, strict=True)}
             )
         except InvalidInput as error:
             raise InvalidInput(f"{path}: {error}") from None
@@ -224,7 +265,7 @@ def _by_columns(path: Path, kind: InputKind, columns: list[np.ndarray]) -> Rows:
 
 
 def _categories(sheet: Sheet, at: int, known: Collection[str]) -> np.ndarray:
-    alike = {each.strip().casefold(): each for each in sorted(known)}
+    alike = {category.strip().casefold(): category for category in sorted(known)}
 
     def spelt(cell: Any) -> str | None:
         text = "" if cell is None or cell != cell else str(cell)

@@ -28,17 +28,17 @@ _TRUTHS = {"true": "1", "false": "0"}
 
 @dataclass(frozen=True)
 class Sheet:
-    path: Path
+    path: Path | str  # or what to call it, if it is no file
     names: list[str] | None  # None: it has no header
     columns: list[list[Any]]  # texts, or Parquet's own values
     lines: list[int]  # of each row
 
     def numbers(self, at: int) -> np.ndarray:
         """A decimal comma is read as one, unless it could as well mark thousands."""
-        cells = [each.strip().lower() if isinstance(each, str) else each for each in self.columns[at]]
-        commas = [each for each in cells if isinstance(each, str) and "," in each]
-        may_group = all(re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+", each) for each in commas)
-        is_decimal = not may_group and not any(isinstance(each, str) and "." in each for each in cells)
+        cells = [entry.strip().lower() if isinstance(entry, str) else entry for entry in self.columns[at]]
+        commas = [entry for entry in cells if isinstance(entry, str) and "," in entry]
+        may_group = all(re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+", entry) for entry in commas)
+        is_decimal = not may_group and not any(isinstance(entry, str) and "." in entry for entry in cells)
         values = np.empty(len(cells))
         for row, cell in enumerate(cells):
             try:

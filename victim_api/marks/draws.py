@@ -22,7 +22,7 @@ class WitnessLink(Witness):
         model, own = wanted[0].model, self._registration
         hashed = [commit_trigger(own.stored.owner, model, trigger.record) for trigger in wanted]
         drawn, wait = self._draw(model, own.pseudonym(wanted[0].client), hashed)
-        return [Draw(each.value, each.position, each.signature) for each in drawn], wait
+        return [Draw(receipt.value, receipt.position, receipt.signature) for receipt in drawn], wait
 
     def settle(self, database: Database) -> None:
         """Fetch the draws that were asked for and never heard, which would be gaps in the log."""

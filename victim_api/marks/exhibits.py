@@ -1,8 +1,6 @@
 """Gather the triggers that a claim or a contest shows the judge."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,8 +13,9 @@ from dawn.inference.suspect import Suspect
 from dawn.schemes.marks.claim import MarksClaim, Registered, Watermark
 from dawn.schemes.marks.records import commit_trigger, record_type
 from dawn.service.database import chunks
-from dawn.verdict import Grade
+from dawn.verdict import MarksGrade
 from victim_api import watermarks
+from victim_api.owner_scheme import Scope
 from victim_api.registry import Registration
 from victim_api.schema import recipients, triggers
 
@@ -24,20 +23,11 @@ _SHALLOWEST = 8  # triggers of each log, below which a sweep is not worth filing
 _RECEIVED = (recipients.c.series == triggers.c.series) & (recipients.c.number == triggers.c.number)
 
 
-@dataclass(frozen=True)
-class Scope:
-    """Which logs a claim opens. By default: every client's, and the pooled one."""
-
-    clients: Sequence[str] = ()
-    pooled: bool = False
-    part: tuple[int, int] = (1, 1)  # of a sweep that is too large for one case
-
-
 def claim(
     db: sa.Connection,
     registration: Registration,
     suspect: Suspect,
-    grade: Grade,
+    grade: MarksGrade,
     scope: Scope,
     logged: set[bytes] | None = None,
 ) -> tuple[MarksClaim, Exhibits]:
@@ -107,7 +97,7 @@ def contest(
     return Opening(**registration.opening(with_key=bool(numbers))), _exhibits(db, registration, file, numbers)
 
 
-def grades(db: sa.Connection, registration: Registration) -> set[Grade]:
+def grades(db: sa.Connection, registration: Registration) -> set[MarksGrade]:
     kept = (
         sa.select(triggers.c.grade)
         .filter_by(model=registration.commitment)
@@ -154,7 +144,11 @@ def _logs_holding(
 
 
 def _drawn(
-    db: sa.Connection, registration: Registration, grade: Grade, below: int | None, logged: set[bytes] | None
+    db: sa.Connection,
+    registration: Registration,
+    grade: MarksGrade,
+    below: int | None,
+    logged: set[bytes] | None,
 ) -> list[tuple[int, str]]:
     """Numbers and clients, in log order, with each record once."""
     owner, model = registration.stored.owner, registration.commitment
@@ -167,7 +161,7 @@ def _drawn(
         query if below is None else query.where(triggers.c.number < below)
     ):
         found.setdefault(commit_trigger(owner, model, record), (number, client))
-    return [each for commitment, each in found.items() if logged is None or commitment in logged]
+    return [trigger for commitment, trigger in found.items() if logged is None or commitment in logged]
 
 
 def _room(registration: Registration, taken: int) -> int:

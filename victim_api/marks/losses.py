@@ -24,6 +24,7 @@ _CLIENTS_TRIED = 64  # for each new trigger, while the store is locked
 class Lost:
     commitments: set[bytes] = field(default_factory=set)
     clients: list[str] = field(default_factory=list)  # those that the store still knows
+    has_table: bool = False  # the witness has drawn a tint's table for this version
 
     def first_recipient(self, registration: Registration, record_for: Callable[[str], bytes]) -> str | None:
         """The client in whose log this input already has a draw, whoever is asking now."""
@@ -51,12 +52,13 @@ def find(database: Database, registration: Registration, witness: WitnessLink) -
     if not absent:
         return Lost()
     logged = witness.log(absent[0], absent[-1] + 1)
-    lacking = (logged[at - absent[0]] for at in absent)
-    wanted = {each.commitment: each.client for each in lacking if not each.client.startswith(TABLE_LOG.hex())}
+    lacking = [logged[at - absent[0]] for at in absent]
+    wanted = {draw.commitment: draw.client for draw in lacking if not draw.client.startswith(TABLE_LOG.hex())}
     unsettled = own & (triggers.c.position.is_(None) | triggers.c.position.between(absent[0], absent[-1]))
     with database.read() as db:
         for record in db.scalars(sa.select(triggers.c.record).where(unsettled)):
             wanted.pop(commit_trigger(registration.stored.owner, registration.commitment, record).hex(), None)
     pseudonyms = set(wanted.values())
     names = [name for name in clients.listed(database) if registration.pseudonym(name).hex() in pseudonyms]
-    return Lost(set(map(bytes.fromhex, wanted)), names)
+    has_table = any(draw.client.startswith(TABLE_LOG.hex()) for draw in lacking)
+    return Lost(set(map(bytes.fromhex, wanted)), names, has_table)

@@ -25,7 +25,7 @@ from victim_api.marks.store import Store
 from victim_api.marks.trigger import Draw, Outcome, Trigger
 from victim_api.registry import Registration
 from victim_api.settings import RATE, Settings
-from victim_api.tally import Tally
+from victim_api.tally import UsageTally
 
 Marked = tuple[np.ndarray, int]  # the scores to answer with, and how many rows carry a mark
 
@@ -40,7 +40,7 @@ class Marker:
         throttle: Callable[[str, float], None],
         registered: Callable[[np.ndarray], np.ndarray],
         is_served: bool = True,
-        tally: Tally | None = None,
+        tally: UsageTally | None = None,
     ) -> None:
         """`registered` runs the registered model. Unless it `is_served`, the scores come from elsewhere."""
         self._settings, self._registration = settings, registration
@@ -51,7 +51,7 @@ class Marker:
         self._store = Store(database, registration, settings.rate or RATE, settings.memo_rows, settings.dry)
         self.rankings, self.check_store = Rankings(), self._store.check
         self.selects_any = self._store.selects_any
-        self.tally = tally or Tally(database, registration.commitment)
+        self.tally = tally or UsageTally(database, registration.commitment)
 
     def mark(self, client: str, rows: np.ndarray, scores: np.ndarray) -> Marked:
         (result,) = self.mark_all([(client, rows, scores)])
@@ -75,7 +75,7 @@ class Marker:
                 self._store.decide(job)
                 results.append(self._apply(job.found, scores) if job.found else (scores, 0))
                 self.rankings.observe(scores[0])
-        if made and any(isinstance(each, tuple) and each[1] for each in results):
+        if made and any(isinstance(result, tuple) and result[1] for result in results):
             self.pacer.record(perf_counter() - started)
         elif hide and selected:
             self.pacer.wait(started)
@@ -131,7 +131,7 @@ class Marker:
         for group in by_log(list({trigger.number: trigger for trigger in pending}.values())):
             outcomes, wait = self._outcomes(group)
             settled |= self._store.settle(
-                {each.number: own for each, own in zip(group, outcomes, strict=True)}
+                {trigger.number: own for trigger, own in zip(group, outcomes, strict=True)}
             )
             if wait:
                 self._throttle(group[0].client, wait)

@@ -20,7 +20,7 @@ from victim_api.serving import batches
 from victim_api.serving.batches import Job
 from victim_api.serving.metrics import Metrics
 from victim_api.settings import Settings
-from victim_api.tally import Tally
+from victim_api.tally import UsageTally
 
 _STUCK_SECONDS = 3.5
 
@@ -35,7 +35,7 @@ class MarkingService:
         throttle: Callable[[str, float], None],
         registered: Callable[[np.ndarray], np.ndarray],
         is_served: bool,
-        tally: Tally,
+        tally: UsageTally,
     ) -> None:
         self._settings, self._registration, self._database = settings, registration, database
         self._metrics, self._compared = metrics, False
@@ -73,6 +73,10 @@ class MarkingService:
             if result[1]:
                 batches.share_out(own, result[0])
                 self._metrics.marked.inc(result[1])
+
+    @property
+    def has_table(self) -> bool:
+        return self._marker.lost.has_table
 
     def check_ready(self) -> None:
         if time.monotonic() - self._wrote > _STUCK_SECONDS:

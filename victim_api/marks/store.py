@@ -93,7 +93,9 @@ class Store:
             self._catch_up(db.connection.cursor(), count)
 
     def selects_any(self, rows: np.ndarray) -> bool:
-        return any(marking.is_selected(each, self._rate) for each in self._mapping.hashes(self._key, rows))
+        return any(
+            marking.is_selected(digest, self._rate) for digest in self._mapping.hashes(self._key, rows)
+        )
 
     def submit(self, client: str, rows: np.ndarray, create: Callable[[int, int], Trigger | None]) -> Job:
         hashes = self._mapping.hashes(self._key, rows)
@@ -102,7 +104,7 @@ class Store:
             rows,
             create,
             hashes,
-            [at for at, each in enumerate(hashes) if marking.is_selected(each, self._rate)],
+            [at for at, digest in enumerate(hashes) if marking.is_selected(digest, self._rate)],
         )
         self._queue.append(job)
         return job
@@ -155,7 +157,7 @@ class Store:
         entries = list(
             zip(
                 nearby.cells(own).tolist(),
-                (each[:16] for each in hashes),
+                (digest[:16] for digest in hashes),
                 map(np.ndarray.tobytes, own),
                 strict=True,
             )

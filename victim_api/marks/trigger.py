@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from typing import Any, Literal
 
-from dawn.verdict import Grade
+from dawn.verdict import MarksGrade
 
 # pending: no draw yet. withheld: answered unmarked. refused: over quota, and never answered.
 State = Literal["pending", "marked", "withheld", "refused", "erased"]
@@ -42,7 +42,7 @@ class Trigger:
     number: int  # in its series
     model: bytes
     client: str  # in whose log its draw is
-    grade: Grade
+    grade: MarksGrade
     record: bytes
     input: bytes
     outcome: Outcome

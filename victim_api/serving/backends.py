@@ -1,35 +1,36 @@
 """Where scores come from: an ONNX file, a server that already runs, or a Python function."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from dawn.arrays import numbers
 from dawn.errors import InvalidInput, Throttled, Unavailable
+from dawn.inference import independence
 from dawn.inference.endpoint import Endpoint
 from dawn.inference.formats.wire import ServedModel
 from dawn.inference.model import Model
 from dawn.inference.remote import Remote
-from dawn.outputs.answers import Answers, log_probabilities, near_tie
+from dawn.outputs.answers import Answers
 from dawn.outputs.classes import ClassScores
-from dawn.outputs.embedding import Embedding, unit
+from dawn.outputs.vectors import Vectors
 from victim_api.intake import models
 from victim_api.settings import top_of
 
 Backend = Callable[[np.ndarray], np.ndarray]
-_AGREEMENT = 0.02  # in probability, or between unit vectors
 
 
 def served_model(
     model: Model, file: bytes, name: str, version: int, labels: list[str], show: str
 ) -> ServedModel:
-    """A model without labels gives embeddings."""
-    if not labels:
+    if isinstance(kind := model.output_kind, Vectors):
         if show != "scores":
-            raise InvalidInput("an embedding is shown whole, so leave --show out")
-        return ServedModel(name, str(version), model.input_kind, Embedding(model.classes, model.output))
+            raise InvalidInput("an answer without labels is shown whole, so leave --show out")
+        return ServedModel(
+            name, str(version), model.input_kind, replace(kind, width=model.classes, output=model.output)
+        )
     output = ClassScores(
         width=model.classes,
         labels=labels,
@@ -47,10 +48,7 @@ def function(predict: Backend, model: Model) -> Backend:
     kind, width = model.input_kind, model.classes
 
     def scores(rows: np.ndarray) -> np.ndarray:
-        given: Any = (
-            rows.copy() if kind.is_tensor else kind.texts(rows) if kind.is_text else kind.to_columns(rows)
-        )
-        result = numbers(np.asarray(predict(given))).astype(np.float32)
+        result = numbers(np.asarray(predict(kind.as_argument(rows)))).astype(np.float32)
         if model.notes.single and result.size == len(rows):
             second = result.reshape(-1, 1)
             result = np.hstack(
@@ -79,7 +77,7 @@ def proxy(endpoint: Endpoint, model: Model, served: ServedModel) -> tuple[Backen
             places |= {str(value): at for at, value in enumerate(output.label_values or ())}
             places |= {label: at for at, label in enumerate(output.labels)}
         output = _like(first, output)
-    elif first.output and isinstance(output, Embedding):
+    elif first.output and isinstance(output, Vectors):
         output = replace(output, output=first.output)
     served = endpoint.wire.imitating(
         remote, example, replace(served, name=endpoint.model or served.name, output=output)
@@ -96,7 +94,7 @@ def proxy(endpoint: Endpoint, model: Model, served: ServedModel) -> tuple[Backen
             answers.scored and answers.scores.shape[1] != model.classes
         ):
             raise Unavailable(f"the upstream server does not answer with the model's {model.classes} outputs")
-        if output.is_embedding:
+        if not output.has_labels:
             return answers.scores.astype(np.float32)
         result = np.zeros((len(rows), model.classes), np.float32)
         result[:, [places[name] for name in answers.names]] = np.nan_to_num(answers.scores, neginf=0)
@@ -116,15 +114,18 @@ def _like(first: Answers, output: ClassScores) -> ClassScores:
     return replace(output, scores_output=None, label_output=first.output or "label", label_values=values)
 
 
+def row_by_row_unless_independent(backend: Backend, model: Model) -> Backend:
+    """Another's server or function gets a request's rows together only if they do not sway each other."""
+    is_known = model.are_rows_independent()
+    with suppress(Unavailable):  # it may refuse any batch
+        if is_known and independence.answers_ignore_mates(backend, model.input_kind, harsh=False):
+            return backend
+    return lambda rows: np.concatenate([backend(row[None]) for row in rows])
+
+
 def check_agreement(backend: Backend, model: Model, scored: bool) -> None:
     """A claim is heard on the registered model, so a watermark on any other would be worthless."""
     rows = model.input_kind.examples()
     ours, theirs = model(rows), np.concatenate([backend(row[None]) for row in rows])
-    if model.notes.embedding:
-        differs = np.linalg.norm(unit(ours) - unit(theirs), axis=1).max() > _AGREEMENT
-    else:
-        ours, theirs = log_probabilities(ours), log_probabilities(theirs)
-        other_class = (ours.argmax(axis=1) != theirs.argmax(axis=1)) & ~near_tie(ours)
-        differs = other_class.any() or (scored and np.abs(np.exp(ours) - np.exp(theirs)).max() > _AGREEMENT)
-    if differs:
+    if not model.output_kind.agree(ours, theirs, scored):
         raise InvalidInput("the model to be protected does not give the registered model's answers")

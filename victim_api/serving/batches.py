@@ -167,15 +167,12 @@ def sized_for(model: Model, threads: int) -> tuple[int, int]:
     """The most rows in a batch, and the lanes."""
     kind = model.input_kind
     most, lanes = min(_ROWS, _VALUES // kind.size), max(1, (os.cpu_count() or 1) // threads)
-    if most < 2:
+    if most < 2 or not model.are_rows_independent():
         return 1, lanes
-    rows = kind.examples(8)
+    rows, started = kind.examples(8), time.process_time()
     try:
-        together, started = model(rows), time.process_time()
-        alone = np.concatenate([model(row[None]) for row in rows])
+        for row in rows:
+            model(row[None])
     except InvalidInput:
         return 1, lanes
-    lanes = 1 if time.process_time() - started < _QUICK * len(rows) else lanes
-    # A dynamically quantised model scales a batch as a whole, so one client's rows would sway another's.
-    sways = (np.abs(together - alone).max(axis=1) > 1e-4 * np.abs(alone).max(axis=1)).any()
-    return (1 if sways else most), lanes
+    return most, 1 if time.process_time() - started < _QUICK * len(rows) else lanes

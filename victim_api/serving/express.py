@@ -55,11 +55,7 @@ class Express:
         with suppress(Exception):
             if (client := self._admit(environ)) is not None:
                 query = route.read(Payload(body, EnvironHeaders(environ)), self._served)  # type: ignore[arg-type]
-                job = (
-                    None
-                    if query.order or len(query.rows) > self._batcher.most_rows
-                    else self._job_of(client, query.rows)
-                )
+                job = None if len(query.rows) > self._batcher.most_rows else self._job_of(client, query.rows)
         if job is None:
             return None
         loop, done = asyncio.get_running_loop(), asyncio.Event()

@@ -34,7 +34,9 @@ def show(access: Access, home: Home, database: Database, registration: Registrat
         now=now,
         as_of=time.time(),
         cost=protection.kept_cost(registration),
-        clients=sorted(now.clients, key=lambda each: (not each.warning, -each.queries))[:_CLIENTS],
+        is_chat=registration.card.is_chat,
+        labels=registration.card.labels,
+        clients=sorted(now.clients, key=lambda client: (not client.warning, -client.queries))[:_CLIENTS],
         used=used,
         cases=case_list.of(home, _CASES),
     )

@@ -40,10 +40,13 @@ def serve(
         accusations.add_routes(app := app_of(*load(), threads, origins), home)
         return app
 
-    served = processes.in_child_process(lambda: load()[1])
+    def check() -> ServedModel:
+        return processes.in_child_process(lambda: load()[1])
+
+    served = check()
     listener = server.listen(host, port)
     on_ready(server.url_of(listener, serving), served)
-    server.run(create_app, listener, workers, serving)
+    server.run(create_app, listener, workers, serving, check=check)
 
 
 def app_of(own: Prepared, served: ServedModel, threads: int = 1, origins: Sequence[str] = ()) -> Flask:

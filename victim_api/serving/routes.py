@@ -3,7 +3,6 @@
 import re
 import threading
 import zlib
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from copy import copy
@@ -20,8 +19,22 @@ from dawn.inference.formats import FORMATS
 from dawn.inference.formats.wire import Payload, Route, ServedModel
 from dawn.service import server
 
-_REMEMBERED_ORDERS = 10_000
 _SMALL = limits.MIB
+
+
+def empty_app(origins: Sequence[str]) -> Flask:
+    """Web pages of these `origins` may call it."""
+    app = Flask(__name__, static_folder=None)
+    app.config["MAX_CONTENT_LENGTH"] = limits.REQUEST_BYTES
+    app.register_error_handler(Exception, server.error_response)
+    app.after_request(partial(server.finished, request))
+    if origins:
+        CORS(
+            app,
+            origins=[".*" if origin == "*" else f"^{re.escape(origin.rstrip('/'))}$" for origin in origins],
+            always_send=False,
+        )
+    return app
 
 
 def create_app(
@@ -32,18 +45,7 @@ def create_app(
     origins: Sequence[str] = (),
 ) -> Flask:
     """`identify` names the caller or raises; `predict` gives that caller's values."""
-    app, added = Flask(__name__, static_folder=None), set[tuple[str, str]]()
-    app.config["MAX_CONTENT_LENGTH"] = limits.REQUEST_BYTES
-    app.register_error_handler(Exception, server.error_response)
-    app.after_request(partial(server.finished, request))
-    if origins:
-        CORS(
-            app,
-            origins=[".*" if each == "*" else f"^{re.escape(each.rstrip('/'))}$" for each in origins],
-            always_send=False,
-        )
-    orders: OrderedDict[tuple[str, int], int] = OrderedDict()
-
+    app, added = empty_app(origins), set[tuple[str, str]]()
     opening = threading.Lock()
     name_rule = served.name if "/" in str(served.name) else "<name>"
 
@@ -70,8 +72,6 @@ def create_app(
             query = route.read(Payload(_inflated(body) if encoded else body, request.headers), served)  # type: ignore[arg-type]
             if query.rows.nbytes <= 8 * _SMALL:
                 turn.close()
-            if query.order:
-                _check_order(orders, client, query.order)
             payload = query.answer(predict(client, query.rows))
         return Response(payload.body, headers=dict(payload.headers))
 
@@ -100,17 +100,6 @@ def forms(rule: str) -> set[str]:
     start, _, rest = rule.partition("[")
     optional, _, end = rest.partition("]")
     return {start + end, start + optional + end}
-
-
-def _check_order(orders: OrderedDict[tuple[str, int], int], client: str, order: tuple[str, ...]) -> None:
-    """Of two orders of the same columns one is wrong, and the model cannot tell which."""
-    if orders.setdefault((client, hash(frozenset(order))), hash(order)) != hash(order):
-        raise InvalidInput(
-            "these columns came in another order before, and the server does not know their names: send them "
-            "in the order of training, or have its owner give --columns"
-        )
-    if len(orders) > _REMEMBERED_ORDERS:
-        orders.popitem(last=False)
 
 
 def _body() -> tuple[bytes, bool]:

@@ -2,52 +2,54 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
-from flask import Flask, Response, request
-from prometheus_client import CONTENT_TYPE_LATEST
+from flask import Flask, request
 from threadpoolctl import threadpool_limits
 
-from dawn.errors import InvalidInput, Unavailable
+from dawn.errors import InvalidInput
+from dawn.inference import onnx_file
 from dawn.outputs.classes import ClassScores
 from dawn.schemes.registry import SCHEMES
 from dawn.schemes.scheme import Protection
-from dawn.service import bridge, logs, processes, server
-from dawn.service.faults import log
-from victim_api import accusations, copying, erasure, registry, schema, status
-from victim_api.clients import Gate
-from victim_api.intake import models
+from dawn.service import bridge, logs, processes
+from victim_api import accusations, copying, erasure, registry, schema
+from victim_api.clients import Gate, name_digest
+from victim_api.intake import models, scores
 from victim_api.judge_client import JudgeClient
 from victim_api.marks.service import MarkingService
-from victim_api.serving import backends, batches, metrics, owner_page, routes
+from victim_api.serving import backends, batches, metrics, operator_routes, routes
 from victim_api.serving.access import Access
 from victim_api.serving.backends import Backend
 from victim_api.serving.batches import Batcher, Job
 from victim_api.serving.express import Express
 from victim_api.settings import Settings
-from victim_api.tally import Tally
+from victim_api.tally import UsageTally
+from victim_api.tint import exhibits
+from victim_api.tint.guard import Guard
 from victim_api.witness import Witness
 
-UNAVAILABLE = "the model is not available; try again"
 
-
-class Worker:
-    """It is the `Site` that each scheme is offered."""
+class GatewayWorker:
+    """It is the `GatewayContext` that each scheme is offered."""
 
     def __init__(self, settings: Settings, function: Backend | None = None) -> None:
         if function is None:  # otherwise the process, and its settings, are the user's
             threadpool_limits(1, "blas")  # after each sketch its idle threads would spin, and slow the model
         self._settings = settings
-        self._registration = registration = registry.versions(settings.home, settings.model)[-1]
-        self.card, self.kept, self.pseudonym = registration.card, registration.kept, registration.pseudonym
+        self._registration = registration = registry.current(settings.home, settings.model)
+        self._table_version = exhibits.table_version(registration)
+        self.card, self.kept = registration.card, registration.kept
+        self.pseudonym = self._table_version.pseudonym
         self._model = model = registration.model(settings.threads)
         self.tokenize = model.tokenize
         if cause := models.contradiction(model, registration.file()):
-            log.warning("labels may be wrong until the model is registered again, since %s", cause)
+            raise InvalidInput(f"this version cannot be served, since {cause}")
+        scores.refuse_tags(model, onnx_file.parse(registration.file()).graph)
         self.served = backends.served_model(
             model,
             registration.file(),
@@ -65,6 +67,8 @@ class Worker:
 
         # Another's server or function is called in the request's thread, and never with two clients' rows.
         self._is_foreign = bool(settings.upstream or function)
+        if self._is_foreign:
+            self._backend = backends.row_by_row_unless_independent(self._backend, model)
         self._most_rows, lanes = (1, 1) if self._is_foreign else batches.sized_for(model, settings.threads)
         self._batcher = Batcher(self._score, self._protect, self._most_rows, lanes)
         shown = self.served.output
@@ -72,12 +76,16 @@ class Worker:
             shown.scores_output and settings.top != 1
         )
         self._database = schema.connect(settings.home, settings.database)
+        self._guard = Guard(settings.home, self._database, registration, model)
         self._gate, self._metrics = Gate(self._database), metrics.Metrics()
         self._access = Access(settings, self._gate)
         self._marking: MarkingService | None = None
-        self._tally, self._protections = Tally(self._database, registration.commitment), list[Protection]()
+        self._tally, self._protections = (
+            UsageTally(self._database, registration.commitment),
+            list[Protection](),
+        )
         self._watch = copying.Watch(
-            self._database, registration.commitment, model.input_kind, bool(self.card.embedding)
+            self._database, registration.commitment, model.input_kind, not self.card.labels
         )
         for scheme in SCHEMES:
             self._protections += filter(None, [scheme.protection(self)])
@@ -90,15 +98,18 @@ class Worker:
     def draw(self, log: bytes, content: bytes) -> bytes:
         return self._witness.table(log, content)
 
+    def client_number(self, client: str) -> bytes:
+        return self._table_version.client_number(name_digest(client))
+
     @cached_property
     def _witness(self) -> Witness:
-        return Witness(JudgeClient(self._settings.home), self._registration)
+        return Witness(JudgeClient(self._settings.home), self._table_version)
 
     def marker(self) -> Protection | None:
         if self._protections and not self._needs_marks():
             return None
-        if self.card.embedding:
-            raise InvalidInput("an embedding takes a tint and no marks: run `dawn protect`, and give no rate")
+        if not self.card.labels:
+            raise InvalidInput("without labels there are no marks: run `dawn protect`, and give no rate")
         is_served = not (self._is_foreign or self._protections or self._most_rows > 1)
         parts = (self._registration, self._database, self._metrics, self._gate.throttle, self._model)
         self._marking = MarkingService(self._settings, *parts, is_served, self._tally)
@@ -111,6 +122,8 @@ class Worker:
         return bool(self._settings.rate or marked or not self._shows_scores)
 
     def start(self) -> Flask:
+        self._guard.tell_replicas()
+        processes.every(1, self._guard.ask_replicas)
         self._tally.start()
         processes.every(1, self._watch.note_habits)
         if self._marking:
@@ -121,15 +134,12 @@ class Worker:
         app = routes.create_app(
             self.served, self._predict, self._identify, self._check_ready, self._settings.origins
         )
-        app.add_url_rule("/metrics", view_func=self._show_metrics)
-        app.add_url_rule("/status", view_func=self._show_status)
         parts = self._access, self._settings.home, self._database, self._registration
-        app.add_url_rule("/owner", "owner", lambda: owner_page.show(*parts))
+        operator_routes.add(app, *parts, self._metrics, self._check_ready)
         accusations.add_routes(app, self._settings.home)
-        app.register_error_handler(Exception, lambda error: self._fail(request.environ, error))
-        app.extensions[bridge.EXPRESS] = Express(
-            self.served, self._batcher, self._admit, self._job_of, self._fail
-        )
+        fail = partial(operator_routes.failure, self._metrics)
+        app.register_error_handler(Exception, lambda error: fail(request.environ, error))
+        app.extensions[bridge.EXPRESS] = Express(self.served, self._batcher, self._admit, self._job_of, fail)
         return app
 
     def _predict(self, client: str, rows: np.ndarray) -> np.ndarray:
@@ -143,6 +153,7 @@ class Worker:
         return job
 
     def _score(self, jobs: list[Job]) -> None:
+        self._check_tint()
         batches.fill(jobs, lambda some: self._backend(batches.rows_of(some)))
 
     def _protect(self, jobs: list[Job]) -> None:
@@ -173,31 +184,14 @@ class Worker:
             environ[logs.CLIENT] = client
         return client
 
+    def _check_tint(self) -> None:
+        self._guard.check(has_table=self._marking is not None and self._marking.has_table)
+
     def _check_ready(self) -> None:
+        self._check_tint()
         if self._marking:
             self._marking.check_ready()
         self._database.ping()
 
     def erase_old_triggers(self) -> None:
         erasure.erase(self._database, erasure.older_than(self._settings.retain_days or math.inf))
-
-    def _show_metrics(self) -> Response:
-        self._access.require_operator()
-        try:
-            self._check_ready()
-            signals = copying.signals(self._database, self._registration.commitment)
-        except Unavailable:
-            signals = None
-        return Response(self._metrics.render(signals), content_type=CONTENT_TYPE_LATEST)
-
-    def _show_status(self) -> dict:
-        self._access.require_operator()
-        return status.of(self._settings.home, self._database, self._registration).model_dump()
-
-    def _fail(self, environ: dict[str, Any], error: Exception) -> tuple[dict[str, str], int, dict[str, str]]:
-        body, code, headers = server.error_response(error)
-        self._metrics.errors.labels(code).inc()
-        if code == 503:  # the cause names the database or the upstream, which is not a client's business
-            environ[logs.CAUSE] = body["error"]
-            body = {"error": UNAVAILABLE}
-        return body, code, headers

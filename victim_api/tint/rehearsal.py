@@ -1,8 +1,6 @@
 """Copy the model as a thief would, and count the evidence. It uses a practice table, never the drawn one."""
 
-import math
 from collections.abc import Callable
-from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -12,34 +10,25 @@ from dawn.commitments import ModelCard
 from dawn.errors import InvalidInput, NotFound
 from dawn.inference.model import tokenizer_of
 from dawn.messages import Message
-from dawn.outputs.embedding import unit
+from dawn.schemes import roots
+from dawn.schemes.count import count
 from dawn.schemes.court import Classifier
-from dawn.schemes.tint import (
-    NAME,
-    NUMBER,
-    fitting,
-    networks,
-    probing,
-    serving,
-    statistic,
-    trees,
-    vector_statistic,
-)
-from dawn.schemes.tint.design import Design, table
-from dawn.schemes.tint.tinter import Tinter, log_chances
+from dawn.schemes.tint import NAME, NUMBER, directions, kinds, looks, serving
+from dawn.schemes.tint.design import Adjustments, Design, table
+from dawn.schemes.tint.looks import Baseline, Look
+from dawn.schemes.tint.tinter import Tinter
 from dawn.service import files
+from dawn.verdict import Grade
 from victim_api.intake.samples import Rows
+from victim_api.intake.training_sample import LEAST_ROWS
 from victim_api.registry import Registration
+from victim_api.tint import exhibits
 
 QUERIES = 25_000
 _FILE = "rehearsal.json"
 _LEAST_QUERIES = 200
-_SHARED_LOG = 2  # its number, since the pooled log has the first
+_ROOT_LOG = 2  # its number, since the pooled log has the first
 _COLUMNS = 1024  # that a copy reads; a larger input is averaged down to them
-
-Thieves = dict[
-    tuple[str, bool], Callable[[], trees.Copy]
-]  # by their kind, and whether they learn from labels
 
 
 class Copied(Message):
@@ -57,11 +46,11 @@ class Rehearsal(Message):
     copies: list[Copied]
 
     def convicts(self, from_labels: bool = False) -> bool:
-        return all(each.probes for each in self.copies if each.from_labels == from_labels)
+        return all(copy.probes for copy in self.copies if copy.from_labels == from_labels)
 
 
 def last(registration: Registration) -> Rehearsal | None:
-    path = registration.folder / _FILE
+    path = exhibits.table_version(registration).folder / _FILE
     return files.read(path, Rehearsal) if path.exists() else None
 
 
@@ -74,10 +63,36 @@ def rehearse(
 ) -> Rehearsal:
     if (kept := registration.kept(NAME)) is None:
         raise NotFound(f"{registration.name} has no tint to rehearse with: run `dawn protect` first")
-    design = Design.unpack(serving.unpack(kept)[0], registration.card)
-    result = of(registration.card, registration.model(), design, sample, queries, random, progress)
-    files.write(registration.folder / _FILE, result.to_bytes())
+    (packed, document), first = serving.unpack(kept), exhibits.table_version(registration)
+    design = Design.unpack(packed, registration.card)
+    result = of(
+        registration.card,
+        first.model(),
+        design,
+        sample,
+        queries,
+        random,
+        progress,
+        (registration.model(), document.adjustments),
+        document.grade,
+    )
+    files.write(first.folder / _FILE, result.to_bytes())
     return result
+
+
+def bits_at_looks(
+    design: Design, baseline: Baseline, answers: np.ndarray, signs: np.ndarray, grade: Grade
+) -> dict[int, float]:
+    """At each look of a first hearing, after the usual charges. `answers` are in the comparable form."""
+    charge = charges.for_usual_description() + charges.for_attempt(NUMBER) + charges.for_attempt(1)
+    charge += roots.SELF_DRAWN_CHARGE if grade == "self-drawn" else charges.for_attempt(_ROOT_LOG)
+    charge += roots.SHARED_CHARGE
+    charge += looks.charge(len(design.probes), len(design.probes))
+    bits = {}
+    for size in looks.usual(len(answers)):
+        look = Look.whole(baseline.of(np.arange(size)), answers[:size])
+        bits[size] = count(directions.of(look), signs).bits - charge
+    return bits
 
 
 def of(
@@ -88,68 +103,37 @@ def of(
     queries: int | None,
     random: np.random.Generator,
     progress: Callable[[str], None],
+    copied: tuple[Classifier, Adjustments | None],
+    grade: Grade = "witnessed",
 ) -> Rehearsal:
+    """`model` is the one for which the table was drawn. The thieves query the version that is `copied`."""
     rows, tested = _apart(card, design, sample, queries, random)
     kind, width = card.input_kind.using(tokenizer_of(model)), card.width
     tint, (signs, own) = (
         Tinter(design, kind, width),
         (table(random.bytes(16), design.dimensions, width) for _ in range(2)),
     )
-    served = tint(rows, model(rows), tint.weights(signs, own))
+    serves = Tinter(design.adjusted(copied[1], card), kind, width)
+    served = design.terms.comparable(serves(rows, copied[0](rows), tint.weights(signs, own)))
     baseline = tint.baseline(model(design.probes)).of(tested)
-    asked, probes = (_narrowed(kind.flat(each, design.features)) for each in (rows, design.probes[tested]))
-    charge = charges.for_usual_description() + sum(map(charges.for_attempt, (NUMBER, _SHARED_LOG, 1)))
-    charge += math.log2(len(probing.looks(len(design.probes))))
-
-    if card.embedding:
-        thieves, directions = _vector_thieves(asked, unit(served), random), vector_statistic.directions
-    else:
-        chances = np.exp(log_chances(served, design.terms.probabilities))
-        thieves, directions = _score_thieves(asked, chances, random), statistic.directions
-    copies, looks = [], probing.looks(len(tested))
-    for (name, from_labels), train in thieves.items():
+    asked, probes = (
+        _narrowed(kind.flat(inputs, design.features)) for inputs in (rows, design.probes[tested])
+    )
+    output, copies = kinds.of_form(design.terms.form), []
+    for (name, from_labels), train in output.thieves(asked, served, random).items():
         progress(f"training {name}" + " on labels alone" * from_labels)
-        given, bits = train()(probes), {}
-        if card.embedding:
-            agreement = ((given := unit(given)) * baseline.victim).sum(axis=1)
-        else:
-            agreement = (given := log_chances(given, False)).argmax(axis=1) == baseline.victim.argmax(axis=1)
-        for count in looks:
-            known = baseline.of(np.arange(count))
-            bits[count] = (
-                next(statistic.measures(directions(known, given[:count]), [signs], known.features)).bits
-                - charge
-            )
+        given = train()(probes)
+        bits = bits_at_looks(design, baseline, given, signs, grade)
         copies.append(
             Copied(
                 copy_kind=name,
                 from_labels=from_labels,
-                agreement=round(float(agreement.mean()), 4),
+                agreement=round(output.agreement(given, baseline.victim), 4),
                 bits=round(max(bits.values()), 1),
-                probes=next((count for count in looks if bits[count] >= charges.THRESHOLD), None),
+                probes=next((size for size in bits if bits[size] >= charges.THRESHOLD), None),
             )
         )
     return Rehearsal(queries=len(rows), probes=len(tested), copies=copies)
-
-
-def _score_thieves(rows: np.ndarray, chances: np.ndarray, random: np.random.Generator) -> Thieves:
-    labels = np.eye(chances.shape[1])[chances.argmax(axis=1)]
-    return {
-        ("boosted trees", False): partial(trees.boosted, rows, chances, random),
-        ("a forest", False): partial(trees.forest, rows, chances, random),
-        ("a small network", False): partial(networks.distil, rows, chances, (32,), 15, random),
-        ("a wide network", False): partial(networks.distil, rows, chances, (256, 128), 15, random),
-        ("a wide network", True): partial(networks.distil, rows, labels, (256, 128), 15, random),
-    }
-
-
-def _vector_thieves(rows: np.ndarray, vectors: np.ndarray, random: np.random.Generator) -> Thieves:
-    scaled = vectors * vectors.shape[1] ** 0.5
-    return {
-        ("a linear map", False): partial(networks.linear, rows, vectors),
-        ("a small network", False): partial(networks.distil, rows, scaled, (64,), 15, random, True),
-        ("a wide network", False): partial(networks.distil, rows, scaled, (512,), 15, random, True),
-    }
 
 
 def _apart(
@@ -159,12 +143,12 @@ def _apart(
     kind, known = card.input_kind, dict[bytes, list[int]]()
     for at, row in enumerate(design.probes):
         known.setdefault(kind.to_bytes(row), []).append(at)
-    most = max(fitting.LEAST_ROWS, limits.SAMPLE_BYTES // kind.row_bytes)
+    most = max(LEAST_ROWS, limits.SAMPLE_BYTES // kind.row_bytes)
     rows = kind.rows(
         sample[random.permutation(len(sample))[: min(most, (queries or QUERIES) + len(design.probes))]]
     )
     places = [known.get(kind.to_bytes(row), []) for row in rows]
-    order = np.argsort([bool(each) for each in places], kind="stable")
+    order = np.argsort([bool(matches) for matches in places], kind="stable")
     spent = np.cumsum([len(places[at]) for at in order])
     available = int((spent <= len(design.probes) // 2).sum())
     if available < (queries or _LEAST_QUERIES):

@@ -3,6 +3,7 @@
 from dawn.inference.formats.huggingface import HuggingFace
 from dawn.inference.formats.oip import OpenInference
 from dawn.inference.formats.openai import OpenAi
+from dawn.inference.formats.openai_chat import OpenAiChat
 from dawn.inference.formats.predictions import MLflow, TfServing
 from dawn.inference.formats.torchserve import TorchServe
 from dawn.inference.formats.wire import WireFormat
@@ -15,4 +16,5 @@ FORMATS: dict[str, WireFormat] = {
     "huggingface": HuggingFace(),
     "torchserve": TorchServe(),
     "openai": OpenAi(),
+    "openai-chat": OpenAiChat(),
 }

@@ -53,15 +53,14 @@ def read_base64(text: Any) -> bytes:
 
 def by_name(columns: dict[str, Any], served: ServedModel, answer: Callable[[np.ndarray], Payload]) -> Query:
     kind = served.input
-    for each in columns.values():  # before a tensor becomes a list
-        check_row_count(getattr(each, "size", 0) // (kind.size if kind.is_tensor else len(kind.names) or 1))
+    for column in columns.values():  # before a tensor becomes a list
+        check_row_count(getattr(column, "size", 0) // (kind.size if kind.is_tensor else len(kind.names) or 1))
     if len(columns) > 1:
         check_row_count(
-            max(len(each) if isinstance(each, list | np.ndarray) else 1 for each in columns.values())
+            max(len(column) if isinstance(column, list | np.ndarray) else 1 for column in columns.values())
         )
     check_row_count(len(rows := served.input.from_columns(columns)))
-    by_position = len(columns) > 1 and not served.input.names and not all(map(str.isdecimal, columns))
-    return Query(rows, answer, tuple(columns) if by_position else ())
+    return Query(rows, answer)
 
 
 def texts_of(caller: Caller, rows: np.ndarray) -> list[str] | None:

@@ -24,7 +24,7 @@ def _read(payload: Payload, served: ServedModel) -> Query:
     is_batch = kind.is_text and isinstance(document.get("inputs"), list)
     if kind.is_text:
         given: Any = document.get("inputs")
-        rows = kind.request_rows([expect(each, str, "a text") for each in (given if is_batch else [given])])
+        rows = kind.request_rows([expect(entry, str, "a text") for entry in (given if is_batch else [given])])
     else:
         rows = kind.from_files([read_base64(document.get("inputs")) if is_json else payload.body])
 
@@ -65,7 +65,7 @@ class HuggingFace(WireFormat):
 
     def ask(self, caller: Caller, rows: np.ndarray, every_score: bool) -> Answers:
         texts = texts_of(caller, rows)
-        asked = [self._one(caller, each, every_score) for each in texts or map(pixels.encode, rows)]
+        asked = [self._one(caller, content, every_score) for content in texts or map(pixels.encode, rows)]
         if caller.output_kind.is_embedding:
             return caller.output_kind.read(asked, len(rows))
         named = []

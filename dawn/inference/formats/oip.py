@@ -27,7 +27,8 @@ _NAMES = {numpy_name: name for name, numpy_name in _TYPES.items()}
 
 def _metadata(served: ServedModel) -> dict[str, Any]:
     taken = {
-        name: each[:, None] if each.ndim == 1 else each for name, each in served.example_inputs().items()
+        name: example[:, None] if example.ndim == 1 else example
+        for name, example in served.example_inputs().items()
     }
     return {
         "name": served.name,
@@ -49,7 +50,7 @@ def _read_request(payload: Payload, served: ServedModel) -> Query:
     document, inputs = _read(payload, "inputs")
     if (
         served.input.is_tensor
-        and any(each.dtype == object for each in inputs.values())
+        and any(tensor.dtype == object for tensor in inputs.values())
         and not served.input.names
     ):
         raise InvalidInput("the model takes a numeric datatype, and not BYTES")
@@ -69,7 +70,9 @@ def _read_request(payload: Payload, served: ServedModel) -> Query:
         outputs = served.output.write(values)
         for name, (count, _) in wanted.items():
             if count > 0 and (ranked := served.output.ranked(values, count, name)):
-                texts = [[f"{each.value:f}:{each.position}:{each.label}" for each in row] for row in ranked]
+                texts = [
+                    [f"{entry.value:f}:{entry.position}:{entry.label}" for entry in row] for row in ranked
+                ]
                 outputs[name] = np.array(texts, object)
         return _write(
             head, "outputs", [(name, outputs[name], binary) for name, (_, binary) in wanted.items()]
@@ -113,13 +116,13 @@ def _inputs(caller: Caller, rows: np.ndarray) -> dict[str, np.ndarray]:
         columns = kind.to_columns(rows)
         with suppress(InvalidInput):
             own = cells.matched(list(declared), columns)
-            columns = {name: columns[each] for name, each in zip(declared, own, strict=True)} or columns
+            columns = {name: columns[column] for name, column in zip(declared, own, strict=True)} or columns
     else:
         name = caller.input or next(iter(declared), "input")
         if (texts := texts_of(caller, rows)) is None:
             return {name: rows}
         columns = {name: np.array(texts, object)}
-    return {name: each if declared.get(name) == 1 else each[:, None] for name, each in columns.items()}
+    return {name: column if declared.get(name) == 1 else column[:, None] for name, column in columns.items()}
 
 
 def write_request(name: str, rows: np.ndarray, binary: bool) -> Payload:
@@ -133,7 +136,7 @@ def _write_inputs(tensors: dict[str, np.ndarray], binary: bool, outputs: Sequenc
     head: dict[str, Any] = {"parameters": parameters} if parameters else {}
     if outputs:
         head["outputs"] = [{"name": output} for output in outputs]
-    return _write(head, "inputs", [(name, each, binary) for name, each in tensors.items()])
+    return _write(head, "inputs", [(name, tensor, binary) for name, tensor in tensors.items()])
 
 
 def read_outputs(reply: Payload) -> dict[str, np.ndarray]:
@@ -152,7 +155,7 @@ def _declared(caller: Caller, kind: str) -> dict[str, int]:
     """Each tensor's rank, by its name."""
     try:
         tensors = caller.metadata(f"/v2/models/{caller.model}")[kind]
-        return {str(each["name"]): len(each.get("shape", ())) for each in tensors}
+        return {str(tensor["name"]): len(tensor.get("shape", ())) for tensor in tensors}
     except (LookupError, TypeError):
         return {}
 

@@ -31,18 +31,19 @@ def _read(payload: Payload, served: ServedModel) -> Query:
         shown = (
             vectors.tolist()
             if encoding == "float"
-            else [base64.b64encode(each).decode() for each in np.ascontiguousarray(vectors)]
+            else [base64.b64encode(vector).decode() for vector in np.ascontiguousarray(vectors)]
         )
         tokens = (
             int((kind.tokenize(rows) >= 0).sum())
             if kind.tokenize
-            else sum(len(each.split()) for each in kind.texts(rows))
+            else sum(len(text.split()) for text in kind.texts(rows))
         )
         return write_json(
             {
                 "object": "list",
                 "data": [
-                    {"object": "embedding", "index": at, "embedding": each} for at, each in enumerate(shown)
+                    {"object": "embedding", "index": at, "embedding": vector}
+                    for at, vector in enumerate(shown)
                 ],
                 "model": served.name,
                 "usage": {"prompt_tokens": tokens, "total_tokens": tokens},
@@ -70,9 +71,10 @@ class OpenAi(WireFormat):
             raise InvalidInput("the openai format is for embeddings of text")
         reply = caller.send("/v1/embeddings", write_json({"model": caller.model, "input": texts}))
         entries = [
-            expect(each, dict, "an entry") for each in expect(read_json(reply.body).get("data"), list, "data")
+            expect(entry, dict, "an entry")
+            for entry in expect(read_json(reply.body).get("data"), list, "data")
         ]
-        places = [expect(each.get("index", at), int, "an index") for at, each in enumerate(entries)]
+        places = [expect(entry.get("index", at), int, "an index") for at, entry in enumerate(entries)]
         if sorted(places) != list(range(len(entries))):
             raise InvalidInput("the reply does not have one embedding for each index")
         return caller.output_kind.read([entries[at].get("embedding") for at in np.argsort(places)], len(rows))

@@ -108,9 +108,9 @@ def _read_mlflow(payload: Payload, served: ServedModel) -> Query:
 
 
 class TfServing(WireFormat):
-    routes = tuple(Route("POST", f"{each}:predict", _read_tf_serving) for each in _CHOSEN)
+    routes = tuple(Route("POST", f"{key}:predict", _read_tf_serving) for key in _CHOSEN)
     ready_routes = dict.fromkeys(_CHOSEN, _status)
-    metadata_routes = {f"{each}/metadata": _signature for each in _CHOSEN}
+    metadata_routes = {f"{key}/metadata": _signature for key in _CHOSEN}
     endings = (r"/v1/models/(?P<model>.+):predict",)
 
     def ask(self, caller: Caller, rows: np.ndarray, every_score: bool) -> Answers:
@@ -152,8 +152,8 @@ def _frame(kind: InputKind, rows: np.ndarray) -> list[list[Any]]:
             return None
         return int(value) if isinstance(value, float) and abs(value) < 2**53 and not value % 1 else value
 
-    missing = [each.missing or None for each in kind.spec.columns or () for _ in range(each.width)]
-    table = zip(*(each.tolist() for each in kind.to_columns(rows).values()), strict=True)
+    missing = [column.missing or None for column in kind.spec.columns or () for _ in range(column.width)]
+    table = zip(*(column.tolist() for column in kind.to_columns(rows).values()), strict=True)
     return [list(starmap(plain, zip_longest(row, missing))) for row in table]
 
 

@@ -17,7 +17,7 @@ _SHOWN = 5
 def _read(payload: Payload, served: ServedModel) -> Query:
     def answer(values: np.ndarray) -> Payload:
         return write_json(
-            values[0].tolist() if served.output.is_embedding else served.output.best(values[0], _SHOWN)
+            served.output.best(values[0], _SHOWN) if served.output.has_labels else values[0].tolist()
         )
 
     if served.input.is_text and "json" in payload.headers.get("Content-Type", ""):
@@ -35,9 +35,9 @@ class TorchServe(WireFormat):
             sent = [Payload(text.encode(), {"Content-Type": "text/plain; charset=utf-8"}) for text in texts]
         else:
             sent = [Payload(pixels.encode(row), {"Content-Type": "image/png"}) for row in rows]
-        replies = [_value(caller.send(f"/predictions/{caller.model}", each).body) for each in sent]
-        if all(isinstance(each, dict) for each in replies) and not caller.output_kind.is_embedding:
-            return Answers.of_pairs(replies, scored=any(len(each) > 1 for each in replies))
+        replies = [_value(caller.send(f"/predictions/{caller.model}", content).body) for content in sent]
+        if all(isinstance(reply, dict) for reply in replies) and caller.output_kind.has_labels:
+            return Answers.of_pairs(replies, scored=any(len(reply) > 1 for reply in replies))
         return caller.output_kind.read(replies, len(rows))
 
 

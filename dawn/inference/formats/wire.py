@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from dawn import limits
 from dawn.inputs.kind import InputKind
 from dawn.outputs.answers import Answers
 from dawn.outputs.kind import OutputKind
@@ -23,11 +24,8 @@ class ServedModel:
     keyed: bool = False  # even a single output is keyed by its name, where the format has a choice
 
     def example_inputs(self) -> dict[str, np.ndarray]:
-        """One row of each, for metadata. A text or a column is one value a row."""
-        kind = self.input
-        if kind.is_text:
-            return {kind.spec.name: np.array([""], object)}
-        return {kind.spec.name: kind.empty(1)} if kind.is_tensor else kind.to_columns(kind.empty(1))
+        """One row of each, for metadata."""
+        return self.input.as_tensors(self.input.empty(1))
 
     def example_outputs(self) -> dict[str, np.ndarray]:
         return self.output.write(np.zeros((1, self.output.width or 0), np.float32))
@@ -45,7 +43,6 @@ class Query:
 
     rows: np.ndarray
     answer: Callable[[np.ndarray], Payload]
-    order: tuple[str, ...] = ()  # of named columns that the model could only take by their position
 
 
 @dataclass(frozen=True)
@@ -73,6 +70,7 @@ class Caller(Protocol):
 class WireFormat(ABC):
     takes_files = False  # or bare texts, and no tensors
     needs_model = True  # its routes hold the model's name
+    reply_seconds: float = limits.REPLY_SECONDS  # for which a judge waits
     routes: Sequence[Route] = ()
     ready_routes: Mapping[str, Callable[[ServedModel], dict[str, Any]]] = {}  # what each adds to the usual
     metadata_routes: Mapping[str, Callable[[ServedModel], dict[str, Any]]] = {}

@@ -58,7 +58,7 @@ def screen(shadows: list[Classifier], classes: int, opened: Opened, marks: Water
     for shadow in shadows:
         parts = openings.scored(shadow, opened.inputs, classes)
         paid = np.concatenate(
-            [bets(opened.records[part], marks.drawn[part], each.argmax(axis=1), each) for part, each in parts]
+            [bets(opened.records[part], marks.drawn[part], logs.argmax(axis=1), logs) for part, logs in parts]
         )
         bar = SCREENING_BITS + math.log2(len(marks.logs))
         if any(betting.curve(paid[log.members]).max() >= bar for log in marks.logs):

@@ -7,6 +7,7 @@ from pydantic import Field
 from dawn import limits
 from dawn.filings import Claim
 from dawn.messages import Hex16, Hex32, Message
+from dawn.verdict import MarksGrade
 
 
 class Watermark(Message):
@@ -24,6 +25,7 @@ class Registered(Message):
 
 
 class MarksClaim(Claim):
+    grade: MarksGrade
     sweep: bool  # drop hopeless logs early
     # Witnessed: the logs to test.
     clients: list[Hex16] = Field(default=[], max_length=limits.CLIENTS_PER_MODEL)

@@ -13,11 +13,11 @@ from dawn.schemes import reproduction
 from dawn.schemes.marks import betting
 from dawn.schemes.marks.records import read_records
 from dawn.schemes.marks.stakes import MarksTranscript
-from dawn.schemes.replay import Replay, Source, Tally, allowance
+from dawn.schemes.replay import EvidenceShares, Replay, Source, allowance
 from dawn.schemes.transcript import Recording
 
 
-def tally(recording: Recording, replay: Replay, reading: labels.LabelMap) -> Tally:
+def tally(recording: Recording, replay: Replay, reading: labels.LabelMap) -> EvidenceShares:
     """`reading` takes the API's labels to the accused's classes."""
     heard = recording.read(MarksTranscript)
     records = read_records(recording.more.get("records", b""), heard.classes)
@@ -45,9 +45,11 @@ def tally(recording: Recording, replay: Replay, reading: labels.LabelMap) -> Tal
                 gain = _gain(heard, at, records[at : at + 1], shown, slots, own_class)
             sums[stake.log] += stake.weight * gain
     if not heard.stakes:  # version 1 does not say where the evidence lies, so hardly any answer may differ
-        return Tally(sources, 1, 0, sources.count(Source.UNKNOWN) / len(sources), 1, 1)
-    shares = (float((each / np.maximum(total, 1)).max()) for each in (unexplained, unknown, unmarked, plain))
-    return Tally(sources, allowance(sources), *shares)
+        return EvidenceShares(sources, 1, 0, sources.count(Source.UNKNOWN) / len(sources), 1, 1)
+    shares = (
+        float((share / np.maximum(total, 1)).max()) for share in (unexplained, unknown, unmarked, plain)
+    )
+    return EvidenceShares(sources, allowance(sources), *shares)
 
 
 def _slots(record: np.void, own_class: dict[int, int]) -> dict[int, int]:

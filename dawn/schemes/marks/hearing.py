@@ -1,5 +1,7 @@
 """The steps of a claim on marks, under the paper's numbers. Step 4 comes last, since it shows triggers."""
 
+from dataclasses import replace
+
 from dawn.errors import InvalidInput, Unavailable
 from dawn.schemes import openings
 from dawn.schemes.interview import HINT, Interview
@@ -56,6 +58,9 @@ def hear(claim: MarksClaim, case: Case) -> Result:
     except Unavailable as error:
         result = Result("inconclusive", f"a trial request failed, so no trigger was shown: {error}")
     else:
+        marks = replace(
+            marks, logs=[replace(log, charge=log.charge + interview.charge) for log in marks.logs]
+        )
         result = _step_4(claim, case, opened, marks, Questioning(interview, case, opened, marks.drawn))
     draft.facts.queries = interview.queries
     return result

@@ -21,8 +21,8 @@ class Opened:
 
 
 def open_triggers(exhibits: Exhibits, card: ModelCard, terms: Terms) -> Opened:
-    if card.embedding:
-        raise InvalidInput("an embedding has no classes, and so no marks")
+    if not card.labels:
+        raise InvalidInput("this model has no classes, and so no marks")
     records, inputs = read_records(exhibits.records, len(card.labels)), exhibits.inputs
     kind = card.input_kind
     if inputs.shape[:1] != records.shape or not kind.holds(inputs):

@@ -32,6 +32,7 @@ class OwnMarks:
         self._draws, self._times = draws[of_marks], court.draw_times()[of_marks]
         in_log = takewhile(bool, map(eq, self._draws["commitment"].tolist(), self._opened.commitments))
         unbroken = self._opened.inputs[: len(list(in_log))]
+        self.opened = len(unbroken)
         self._mapping = self._kind.mapping(self._key, card.mapping, model.hidden)
         self._index = nearby.Index()
         for start in range(0, len(unbroken), 256):
@@ -60,7 +61,7 @@ class OwnMarks:
         if not np.array_equal(offered, marking.candidates(scores, len(offered) + 1)):
             return None
         drawn = records.drawn_class(record, self._draws["draw"][number].tobytes())
-        return Mark(number, drawn, float(self._times[number]))
+        return Mark(number, drawn, float(self._times[number]), self._opened.inputs[number])
 
     def keeps_its_order(self, mark: Mark, heard: Heard) -> bool:
         """A mark ranks the classes once. Otherwise one wide mark could cover a copy's every ranking."""

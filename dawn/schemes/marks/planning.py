@@ -93,13 +93,13 @@ def plan_to_survive(
         )
     shown, found = "labels" if labels_only else "scores", measured[attack][like]
     if not found[shown]:
-        better = [name for name, each in measured[attack].items() if each[shown]]
+        better = [name for name, rates in measured[attack].items() if rates[shown]]
         hint = f"; some was left on {' and '.join(better)}: see --like" if better else ""
         raise InvalidInput(
             f"no rate is known to survive {attack}: it left no evidence in {shown} on {like}{hint}"
         )
     # A mark among fewer candidates tells less. More were not measured, so they earn no credit.
-    ours, theirs = (math.log2(marking.candidate_slots(each)) for each in (classes, _MEASURED_CLASSES[like]))
+    ours, theirs = (math.log2(marking.candidate_slots(count)) for count in (classes, _MEASURED_CLASSES[like]))
     growth = found[shown] * min(1, ours / theirs) / (2 if classes == 2 else 1)
     return Plan(
         paper=usual.paper if found["retention"] > 1 - paper.TOLERANCE else None,

@@ -63,7 +63,7 @@ class Questioning:
         return self._payoffs[members].astype(float)
 
     def misfit(self) -> str | None:
-        given, numbers = [each.names[0] for each in self.heard.values()], list(self.heard)
+        given, numbers = [heard.names[0] for heard in self.heard.values()], list(self.heard)
         expected, interview, names = (
             self._opened.records["label"][numbers],
             self.interview,
@@ -90,7 +90,9 @@ class Questioning:
             if answer := interview.ask(self.sent(number)):
                 record = self._opened.records[number]
                 offered = record["candidates"][record["weights"] > 0].tolist()
-                self.heard[number] = Heard.of(answer, asked_at, [self._names.get(each) for each in offered])
+                self.heard[number] = Heard.of(
+                    answer, asked_at, [self._names.get(candidate) for candidate in offered]
+                )
                 numbers.append(number)
                 read.append(labels.translate(answer, interview.labels, len(self._case.card.labels)))
         if numbers:

@@ -1,19 +1,20 @@
 """Marks, as the gateway and the judge see them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from dawn.filings import Claim, Exhibits
+from dawn.filings import Claim
 from dawn.outputs.labels import LabelMap
+from dawn.schemes.court import are_tables
 from dawn.schemes.marks import NAME, NUMBER, explanation, hearing, stakes
 from dawn.schemes.marks.claim import MarksClaim
 from dawn.schemes.marks.own_marks import OwnMarks
-from dawn.schemes.replay import Replay, Tally
-from dawn.schemes.scheme import Case, Protection, Result, Site, Words
+from dawn.schemes.replay import Explanation, Replay
+from dawn.schemes.scheme import Case, GatewayContext, Protection, Result, Scheme, Words
 from dawn.schemes.transcript import Recording
 from dawn.verdict import MEANING
 
 
-class Marks:
+class Marks(Scheme):
     name, number = NAME, NUMBER
     claim_type: type[Claim] = MarksClaim
     steps: Mapping[str, str] = hearing.STEPS
@@ -37,19 +38,23 @@ class Marks:
         meaning=MEANING,
     )
 
-    def protection(self, site: Site) -> Protection | None:
+    def protection(self, site: GatewayContext) -> Protection | None:
         return site.marker()
 
     def hear(self, case: Case) -> Result:
         assert isinstance(case.opening, MarksClaim)
         return hearing.hear(case.opening, case)
 
-    def may_blame_gateway(self, exhibits: Exhibits, recording: Recording) -> bool:
+    def may_blame_gateway(self, case: Case, recording: Recording) -> bool:
         heard = recording.read(stakes.MarksTranscript)
-        return bool(heard.grade == "witnessed" and heard.stakes and exhibits.records)
+        return bool(heard.grade == "witnessed" and heard.stakes and case.exhibits.records)
 
     def join(self, case: Case, replay: Replay) -> None:
         replay.marks = OwnMarks(case, replay.model) if case.exhibits.records else None
+        times = case.court.draw_times()[~are_tables(case.court.draws()[0])]
+        opened = replay.marks.opened if replay.marks else 0
+        replay.has_unopened_marks = bool((times[opened:] <= replay.heard.ended).any())
 
-    def tally(self, recording: Recording, replay: Replay, reading: LabelMap) -> Tally:
-        return explanation.tally(recording, replay, reading)
+    def explain(self, recording: Recording, replay: Replay, readings: Sequence[LabelMap]) -> Explanation:
+        tallies = [explanation.tally(recording, replay, reading) for reading in readings]
+        return Explanation.by_best(tallies, replay.heard)

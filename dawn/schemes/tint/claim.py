@@ -2,14 +2,8 @@
 
 from typing import Literal
 
-from pydantic import Field
-
-from dawn import limits
-from dawn.filings import Claim
-from dawn.messages import Hex16
+from dawn.schemes.table_tests import TableClaim
 
 
-class TintClaim(Claim):
+class TintClaim(TableClaim):
     scheme: Literal["tint"]
-    grade: Literal["witnessed"]
-    clients: list[Hex16] = Field(default=[], max_length=limits.CLIENT_TABLES)  # whose own tables to test too

@@ -1,85 +1,213 @@
-"""Where a tint's evidence lies, and how much of it the accused's replay accounts for.
+"""The contest of a verdict on a tint. It asks two questions, and answers both with the hearing's own count.
 
-With the hearing's regression and scales held fixed, z is a sum of one term for each score of each answer. So
-putting other answers in the place of some shows exactly what those carried.
+1. Does the accused's model, with its own tint and marks, give the recorded answers? They must match, and
+   what is left between the recorded and the reproduced ones must count under BAR bits.
+2. What do the recorded answers count, with the accused's witnessed marks undone and its tint left on? An
+   honest model and an honest tint are independent of the claimant's table, so from BAR bits the evidence is
+   the accused's own. Then it is excused only if what is older than the table carries the evidence too.
 """
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from dawn import inputs
+from dawn.charges import THRESHOLD
 from dawn.filings import Claim
-from dawn.outputs import labels
-from dawn.outputs.answers import FLOOR
-from dawn.schemes import reproduction
-from dawn.schemes.replay import Replay, Source, Tally, allowance
+from dawn.outputs.labels import LabelMap
+from dawn.schemes.count import count
+from dawn.schemes.replay import EXTREME_INPUTS, Explanation, Replay, Source, allowance
 from dawn.schemes.scheme import Case
-from dawn.schemes.tint import NAME
+from dawn.schemes.tint import NAME, directions, kinds, reproducing, safeguards
+from dawn.schemes.tint.looks import Baseline, Look
 from dawn.schemes.tint.probing import Probing
-from dawn.schemes.tint.statistic import VIEWS, Baseline, Direction
-from dawn.schemes.transcript import Recording, Transcript
+from dawn.schemes.tint.reproducing import Reproduced
+from dawn.schemes.transcript import VECTORS, Recording, Transcript
+
+BAR = 20.0  # bits, after the hearing's charges
+_NEAR = 0.125  # of the usual gap between probes, within which a mark's own input must lie
+_APART = 3  # times that gap, by which most probes must lie from their nearest neighbour
+_MOSTLY = 0.8
+_PRECISELY = 1e-3  # of the spread of the answers
+_DOUBTFUL_MARKS = (
+    "the evidence lies in marks of the accused's gateway that were drawn during the hearing or for unlike "
+    "inputs, or that restore the claimant's own scores, and the judge cannot tell which party placed them"
+)
+_UNMATCHED_MARKS = "the accused's marks may cover probes, but those shown do not explain all that differs"
+_SCORES = "scores"
+_BASELINE = ("features", "victim", "references", "shared")
+_NO_COUNT = "this verdict was recorded under earlier rules, so the judge cannot count {}"
 
 
 class TintTranscript(Transcript):
-    """Beside it lie the arrays `scores` or `vectors`, and `pull`, which weighs each score's view."""
+    """Beside it lie the arrays of the look that convicted, and the table. Rules 2 kept the answers alone."""
 
-    view: str
+    charge: float | None = None  # all that the table paid at that look, but for its directions' own charges
+    drawn_at: float = 0.0  # when the witness drew the table, if it did
 
 
 def record(
     claim: Claim,
     case: Case,
     probing: Probing,
-    probes: np.ndarray,
-    baseline: Baseline,
-    direction: Direction,
+    look: Look,
     table: np.ndarray,
+    charge: float,
+    drawn_at: float,
 ) -> Recording:
-    count = len(direction.residual)  # at the look that convicted
-    answered = np.array(probing.answered[:count])
     kept = TintTranscript(
         **Transcript.of(claim, case.card, case.registered),
         scheme=NAME,
-        answers=probing.heard[:count],
+        answers=probing.heard[: len(look.answers)],
         labels=probing.interview.labels,
         ended=case.court.now(),
-        view=direction.view,
+        charge=charge,
+        drawn_at=drawn_at,
     )
-    arrays = probing.recorded(direction, baseline.of(answered), table)
-    return Recording(kept.to_bytes(), probes[answered], case.exhibits.model, arrays)
+    known = {name: getattr(look.baseline, name) for name in _BASELINE}
+    arrays = {name: values.astype(np.float32) for name, values in known.items() if values is not None}
+    arrays |= {_SCORES: look.answers} if case.card.labels else {VECTORS: look.answers.astype(np.float32)}
+    arrays |= {"is_answered": look.is_answered, "table": table}
+    return Recording(kept.to_bytes(), probing.inputs(look), case.exhibits.model, arrays)
 
 
-def tally(recording: Recording, replay: Replay, reading: labels.LabelMap) -> Tally:
-    """`reading` takes the API's labels to the accused's classes."""
-    heard, given, pull = recording.read(TintTranscript), recording.more["scores"], recording.more["pull"]
-    sources = [replay.source(at, reading, {}) for at in range(len(given))]
-    shared = [name for name in heard.labels if name in reading]
-    theirs, ours = [heard.labels[name] for name in shared], [reading[name] for name in shared]
+def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) -> Explanation:
+    """Under the best of the `readings`, which take the API's labels to the accused's classes."""
+    heard = recording.read(TintTranscript)
+    recorded = recording.more[_SCORES if replay.vectors is None else VECTORS].astype(float)
+    if replay.vectors is None:
+        tried = (reproducing.of_scores(recorded, replay, reading) for reading in readings)
+        again = min(tried, key=lambda found: found.sources.count(Source.OTHER))
+    else:
+        again = reproducing.of_vectors(recorded, replay)
 
-    def terms(scores: np.ndarray) -> np.ndarray:
-        return (pull * VIEWS[heard.view](scores)).sum(axis=1)
+    # Question 1, first half: the answers must match.
+    mismatch = Explanation(gives_answers=False, is_in_model=True)
+    # A claimant who had probes marked also chose the rest, and may have found some that fail to match.
+    if replay.has_unopened_marks or _marks_cover_a_probe(replay):
+        mismatch = Explanation.undecidable(_UNMATCHED_MARKS)
+    if again.sources.count(Source.OTHER) > allowance(again.sources):
+        return mismatch
+    if heard.charge is None:
+        return _without_a_count(again, recorded, replay)
 
-    def lost(own: list[np.ndarray | None]) -> np.ndarray:
-        """What each answer's term loses, as a share of z, if the API had shown these scores."""
-        shown = np.full(given.shape, FLOOR)
-        for at, scores in enumerate(own):
-            if scores is not None:
-                shown[at, theirs] = reproduction.logarithms(
-                    reproduction.as_shown(scores, heard.answers[at])[ours]
-                )
-        return (terms(given) - terms(shown)) / terms(given).sum()
+    arrays, charge = recording.more, heard.charge
+    views = kinds.named(heard.output.kind).views
+    baseline = Baseline(views, *(arrays[name].astype(float) for name in _BASELINE if name in arrays))
+    look = Look(baseline, arrays["is_answered"], recorded)
+    # Which probes are extreme was settled before the draw. Which of them fail to match was not.
+    reproducible = ~again.is_extreme if Source.UNKNOWN in again.sources else np.ones(len(recorded), bool)
 
-    unmarked, plain = (
-        lost([each.scores for each in replay.reruns]),
-        lost([each.plain for each in replay.reruns]),
+    def bits(
+        answers: np.ndarray, subtracted: np.ndarray | None = None, dropped: np.ndarray | None = None
+    ) -> float:
+        counted = replace(look, answers=answers, subtracted=subtracted).keeping(reproducible)
+        if dropped is not None and not (counted := counted.without(dropped[reproducible])).is_answered.any():
+            return -math.inf
+        return count(directions.of(counted), arrays["table"]).bits - charge
+
+    if not reproducible.any() or (not reproducible.all() and bits(recorded) < BAR):
+        return Explanation.undecidable(EXTREME_INPUTS)
+
+    # Question 1, second half: what is left between them must hold no evidence.
+    unmarked = again.unmarked(recorded, again.is_marked)
+    if bits(unmarked, again.answers) >= BAR:
+        return mismatch
+
+    # Question 2. A few undone marks could be outliers that spoil the count, so they also count as missing.
+    if (remaining := max(bits(unmarked), bits(recorded, dropped=again.is_marked))) >= BAR:
+        # Answers that only seem alike excuse nothing: what is older than the table must carry the evidence.
+        has_later_tint = replay.changed_since is not None and replay.changed_since >= heard.drawn_at
+        is_first = replay.is_registered_first and heard.grade == "witnessed"  # nothing else dates a table
+        steering = _bits_of_steering(heard, replay, look)
+        is_old = is_first and bits(again.plain if has_later_tint else again.uncut) >= BAR + steering
+        if mismatch.undecided and bits(again.uncut) < BAR:
+            return mismatch  # the model lacks the evidence, so the marks may hold all of it
+        if (
+            not is_old
+            and (replay.marks or replay.has_unopened_marks or is_first)
+            and remaining < BAR + steering
+        ):
+            return Explanation.undecidable("the evidence could all come from the pairing of the labels")
+        return Explanation(gives_answers=True, is_in_model=True, is_younger_than_draw=not is_old)
+
+    # The evidence lay in the marks. They excuse it only if the accused cannot have placed them.
+    # A mark only rearranges scores. So a copy could hide in the model with its scores in another order, or
+    # among classes that the hearing did not count, and have marks put them back.
+    victim = look.answered.victim
+    if not (again.is_whole and replay.width == victim.shape[1] == recorded.shape[1]):
+        return Explanation.undecidable("the accused's model has scores that the hearing did not count")
+    ranks, is_sure = victim.argsort(kind="stable").argsort(), _beyond_doubt(again, look, recording, replay)
+    in_victims_order = [
+        np.take_along_axis(np.sort(scores), ranks, axis=1) for scores in (recorded, again.uncut)
+    ]
+    if max(map(bits, [*in_victims_order, again.unmarked(recorded, is_sure)])) >= BAR:
+        return Explanation.undecidable(_DOUBTFUL_MARKS)
+    # The witness draws only a mark's first class. The order of the others is the accused's own choice.
+    if bits(again.with_draws_alone(recorded, is_sure)) < min(BAR, bits(recorded) - THRESHOLD + BAR):
+        return Explanation.undecidable(
+            "the classes that the witness drew for the marks do not hold the evidence"
+        )
+    # The accused's model chooses the rows on which it fails, so those must not hold what is left.
+    if count(directions.of(replace(look, answers=unmarked)), arrays["table"]).bits - charge >= BAR:
+        return Explanation.undecidable(EXTREME_INPUTS)
+    return Explanation(gives_answers=True, is_in_model=False)
+
+
+def _marks_cover_a_probe(replay: Replay) -> bool:
+    marks = (rerun.mark for rerun in replay.reruns) if replay.marks else ()
+    return any(mark and mark.drawn_at <= replay.heard.ended for mark in marks)
+
+
+def _beyond_doubt(again: Reproduced, look: Look, recording: Recording, replay: Replay) -> np.ndarray:
+    """The answers whose marks only someone who knew the probes can have placed.
+
+    Such a mark was drawn before its probe was sent, for a near copy of that probe. An accused who knew the
+    probes could simply have answered them with an innocent model. Nor do marks mostly turn the accused's
+    label into the claimant's. Any others may be a thief's excuse as well as a claimant's framing.
+    """
+    is_sure, kind = np.array(again.sources) == Source.MARK, replay.card.input_kind
+    received = {at: row for at in range(len(is_sure)) if (row := replay.alone(at)[0]) is not None}
+    points = kind.coordinates(np.concatenate(list(received.values())))
+    if points.shape[1] != inputs.of(replay.heard.input).coordinates(recording.rows[:1]).shape[1]:
+        return np.zeros_like(is_sure)  # in fewer dimensions, marks could lie near every input
+    gaps = safeguards.gaps_among(points)
+    limit = _NEAR * gaps(points, np.roll(points, 1, axis=0)).mean()
+    tried = range(0, len(points), -(-len(points) // 32))
+    if (
+        np.median([np.delete(gaps(points, points[[at]]), at).min(initial=np.inf) for at in tried])
+        < _APART * limit
+    ):
+        return np.zeros_like(is_sure)  # inputs come near each other by chance, and so could a thief's marks
+    for at, point in zip(received, points, strict=True):
+        if is_sure[at] and (mark := replay.reruns[at].mark):
+            is_sure[at] = gaps(point[None], kind.coordinates(mark.trigger[None]))[0] <= limit
+    if is_sure.any():
+        restores = (look.answers.argmax(axis=1) == look.answered.victim.argmax(axis=1))[is_sure]
+        is_sure &= restores.mean() < _MOSTLY
+    return is_sure
+
+
+def _bits_of_steering(heard: TintTranscript, replay: Replay, look: Look) -> float:
+    """A derived map of labels came from the API's answers, so the accused or its marks could choose it."""
+    may_be_steered = heard.suspect.label_matching == "derived" and replay.vectors is None
+    classes, labels = look.answers.shape[1], max(look.answers.shape[1], replay.width)
+    return (
+        (math.lgamma(labels + 1) - math.lgamma(labels - classes + 1)) / math.log(2) if may_be_steered else 0
     )
-    is_marked, is_unknown = (
-        np.array([each is kind for each in sources]) for kind in (Source.MARK, Source.UNKNOWN)
-    )
-    return Tally(
-        sources,
-        allowance(sources),
-        # An answer that matches may still hide evidence, in its small scores or within the tolerance.
-        unexplained=float(unmarked[~is_marked & ~is_unknown].sum()),
-        unknown=float(terms(given)[is_unknown].sum() / terms(given).sum()),
-        unmarked=1 - float(unmarked[is_marked].sum()),
-        plain=1 - float(plain[~is_unknown].sum()),
-    )
+
+
+def _without_a_count(again: Reproduced, recorded: np.ndarray, replay: Replay) -> Explanation:
+    """A model that was first, and alone gives the very answers, still wins. Nothing else can be told."""
+    if Source.UNKNOWN in again.sources:
+        return Explanation.undecidable(EXTREME_INPUTS)
+    if replay.change:
+        return Explanation.undecidable(_NO_COUNT.format("what the accused's tint carries"))
+    if Source.LATE_MARK in again.sources or (Source.MARK in again.sources and not replay.is_registered_first):
+        return Explanation.undecidable(_NO_COUNT.format("what the accused's marks carry"))
+    left = again.unmarked(recorded, again.is_marked) - again.answers
+    if np.linalg.norm(left) > _PRECISELY * np.linalg.norm(recorded - recorded.mean(axis=0)):
+        return Explanation.undecidable(_NO_COUNT.format("what small differences in the answers carry"))
+    return Explanation(gives_answers=True, is_in_model=True)

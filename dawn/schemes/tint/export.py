@@ -10,11 +10,11 @@ from dawn.commitments import ModelCard
 from dawn.errors import InvalidInput, one_line
 from dawn.graphs import Graph
 from dawn.inference import onnx_tables
-from dawn.inference.model import Model
+from dawn.inference.model import Model, answerable
 from dawn.inference.notes import Notes
 from dawn.inference.sessions import open_session
-from dawn.schemes.tint import serving, tinter
-from dawn.schemes.tint.design import Form
+from dawn.outputs.answers import form_of, log_chances
+from dawn.schemes.tint import kinds, serving, tinter
 
 _TRIED = 200  # probes, by which each output is recognised
 _SAME = 1e-3  # in probability
@@ -25,24 +25,36 @@ def tinted_model(file: bytes, card: ModelCard, kept: bytes, dropped: Collection[
     model, proto = Model.of(file, card), onnx.load_model_from_string(file)
     tint, signs = serving.shared(kept, card, tokenize=model.tokenize)
     design, width, rows = tint.design, card.width, tint.design.probes[:_TRIED]
+    rows = rows[answerable(model, rows)]
     graph, floor = Graph.within(proto, "tint"), design.terms.floor
-    outputs = [each for each in proto.graph.output if each.name not in dropped]
+    outputs = [output for output in proto.graph.output if output.name not in dropped]
     if card.output in dropped or len(outputs) + len(set(dropped)) != len(proto.graph.output):
         raise InvalidInput("--drop takes the name of one of the model's outputs, and not that of its scores")
-    plain = graph.set_aside(proto.graph, [each.name for each in outputs])
+    plain = graph.set_aside(proto.graph, [output.name for output in outputs])
 
-    scores = graph.rows(plain[card.output], width)
-    features = tinter.phi(graph, card.input_kind, list(card.input_kind.tensors), scores, design)
-    shift = tinter.shift_of(graph, scores, features, tint.weights(signs), design.terms, width)
+    inputs = list(card.input_kind.tensors)
+    validity = card.input_kind.validity(graph, inputs)
+
+    def untinted(name: str) -> str:
+        """NaN in a row that the tint could not follow."""
+        values = graph.rows(plain[name], width)
+        return graph("Mul", graph.floats(values), validity) if validity else values
+
+    scores = untinted(card.output)
+    features = tinter.phi(graph, card.input_kind, inputs, scores, design)
+    tinting = kinds.of_form(design.terms.form)
+    shift = tinting.shift(graph, scores, features, tint.weights(signs), design.terms, width)
     first = graph(
-        "ArgMax", tinter.shifted(graph, scores, shift, design.terms.form, floor), axis=1, keepdims=0
+        "ArgMax", tinting.shifted(graph, scores, shift, design.terms.form, floor), axis=1, keepdims=0
     )
-    chances = np.exp(tinter.log_chances(model(rows), design.terms.probabilities))
+    chances = np.exp(design.terms.comparable(model(rows)))
     zip_maps = serving.unpack(kept)[1].zip_maps
     for output in outputs:
         name, given = output.name, _run(model, rows, output.name)
+        if name != card.output and not card.labels:
+            raise InvalidInput(f"the output {one_line(name, 60)} is not tinted: leave it out with --drop")
         if form := design.terms.form if name == card.output else _form(given, chances):
-            made = tinter.shifted(graph, graph.rows(plain[name], width), shift, form, floor)
+            made = tinting.shifted(graph, untinted(name), shift, form, floor)
         elif (values := _label_values(file, given, chances)) is not None:
             made = graph("Gather", values, first)
         else:
@@ -83,15 +95,13 @@ def _run(model: Model, rows: np.ndarray, name: str) -> np.ndarray:
         return np.empty((len(rows), 0))
 
 
-def _form(given: np.ndarray, chances: np.ndarray) -> Form | None:
+def _form(given: np.ndarray, chances: np.ndarray) -> str | None:
     """If this output holds the same scores."""
     if given.dtype.kind != "f" or given.shape != chances.shape:
         return None
-    form = tinter.form_of(given)
+    form = form_of(given)
     return (
-        form
-        if np.abs(np.exp(tinter.log_chances(given, form == "probabilities")) - chances).max() < _SAME
-        else None
+        form if np.abs(np.exp(log_chances(given, form == "probabilities")) - chances).max() < _SAME else None
     )
 
 

@@ -1,116 +1,129 @@
 """The steps of a claim on a tint. The model has run on every probe before the suspect sees one."""
 
-import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 
-from dawn import charges, limits
-from dawn.errors import InvalidInput, Unavailable
+from dawn import charges
+from dawn.errors import Unavailable
+from dawn.inputs.kind import InputKind
 from dawn.outputs.embedding import unit
-from dawn.schemes import openings
+from dawn.schemes import reproduction, roots, table_tests
+from dawn.schemes.count import Count, counts
+from dawn.schemes.court import are_tables
 from dawn.schemes.interview import HINT, Interview
 from dawn.schemes.scheme import Case, Result, choice_charge
-from dawn.schemes.tint import NUMBER, explanation, statistic
+from dawn.schemes.table_tests import TableTest
+from dawn.schemes.tint import NUMBER, baselines, directions, explanation, looks, safeguards
 from dawn.schemes.tint.claim import TintClaim
-from dawn.schemes.tint.design import SHARED, log_of
-from dawn.schemes.tint.probing import Probing, VectorProbing, looks
-from dawn.schemes.tint.statistic import Baseline, Direction
-from dawn.schemes.tint.tables import Tables, open_tables
-from dawn.schemes.tint.tinter import Tinter, log_chances
-from dawn.verdict import Effect, LogResult
+from dawn.schemes.tint.collected import padded
+from dawn.schemes.tint.looks import Baseline, Look
+from dawn.schemes.tint.probing import Probing
+from dawn.schemes.tint.tables import Tables, open_tables, packed_design
+from dawn.verdict import Effect
 
 STEPS = {
-    "design": "The tint's design was committed before the witness drew its table.",
+    "design": "The tint's design was fixed before its table was drawn.",
     "recomputed": "The judge worked the tint out again, from the model and the design.",
     "tinted": "The suspect's answers depend on the table.",
 }
+_CAUTION = 0.75  # the share of a simulated reseller's bits that a real one is trusted to show
 
 
-@dataclass
-class _Test:
-    """Of one table, alone."""
+@dataclass(frozen=True)
+class _Counted:
+    """One look at one table."""
 
-    client: str | None
-    log: bytes
+    look: Look
+    count: Count
     charge: float
-    curve: list[tuple[int, float]] = field(default_factory=list)  # the bits at each look, after the charge
-    z: float = 0.0
-    direction: Direction | None = None
 
-    @property
-    def bits(self) -> float:
-        return max((bits for _, bits in self.curve), default=-self.charge)
+
+_Test = TableTest[_Counted]
 
 
 def hear(claim: TintClaim, case: Case) -> Result:
     card, court, draft = case.card, case.court, case.draft
     with draft.step("design"):
-        tables = open_tables(case)
-        logs = {SHARED: None} | {log_of(bytes.fromhex(each)): each for each in claim.clients}
-        if logs[SHARED] or not logs.keys() <= tables.draws.keys():
-            raise InvalidInput("the claim names a client for whom the witness has drawn no table")
-        draft.facts.timeline += [tables.checkpoint] if tables.checkpoint else []
-    design = tables.design
-    interview = Interview(claim.suspect, card, design.probes, court, ordinary=True)
+        logged, checkpoint = court.draws()
+        model, salt = bytes.fromhex(case.terms.model), bytes.fromhex(claim.salt)
+        tables = open_tables(packed_design(case.exhibits.more), card, case.terms.party, model, salt, logged)
+        claim.require_fit(tables.shared)
+        if claim.grade == "self-drawn":
+            roots.require_no_loop(case.exhibits.model)
+        named = (tables.of_client(bytes.fromhex(client)) for client in claim.clients)
+        tested = [tables.shared, *dict.fromkeys(named)]
+        draft.facts.timeline += [checkpoint] if checkpoint else []
+    probes = tables.design.probes
+    interview = Interview(claim.suspect, card, probes, court, ordinary=True)
     with draft.step("recomputed"):
         victim = court.load(case.exhibits.model, card)
         interview.label_reference(victim.scores)
-        scores = np.concatenate([each for _, each in openings.raw(victim.scores, design.probes, card.width)])
-        tint = Tinter(design, card.input_kind.using(victim.tokenize), card.width)
-        baseline = tint.baseline(scores)
-        served = tint(design.probes, scores, tint.weights(tables[SHARED]))
-        if not np.isfinite(served).all():
-            raise InvalidInput("the model's scores are not of the kind that the tint's design says")
-        seen = unit(served) if card.embedding else log_chances(served, design.terms.probabilities)
-        shift = seen - baseline.victim
-    counted = court.count_hearing(list(logs)).tolist()
-    fixed = choice_charge(NUMBER, claim) + math.log2(len(looks(len(design.probes))))
-    tests = [
-        _Test(client, log, fixed + charges.for_attempt(number) + charges.for_attempt(hearing))
-        for (log, client), (number, hearing) in zip(logs.items(), counted, strict=True)
-    ]
+        baselines.require_repeatable(victim.scores, probes)
+        known = baselines.of(tables, card, victim)
+    logs = list(dict.fromkeys(table.log for table in tested))
+    counted = dict(zip(logs, court.count_hearing(logs).tolist(), strict=True))
     try:
         interview.begin()
     except Unavailable as error:
         result = Result("inconclusive", f"a trial request failed, so the tint was not tested: {error}")
     else:
-        probing = (VectorProbing if card.embedding else Probing)(
-            interview, case, design.probes, hearing=counted[0][1]
-        )
-        _look(tests, probing, tables, baseline, shift, case.terms.threshold)
-        result = _conclude(claim, case, tests, probing, tables, baseline, shift)
+        fixed = choice_charge(NUMBER, claim) + looks.charge(len(probes), len(probes)) + interview.charge
+        tests = [_Test(table, fixed + table.charge_at(*counted[table.log])) for table in tested]
+        probing = Probing(interview, card, probes, counted[tables.shared.log][1], court.now)
+        kind = card.input_kind.using(victim.tokenize)
+        _count_in_rounds(tests, probing, tables, known, case.terms.threshold, kind)
+        answers = probing.collected.pack(draws=logged[are_tables(logged)].tobytes())
+        table_tests.sign_answers(claim, case, tables.digest, answers)
+        result = _conclude(claim, case, tests, probing, tables, known)
     draft.facts.queries = interview.queries
     return result
 
 
-def _look(
+def _count_in_rounds(
     tests: list[_Test],
     probing: Probing,
     tables: Tables,
-    baseline: Baseline,
-    shift: np.ndarray,
+    known: tuple[Baseline, Baseline],
     threshold: float,
+    kind: InputKind,
 ) -> None:
-    """Until the first look that convicts or, if the claim names clients, that names one."""
-    for count in looks(len(shift)):
-        if not probing.up_to(count):
-            if probing.interview.has_given_up:
-                return
-            continue
-        known = baseline.of(np.array(probing.answered))
-        for own, control in ((tests[:1], None), (tests[1:], shift[probing.answered])):
-            if waiting := [each for each in own if each.bits < threshold]:
-                found = probing.directions(known, control)
-                measures = statistic.measures(
-                    found, (tables[each.log] for each in waiting), known.features, probing.missing
-                )
-                for test, measure in zip(waiting, measures, strict=True):
-                    test.curve.append((count, measure.bits - test.charge))
-                    if test.curve[-1][1] == test.bits:
-                        test.z, test.direction = measure.z, found[measure.direction]
-        if any(each.bits >= threshold for each in tests[1:] or tests):
+    """Count after each round. Stop at the first that convicts, or that names a client if the claim asks."""
+    for size in probing.rounds():
+        surcharge = looks.surcharge(len(tables.design.probes), size)
+        for own, baseline in zip((tests[:1], tests[1:]), known, strict=True):
+            if not (waiting := [test for test in own if not test.is_proved]):
+                continue
+            look = probing.collected.look(baseline, size)
+            found = counts(directions.of(look), (tables.signs(test.table) for test in waiting))
+            for test, count in zip(waiting, found, strict=True):
+                counted = _Counted(look, count, test.charge + surcharge)
+                test.curve.append((size, bits := count.bits - counted.charge))
+                if bits >= threshold:
+                    _confirm(test, counted, probing, tables, threshold, kind)
+                elif bits == test.bits:
+                    test.best = counted
+        if any(test.is_proved for test in tests[1:] or tests):
             return
+
+
+def _confirm(
+    test: _Test, counted: _Counted, probing: Probing, tables: Tables, threshold: float, kind: InputKind
+) -> None:
+    """A look that has the bits convicts if it also has size and breadth."""
+    look, view, table = counted.look, counted.count.best.view, tables.signs(test.table)
+    inputs = kind.coordinates(probing.inputs(look))
+    broad_bits = safeguards.bits_without_clusters(look, view, table, inputs) - counted.charge
+    test.best, test.size = counted, safeguards.size(look, view, table, probing.elsewhere)
+    if probing.elsewhere is None and probing.interview.has_reference:
+        test.trace = "its size is not known, since the API answered too few of the judge's own inputs"
+    elif test.size < safeguards.LEAST_SIZE:
+        test.trace = f"the tint is under {safeguards.LEAST_SIZE:.1%} of the spread of its answers"
+    elif broad_bits < table_tests.least_broad_bits(threshold):
+        test.trace = f"the evidence rests on {table_tests.CLUSTERS} inputs or fewer, and their near copies"
+    else:
+        test.is_proved = True
 
 
 def _conclude(
@@ -119,56 +132,60 @@ def _conclude(
     tests: list[_Test],
     probing: Probing,
     tables: Tables,
-    baseline: Baseline,
-    shift: np.ndarray,
+    known: tuple[Baseline, Baseline],
 ) -> Result:
-    threshold, facts = case.terms.threshold, case.draft.facts
-    ranked = sorted(tests, key=lambda each: -each.bits)
-    best, proved = ranked[0], [each for each in ranked if each.bits >= threshold]
-    facts.bits, facts.logs_tested = best.bits, len(tests)
-    facts.triggers_shown, facts.answers_missing = probing.sent, probing.missing
-    facts.curve = (
-        [(0, round(-best.charge, 1)), *((at, round(bits, 1)) for at, bits in best.curve)]
-        if best.curve
-        else []
-    )
-    facts.named = [each.client for each in proved if each.client]
-    facts.logs = [
-        LogResult(
-            client=each.client,
-            state="demonstrated"
-            if each.bits >= threshold
-            else "exhausted"
-            if probing.sent == len(shift)
-            else "unfinished",
-            length=len(shift),
-            tested=each.curve[-1][0] if each.curve else 0,
-            unopened=0,
-            charge=each.charge,
-            bits=each.bits,
-        )
-        for each in ranked[: limits.LISTED_LOGS]
-    ]
-    measured = f"{best.bits:.1f} bits, where {threshold:g} are needed"
-    case.draft.note("tinted", bool(proved), f"The suspect's answers give {measured}.")
-    if best.direction:
-        answered = np.array(probing.answered)
-        kept = probing.share_kept(best.direction, baseline.of(answered), shift[answered])
-        facts.effect = Effect(
-            z=round(best.z, 1), view=best.direction.view, share_kept=kept and round(kept, 2)
-        )
-        if proved:
+    threshold, facts, pool = case.terms.threshold, case.draft.facts, len(tables.design.probes)
+    best, measured = table_tests.report(case, tests, pool, probing.sent, probing.missing)
+    if counted := best.best:
+        view, signs, place = counted.count.best.view, tables.signs(best.table), best.table.place
+        size = best.size if best.bits >= threshold else safeguards.size(counted.look, view, signs)
+        facts.effect = Effect(z=round(counted.count.z, 1), view=view, size=float(f"{max(size, 0):.2g}"))
+        if best.is_proved:
+            drawn_at = 0.0 if place is None else float(case.court.draw_times()[place])
             recording = explanation.record(
-                claim, case, probing, tables.design.probes, baseline, best.direction, tables[best.log]
+                claim, case, probing, counted.look, signs, counted.charge, drawn_at
             )
             return Result(
                 "demonstrated", f"the suspect's answers depend on the drawn table: {measured}", recording
             )
+    if best.trace:
+        return Result(
+            "inconclusive", f"the suspect's answers may hold only a trace of the tint: {best.trace}"
+        )
     if probing.missing:
         return Result(
             "inconclusive",
             f"{probing.missing} of {probing.sent} probes went unanswered: {probing.interview.cause}",
         )
-    if misfit := probing.misfit(baseline.victim):
+    if misfit := probing.misfit(known[0]):
         return Result("inconclusive", f"the suspect's answers do not fit the task: {misfit}; {HINT}")
+    if not (probing.shows_enough(known[0]) or tables.design.terms.slack):
+        return Result(
+            "inconclusive",
+            "the API shows little more than a label or a few numbers, and this tint lies in the rest",
+        )
+    if _CAUTION * _bits_of_a_reseller(tables, known, probing) - tests[0].charge < threshold:
+        return Result(
+            "inconclusive", "this tint may be too weak to convict even a reseller that shows as much"
+        )
+    if probing.interview.charge > charges.for_missing(0, 0):
+        return Result(
+            "inconclusive", f"inputs went unanswered while the labels were paired: {probing.interview.cause}"
+        )
     return Result("not-demonstrated", f"the evidence reached {measured}")
+
+
+def _bits_of_a_reseller(tables: Tables, known: tuple[Baseline, Baseline], probing: Probing) -> float:
+    """What the claimant's own tinted answers count before charges, cut and rounded as the suspect's."""
+    baseline, shift, heard = known[0], known[1].shared, probing.heard
+    assert shift is not None
+    # A client's own table is noise to this count. The shifts of other probes stand in for it.
+    served = baseline.victim + shift + tables.design.terms.client_strength * np.roll(shift, 1, axis=0)
+    if probing.has_labels:
+        pairs = zip(served - np.logaddexp.reduce(served, axis=1, keepdims=True), cycle(heard))
+        served = reproduction.logarithms(np.array([reproduction.as_shown(*pair) for pair in pairs]))
+    elif (rank := np.linalg.matrix_rank(padded(probing.collected.answers), rtol=1e-4)) < min(
+        served.shape
+    ) - 1:
+        served = unit(served @ np.linalg.qr(np.random.default_rng(0).normal(size=(served.shape[1], rank)))[0])
+    return next(counts(directions.of(Look.whole(baseline, served)), [tables.signs(tables.shared)])).bits

@@ -48,9 +48,9 @@ def distil(
             found.append(summed if at + 2 == len(weights) else np.maximum(summed, 0))
         return found
 
-    firsts, seconds = ([np.zeros_like(each) for each in weights] for _ in range(2))
+    firsts, seconds = ([np.zeros_like(array) for array in weights] for _ in range(2))
     parts = -(-len(rows) // _BATCH)
-    batches = (each for _ in range(epochs) for each in np.array_split(random.permutation(len(rows)), parts))
+    batches = (batch for _ in range(epochs) for batch in np.array_split(random.permutation(len(rows)), parts))
     for step, chosen in enumerate(batches, 1):
         *read, logits = layers(rows[chosen])
         grown = np.exp(logits - logits.max(axis=1, keepdims=True))

@@ -1,111 +1,116 @@
-"""Put probes to the suspect. Which, in what order and in what bytes owes nothing to the claim."""
+"""Put probes to the suspect. Their choice, order and bytes owe nothing to a table or to the claim."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 
-from dawn.bundles import Arrays
+from dawn.commitments import ModelCard
 from dawn.outputs import labels
 from dawn.outputs.answers import Answers
-from dawn.outputs.embedding import unit
 from dawn.schemes import fit
 from dawn.schemes.interview import Interview
-from dawn.schemes.scheme import Case
-from dawn.schemes.tint import statistic, vector_statistic
-from dawn.schemes.tint.statistic import Baseline, Direction
-from dawn.schemes.transcript import VECTORS, Heard
+from dawn.schemes.tint import looks
+from dawn.schemes.tint.classes.views import LEAST_SCORE
+from dawn.schemes.tint.collected import Collected, padded
+from dawn.schemes.tint.looks import Baseline, Look
+from dawn.schemes.transcript import Heard
 
-FIRST_LOOK = 250
 FRESH = 2000  # probes that each further hearing begins with, while the pool lasts
-MISSING = 0.05  # the share of probes that may go unanswered
-
-
-def looks(pool: int) -> list[int]:
-    """The numbers of probes after which the evidence is counted."""
-    doubled = (FIRST_LOOK << step for step in range(pool.bit_length()))
-    return [*(count for count in doubled if 1.5 * count <= pool), pool]
+_MADE_UP = 6  # answers to inputs of the judge's own, in twice as many tries at most
+_LEAST_VARIETY = 16  # of the scores that answers have, or of the dimensions that vectors span
 
 
 class Probing:
-    def __init__(self, interview: Interview, case: Case, probes: np.ndarray, hearing: int) -> None:
-        self.interview, self._case, self._probes = interview, case, probes
+    def __init__(
+        self,
+        interview: Interview,
+        card: ModelCard,
+        probes: np.ndarray,
+        hearing: int,
+        now: Callable[[], float],
+    ) -> None:
+        self.interview, self._card, self._probes, self._now = interview, card, probes, now
+        self.has_labels = bool(card.labels)
         blocks = np.array_split(np.arange(len(probes)), max(1, len(probes) // FRESH))
         turned = blocks[(hearing - 1) % len(blocks) :] + blocks[: (hearing - 1) % len(blocks)]
-        self._order = np.concatenate([interview.random.permutation(block) for block in turned])
-        self.sent = 0
-        self.answered: list[int] = []
-        self.heard: list[Heard] = []
-        self._scores: list[np.ndarray] = []
+        order = np.concatenate([interview.random.permutation(block) for block in turned])
+        self.collected, self.heard = Collected(order), list[Heard]()
+        # These count no bits. They come first, so that no quota can leave them out.
+        given = filter(None, (interview.ask_made_up() for _ in range(2 * _MADE_UP)))
+        aside = [self._read(answer) for answer in islice(given, _MADE_UP)]
+        self.elsewhere = padded(aside) if len(aside) == _MADE_UP else None
+
+    @property
+    def sent(self) -> int:
+        return len(self.collected.is_answered)
 
     @property
     def missing(self) -> int:
-        return self.sent - len(self.answered)
+        return self.sent - len(self.heard)
 
-    @property
-    def scores(self) -> np.ndarray:
-        """Log-probabilities, in the claimant's classes."""
-        return np.concatenate(self._scores)
+    def rounds(self) -> Iterator[int]:
+        """Send probes in growing rounds, and give the size of the look after each.
 
-    def up_to(self, count: int) -> bool:
-        """Whether so many have now been asked, and enough of them answered."""
-        interview = self.interview
-        for number in self._order[self.sent : count].tolist():
-            if interview.has_given_up:
-                return False
-            self.sent, asked_at = self.sent + 1, self._case.court.now()
-            if answer := interview.ask(self._probes[number]):
-                self.answered.append(number)
+        If the suspect stops answering, the last look is the largest that ends before it stopped.
+        """
+        is_answered, taken, pool = self.collected.is_answered, self.collected.looks, len(self._probes)
+        for count in looks.usual(pool):
+            self._ask_up_to(count)
+            if self.sent == count and self.heard:
+                taken.append(count)
+                yield count
+            if self.interview.has_given_up:
+                reached = max((at for at, was in enumerate(is_answered, 1) if was), default=0)
+                shorter = [
+                    size for size in looks.when_cut_short(pool) if max(taken, default=0) < size <= reached
+                ]
+                if shorter and any(is_answered[: shorter[-1]]):
+                    taken.append(shorter[-1])
+                    yield shorter[-1]
+                return
+
+    def _ask_up_to(self, count: int) -> None:
+        for number in self.collected.order[self.sent : count].tolist():
+            if self.interview.has_given_up:
+                return
+            asked_at, answer = self._now(), self.interview.ask(self._probes[number])
+            self.collected.is_answered.append(bool(answer))
+            if answer:
                 self.heard.append(Heard.of(answer, asked_at))
-                self._scores.append(self._read(answer))
-        return self.missing <= MISSING * self.sent
+                self.collected.answers.append(self._read(answer))
 
     def _read(self, answer: Answers) -> np.ndarray:
-        return labels.translate(answer, self.interview.labels, self._case.card.width)[1]
+        """In the form in which answers are compared, and in the claimant's classes if it has any."""
+        if not (kind := self._card.output_kind).has_labels:  # in the precision that a recording keeps
+            return kind.comparable(answer.scores, kind.forms[0])[0].astype(np.float32)
+        return labels.translate(answer, self.interview.labels, self._card.width)[1][0]
 
-    def directions(self, baseline: Baseline, known: np.ndarray | None) -> list[Direction]:
-        """Here and below, `baseline` and any shift are of the probes that were answered."""
-        return statistic.directions(baseline, self.scores, known)
+    def inputs(self, look: Look) -> np.ndarray:
+        """The probes that were answered in this look."""
+        return self._probes[self.collected.order[: len(look.is_answered)][look.is_answered]]
 
-    def share_kept(self, direction: Direction, baseline: Baseline, shift: np.ndarray) -> float | None:
-        has_scores = any(each.probabilities for each in self.heard)
-        return statistic.share_kept(baseline, self.scores, shift) if has_scores else None
+    def shows_enough(self, baseline: Baseline) -> bool:
+        """Whether the answers hold what a tint lives in: vectors, or scores that say more than a label."""
+        look = self.collected.look(baseline, self.sent)
+        if not self._card.labels:
+            given, victim = (
+                np.linalg.matrix_rank(rows, rtol=1e-4) for rows in (look.answers, look.answered.victim)
+            )
+            return bool(given >= min(victim, _LEAST_VARIETY))
+        scored = sum((answer.shown or 0) > 1 for answer in self.heard)
+        sizes = np.unique(np.sort(look.answers).astype(np.float16), axis=0)
+        # A hearing reads no score under a floor, which hides all but the label of percentages, for one.
+        given, victim = (
+            (np.sort(rows)[:, -2] > LEAST_SCORE).sum() for rows in (look.answers, look.answered.victim)
+        )
+        return bool(2 * scored > len(self.heard) and len(sizes) >= _LEAST_VARIETY and 2 * given >= victim)
 
-    def recorded(self, direction: Direction, baseline: Baseline, table: np.ndarray) -> Arrays:
-        """What a contest needs of the first answers, as many as `baseline` has."""
-        return {
-            "scores": self.scores[: len(baseline.victim)],
-            "pull": statistic.pull(direction, baseline.features, table),
-        }
-
-    def misfit(self, victim: np.ndarray) -> str | None:
-        given, interview = [each.names[0] for each in self.heard], self.interview
-        expected = victim[self.answered].argmax(axis=1)
-        return fit.misfit(given, expected, interview.labels, self._case.card.labels, interview.widths)
-
-
-class VectorProbing(Probing):
-    """Of an API of embeddings."""
-
-    @property
-    def scores(self) -> np.ndarray:
-        """Of length 1, and padded to the widest."""
-        vectors = np.zeros((len(self._scores), max(each.size for each in self._scores)))
-        for row, own in zip(vectors, self._scores, strict=True):
-            row[: own.size] = own
-        return vectors
-
-    def _read(self, answer: Answers) -> np.ndarray:
-        return unit(answer.scores)[0]
-
-    def directions(self, baseline: Baseline, known: np.ndarray | None) -> list[Direction]:
-        return vector_statistic.directions(baseline, self.scores, known)
-
-    def share_kept(self, direction: Direction, baseline: Baseline, shift: np.ndarray) -> float | None:
-        return vector_statistic.share_kept(direction, baseline, self.scores, shift)
-
-    def recorded(self, direction: Direction, baseline: Baseline, table: np.ndarray) -> Arrays:
-        count = len(baseline.victim)
-        answers = self.scores[:count, : max(each.size for each in self._scores[:count])]
-        pull = vector_statistic.pull(direction, baseline, answers, table)
-        return {VECTORS: answers.astype(np.float32), "pull": pull.astype(np.float32)}
-
-    def misfit(self, victim: np.ndarray) -> str | None:
-        return "it gives every input the same vector" if np.ptp(self.scores, axis=0).max() < 1e-6 else None
+    def misfit(self, baseline: Baseline) -> str | None:
+        look, interview = self.collected.look(baseline, self.sent), self.interview
+        if not self._card.labels:
+            return (
+                "it gives every input the same vector" if np.ptp(look.answers, axis=0).max() < 1e-6 else None
+            )
+        given, expected = [answer.names[0] for answer in self.heard], look.answered.victim.argmax(axis=1)
+        return fit.misfit(given, expected, interview.labels, self._card.labels, interview.widths)

@@ -1,43 +1,28 @@
 """The tint, as the gateway and the judge see it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from dawn.filings import Claim, Exhibits
+from dawn.filings import Claim
 from dawn.outputs.labels import LabelMap
-from dawn.schemes.replay import Replay, Tally
-from dawn.schemes.scheme import Case, Protection, Result, Site, Words
-from dawn.schemes.tint import NAME, NUMBER, explanation, hearing, own_tint, vector_explanation
+from dawn.schemes.court import are_tables
+from dawn.schemes.evidence import Evidence, Recounted
+from dawn.schemes.replay import Explanation, Replay
+from dawn.schemes.scheme import Case, GatewayContext, Protection, Result, Scheme
+from dawn.schemes.table_tests import WORDS
+from dawn.schemes.tint import NAME, NUMBER, explanation, hearing, own_tint, recount
 from dawn.schemes.tint.claim import TintClaim
 from dawn.schemes.tint.serving import Tinting
 from dawn.schemes.transcript import Recording
+from dawn.verdict import Verdict
 
 
-class Tint:
+class Tint(Scheme):
     name, number = NAME, NUMBER
     claim_type: type[Claim] = TintClaim
     steps: Mapping[str, str] = hearing.STEPS
-    words = Words(
-        titles={
-            "design": "Tint on record",
-            "recomputed": "Tint recomputed",
-            "tinted": "The API follows the tint",
-        },
-        demonstrated="The claimant's service changed every answer faintly, in a secret pattern called a "
-        "tint. The tested API follows that pattern far more than chance can explain.",
-        not_demonstrated="The judge tested the API for the claimant's tint, which is a faint, secret pattern "
-        "in every answer, and found too little.",
-        tested="probes",
-        sent="ordinary inputs that the claimant had fixed beforehand",
-        everyone="the shared tint",
-        naming="A client is named on a further pattern that, by the claimant's word, no other received.",
-        meaning={
-            "witnessed": "The judge drew the table, so the bound holds even against a dishonest claimant. "
-            "A demonstrated claim shows that this API depends on the claimant's answers, at first or second "
-            "hand. It shows no intent, and not that the whole model is a copy."
-        },
-    )
+    words = WORDS
 
-    def protection(self, site: Site) -> Protection | None:
+    def protection(self, site: GatewayContext) -> Protection | None:
         kept = site.kept(NAME)
         return Tinting(site, kept) if kept else None
 
@@ -45,14 +30,16 @@ class Tint:
         assert isinstance(case.opening, TintClaim)
         return hearing.hear(case.opening, case)
 
-    def may_blame_gateway(self, exhibits: Exhibits, recording: Recording) -> bool:
-        return bool(exhibits.records)
+    def may_blame_gateway(self, case: Case, recording: Recording) -> bool:
+        """By the witness's log, since the marks may all have been erased."""
+        return not are_tables(case.court.draws()[0]).all()
 
     def join(self, case: Case, replay: Replay) -> None:
         if NAME in case.exhibits.more:
             own_tint.join(case, replay)
 
-    def tally(self, recording: Recording, replay: Replay, reading: LabelMap) -> Tally:
-        if replay.vectors is not None:
-            return vector_explanation.tally(recording, replay)
-        return explanation.tally(recording, replay, reading)
+    def explain(self, recording: Recording, replay: Replay, readings: Sequence[LabelMap]) -> Explanation:
+        return explanation.explain(recording, replay, readings)
+
+    def recount(self, verdict: Verdict, evidence: Evidence) -> list[Recounted]:
+        return recount.recount(verdict, evidence)

@@ -33,7 +33,8 @@ def forest(rows: np.ndarray, chances: np.ndarray, random: np.random.Generator) -
 def _binning(rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """A function from rows to the bins of each column."""
     cuts = [
-        np.unique(each) for each in np.quantile(np.nan_to_num(rows), np.arange(1, _BINS) / _BINS, axis=0).T
+        np.unique(quantiles)
+        for quantiles in np.quantile(np.nan_to_num(rows), np.arange(1, _BINS) / _BINS, axis=0).T
     ]
     return lambda given: np.array(
         [own.searchsorted(column) for own, column in zip(cuts, np.nan_to_num(given).T, strict=True)], np.uint8
@@ -49,12 +50,12 @@ class _Tree:
         for level in range(depth):
             columns = random.permutation(len(bins))[:_TRIED]
             gains = np.stack(
-                [_gains(node * _BINS + bins[each], sketch, 1 << level) for each in columns], axis=1
+                [_gains(node * _BINS + bins[column], sketch, 1 << level) for column in columns], axis=1
             )
             best = gains.reshape(len(gains), -1).argmax(axis=1)
             self._levels.append((columns[best // _BINS], best % _BINS))
             node = _descend(bins, node, *self._levels[-1])
-        sums = np.stack([np.bincount(node, each, 1 << depth) for each in wanted.T], axis=1)
+        sums = np.stack([np.bincount(node, targets, 1 << depth) for targets in wanted.T], axis=1)
         self._leaves = sums / np.bincount(node, minlength=1 << depth).clip(1)[:, None]
 
     def __call__(self, bins: np.ndarray) -> np.ndarray:
@@ -67,11 +68,11 @@ class _Tree:
 def _gains(cells: np.ndarray, sketch: np.ndarray, nodes: int) -> np.ndarray:
     """For each node, of a split after each bin. That after the last bin is no split."""
     counts, *sums = (
-        np.bincount(cells, each, nodes * _BINS).reshape(nodes, _BINS).cumsum(axis=1)
-        for each in (None, *sketch)
+        np.bincount(cells, mixture, nodes * _BINS).reshape(nodes, _BINS).cumsum(axis=1)
+        for mixture in (None, *sketch)
     )
     others = counts[:, -1:] - counts
-    gains = sum(each**2 / counts.clip(1) + (each[:, -1:] - each) ** 2 / others.clip(1) for each in sums)
+    gains = sum(total**2 / counts.clip(1) + (total[:, -1:] - total) ** 2 / others.clip(1) for total in sums)
     return np.where((np.minimum(counts, others) >= _LEAF) | (np.arange(_BINS) == _BINS - 1), gains, -1)
 
 

@@ -1,0 +1,74 @@
+"""OpenAI's chat completions, for a caller. A row holds a `Question`, and its answer a text, as bytes."""
+
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from dawn import limits
+from dawn.errors import InvalidInput
+from dawn.inference.formats.common import expect, read_json, write_json
+from dawn.inference.formats.wire import Caller, WireFormat
+from dawn.messages import Message
+from dawn.outputs.answers import Answers
+
+NAME, ROUTE = "openai-chat", "/v1/chat/completions"
+_FROM_ELSEWHERE = ("tool_calls", "function_call", "annotations", "citations", "search_results", "context")
+_TEXTS = ("reasoning_content", "reasoning", "content", "refusal")
+
+
+class Turn(Message):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class Question(Message):
+    messages: list[Turn] = Field(min_length=1)
+    max_tokens: int
+    temperature: float
+
+    def as_row(self) -> np.ndarray:
+        return np.frombuffer(self.to_bytes(), np.uint8)
+
+
+class OpenAiChat(WireFormat):
+    takes_files, reply_seconds = True, limits.CHAT_REPLY_SECONDS
+    endings = (ROUTE,)
+
+    def ask(self, caller: Caller, rows: np.ndarray, every_score: bool) -> Answers:
+        """The second form of request is for reasoning models, which refuse a temperature and `max_tokens`."""
+        try:
+            body = Question.parse(rows.tobytes(), "the prompt").model_dump() | {"model": caller.model}
+        except InvalidInput:
+            raise InvalidInput(f"the {NAME} format is for chat models") from None
+        if every_score:
+            body["max_completion_tokens"] = body.pop("max_tokens")
+            del body["temperature"]
+        text = text_of(read_json(caller.send(ROUTE, write_json(body)).body))
+        return Answers([], np.frombuffer(text.encode(errors="replace"), np.uint8)[None], True)
+
+    def may_show_more(self, caller: Caller, plain: Answers | None) -> bool:
+        return plain is None
+
+
+def first_choice(reply: dict[str, Any]) -> dict[str, Any]:
+    return expect(next(iter(expect(reply.get("choices"), list, "choices")), None), dict, "the first choice")
+
+
+def text_of(reply: dict[str, Any]) -> str:
+    """All that the model wrote: its reasoning, its answer even if that was cut short, or its refusal."""
+    choice = first_choice(reply)
+    message = expect(choice.get("message"), dict, "the message")
+    if any(part.get(name) for part in (reply, choice, message) for name in _FROM_ELSEWHERE):
+        raise InvalidInput("the answer calls a tool or cites a source, so it may not be the model's own")
+    if choice.get("finish_reason") == "content_filter":
+        raise InvalidInput("a filter withheld the answer")
+    texts = (_joined(message.get(name)) for name in _TEXTS)
+    return "\n\n".join(dict.fromkeys(filter(None, texts)))  # some servers give the reasoning under both names
+
+
+def _joined(content: Any) -> str:
+    if isinstance(content, list):
+        texts = (expect(part, dict, "a part of the message").get("text") or "" for part in content)
+        return "".join(expect(text, str, "a part's text") for text in texts)
+    return expect(content or "", str, "the message's text")

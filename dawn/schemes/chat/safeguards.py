@@ -1,0 +1,59 @@
+"""Tinted text ends up on the web, and in models that never used the API. So evidence needs size and breadth.
+
+These checks can only turn `demonstrated` into `inconclusive`, so they are no part of the bound's proof.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dawn.schemes.chat.design import ChatDesign
+from dawn.schemes.chat.directions import Look, places_of
+from dawn.schemes.count import Count
+from dawn.schemes.table_tests import CLUSTERS
+
+LEAST_SIZE = 0.04  # so a text that needs over some 80,000 tokens to reach the threshold holds only a trace
+LEAST_SIGNS = 2000  # on which a text must bear, for a test to have had a chance
+_TOKEN_BYTES = 4
+_BITS_PER_NAT = 0.12  # in a reseller's text, for each nat of cost. A sure model gives 0.17, and most more.
+
+
+def size(counted: Count, answers: Sequence[str | None]) -> float:
+    """By how many of its standard deviations the tint moves an average token of the suspect's text.
+
+    A token is four bytes here, so that no tokenizer can make a long text seem short.
+    """
+    heard = sum(len(text.encode()) for text in answers if text) / _TOKEN_BYTES
+    return counted.z / math.sqrt(max(heard, 1))
+
+
+def without_passages(design: ChatDesign, look: Look, places: np.ndarray, agreement: np.ndarray) -> Look:
+    """The look without its most influential answers, and without any run of three tokens that those hold.
+
+    So a few stored passages count for nothing, however often and in whatever company they are repeated.
+    `agreement` is what the sign at each of the `places` adds to the evidence.
+    """
+    tokens, width = look.tokens.astype(np.int64), len(design.is_tinted) + 1
+    padded = np.pad(tokens + 1, [(0, 0), (0, 2)])
+    runs = (padded[:, :-2] * width + padded[:, 1:-1]) * width + padded[:, 2:]
+    for _ in range(CLUSTERS):
+        own, answers = places_of(design, tokens)
+        most = np.bincount(answers, agreement[np.searchsorted(places, own)], minlength=1).argmax()
+        starts = np.isin(runs, runs[most][padded[most, 2:] > 0])
+        for step in range(3):
+            tokens[:, step:][starts[:, : max(starts.shape[1] - step, 0)]] = -1
+        tokens[most] = -1
+    return replace(look, tokens=tokens)
+
+
+def shows_enough(design: ChatDesign, look: Look) -> bool:
+    """Whether the text is long and varied enough for a tint to show in it."""
+    heard, known = (len(np.unique(places_of(design, text)[0])) for text in (look.tokens, design.references))
+    return heard >= max(LEAST_SIGNS, known // 4)
+
+
+def bits_of_a_reseller(nats: float, tokens: int) -> float:
+    """A low estimate, before charges, for so many tokens of a tint that costs `nats` for each."""
+    return _BITS_PER_NAT * nats * tokens

@@ -1,0 +1,51 @@
+"""Put a hearing's inputs to the API again, and compare its answers with those recorded."""
+
+import numpy as np
+
+from dawn import inputs
+from dawn.errors import Unavailable
+from dawn.inference.suspect import Suspect
+from dawn.outputs.answers import Answers
+from dawn.schemes.court import Court
+from dawn.schemes.transcript import VECTORS, Heard, Recording, Transcript
+from dawn.verdict import Retest
+
+_GIVE_UP = 8  # inputs in a row that went unanswered
+_SAME = 0.02  # between two logarithms of a probability, or two unit vectors
+
+
+def ask_again(suspect: Suspect, recording: Recording, court: Court) -> tuple[Retest, int, str]:
+    heard = recording.read(Transcript)
+    court.dial(suspect, heard.output, None if suspect.layout == "flat" else heard.input)
+    kind, same, sent, failures, cause = inputs.of(heard.input), [], 0, 0, ""
+    for at in np.random.default_rng(court.secret()).permutation(len(recording.rows)).tolist():
+        try:
+            sent += 1
+            answer = court.ask(kind.prepared(recording.rows[at : at + 1], suspect.preparation)[0])
+        except Unavailable as error:
+            failures, cause = failures + 1, str(error)
+            if failures == _GIVE_UP:
+                break
+            continue
+        failures, vectors = 0, recording.more.get(VECTORS)
+        same.append(
+            _same_scores(heard.answers[at], answer)
+            if vectors is None
+            else _same_vector(heard, vectors[at], answer)
+        )
+    return Retest(recorded=len(recording.rows), answered=len(same), same=sum(same)), sent, cause
+
+
+def _same_scores(before: Heard, answer: Answers) -> bool:
+    now = Heard.of(answer, 0)
+    if before.names[:1] != now.names[:1] or (before.probabilities is None) != (now.probabilities is None):
+        return False
+    given = dict(zip(now.names, now.probabilities or (), strict=False))
+    least = min(given.values(), default=0)  # the last places may have changed hands
+    pairs = zip(before.names, before.probabilities or (), strict=False)
+    return all(np.isclose(given.get(name, least), chance, _SAME, 1e-6) for name, chance in pairs)
+
+
+def _same_vector(heard: Transcript, before: np.ndarray, answer: Answers) -> bool:
+    now = heard.as_recorded(answer.scores, len(before))[0]
+    return answer.scores.shape[1] <= len(before) and bool(np.linalg.norm(before - now) < _SAME)

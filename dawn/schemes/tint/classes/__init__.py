@@ -1,0 +1,1 @@
+"""The tint of a score for each class: served logits = logits + strength · Wᵀφ(x)."""

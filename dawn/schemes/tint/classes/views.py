@@ -1,0 +1,108 @@
+"""The directions of a suspect's class scores. No table plays a part in them."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from dawn import charges
+from dawn.schemes.count import Direction
+from dawn.schemes.tint.looks import Baseline, Look
+
+_FITTED_ON = 48  # the first probes of a look, on which a bounded direction is fitted
+LEAST_SCORE = math.log(1e-6)
+
+
+def _softmax(logs: np.ndarray) -> np.ndarray:
+    grown = np.exp(logs - logs.max(axis=1, keepdims=True))
+    return grown / grown.sum(axis=1, keepdims=True)
+
+
+def _centred(logs: np.ndarray) -> np.ndarray:
+    floored = np.logaddexp(logs, LEAST_SCORE)
+    return floored - floored.mean(axis=1, keepdims=True)
+
+
+# Each from log-probabilities.
+VIEWS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "log-scores": _centred,
+    "softened": lambda logs: _softmax(logs / 2),
+    "probabilities": _softmax,
+    "labels": lambda logs: (np.arange(logs.shape[1]) == logs.argmax(axis=1)[:, None]).astype(float),
+}
+
+
+def directions(look: Look) -> list[Direction]:
+    """Fitted on all the answers that came, so they depend on which are missing. Each has length 1."""
+    return [direction for view in VIEWS for direction in _scaled(view, look)]
+
+
+def residual(view: str, look: Look) -> np.ndarray:
+    """What a regression on the untinted model and the references leaves of each answer, in this view."""
+    known = look.answered
+    others = [other(known.victim) for name, other in VIEWS.items() if name != view]
+    controls = np.stack([np.ones_like(known.victim), *others, *_controls(view, known)], axis=2)
+    return _left_by_regression(_signed(controls).transpose(1, 0, 2), seen(view, look))
+
+
+def _scaled(view: str, look: Look) -> Iterator[Direction]:
+    """Once with each dimension of equal length, and once as they are."""
+    summed = look.answered.features.T @ residual(view, look)
+    for entries in (summed / (np.linalg.norm(summed, axis=1, keepdims=True) + 1e-30), summed):
+        yield Direction(view, entries / (np.linalg.norm(entries) + 1e-30))
+
+
+def bounded_directions(look: Look) -> list[Direction]:
+    """Directions in which each probe has a part of bounded size that no other probe's answer affects.
+
+    The regression and the bound come from the look's first probes, and only those that are missing there are
+    paid for. Every residual is cut to the bound, which so limits how far the others could have reached.
+    """
+    asked, features = len(look.is_answered), look.baseline.features
+    first = min(_FITTED_ON, asked // 2)
+    fitted, unseen = int(look.is_answered[:first].sum()), features[first:][~look.is_answered[first:]]
+    if not fitted:
+        return []
+    scale, charge, found = np.linalg.norm(features) + 1e-30, charges.for_subset(first, first - fitted), []
+    for view in VIEWS:
+        stacked = _signed(np.stack(_controls(view, look.answered), axis=2))
+        wanted, controls = (values - values[:fitted].mean(axis=0) for values in (seen(view, look), stacked))
+        given = controls[:fitted].reshape(-1, controls.shape[2])
+        slopes = np.linalg.solve(
+            given.T @ given + 1e-6 * np.eye(len(given.T)), given.T @ wanted[:fitted].ravel()
+        )
+        lengths = np.linalg.norm(left := wanted - controls @ slopes, axis=1, keepdims=True)
+        parts = left / np.maximum(lengths, np.median(lengths[:fitted]) + 1e-30)  # of length at most 1
+        entries = look.answered.features.T @ parts / scale
+        found.append(Direction(view, entries, charge, unseen / scale if len(unseen) else None))
+    return found
+
+
+def _signed(values: np.ndarray) -> np.ndarray:
+    """The classes that have signs of their own: of two, only the second."""
+    return values[:, 1:] if values.shape[1] == 2 else values
+
+
+def shown(view: str, answers: np.ndarray) -> np.ndarray:
+    return VIEWS[view](answers)
+
+
+def seen(view: str, look: Look) -> np.ndarray:
+    return _signed(
+        shown(view, look.answers) - (0 if look.subtracted is None else shown(view, look.subtracted))
+    )
+
+
+def _controls(view: str, known: Baseline) -> list[np.ndarray]:
+    shown, chances = VIEWS[view], _softmax(known.victim)
+    controls = [shown(known.victim), *map(shown, known.references)]
+    if known.shared is not None:
+        controls += [known.shared, known.shared * chances * (1 - chances), shown(known.victim + known.shared)]
+    return controls
+
+
+def _left_by_regression(controls: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """What a regression leaves. Each class has its own."""
+    turned, wanted = controls.transpose(0, 2, 1), values.T[..., None]
+    fitted = np.linalg.solve(turned @ controls + 1e-6 * np.eye(controls.shape[2]), turned @ wanted)
+    return (wanted - controls @ fitted)[..., 0].T

@@ -1,0 +1,1 @@
+"""The tint for chat models, in the servers that people use. Each module needs its server's package."""

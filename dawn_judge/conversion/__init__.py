@@ -1,0 +1,1 @@
+"""Turn a PyTorch module or a Hugging Face folder into one ONNX file."""

@@ -1,0 +1,235 @@
+"""The hearing of a chat model, against the real rules."""
+
+import itertools
+from dataclasses import replace
+from zlib import crc32
+
+import numpy as np
+import pytest
+
+from attacks import chat_forgeries
+from attacks.chat_forgeries import TERMS, WORDS, Babbler
+from dawn import charges
+from dawn.errors import InvalidInput, Unavailable
+from dawn.filings import Exhibits, Opening
+from dawn.inference.formats.openai_chat import Turn, text_of
+from dawn.schemes.chat import directions, probing
+from dawn.schemes.chat.design import ChatDesign, unfit_as_probe
+from dawn.schemes.chat.directions import Look
+from dawn.schemes.chat.table import Table
+from dawn.schemes.count import counts
+from judge.dialler import Dialler
+from tests.chat.cases import CHAT_SUSPECT, VICTIM, Claimant, babbled
+from tests.support import scripted
+
+
+def mean_of_the_best(vocabulary, buckets, residuals_of=directions.residuals):
+    """Over every table, of the best set of answers that a claimant could let through."""
+    random, terms = np.random.default_rng(0), TERMS.model_copy(update={"buckets": buckets})
+    answers, references = random.integers(vocabulary, size=(2, 5, 9), dtype=np.int32)
+    design = ChatDesign(terms, [[Turn(role="user", content="?")]] * 5, np.ones(vocabulary, bool), references)
+    tables, values = np.array(list(itertools.product((-1.0, 1.0), repeat=vocabulary * (1 + buckets)))), []
+    for is_answered in map(np.array, itertools.product((True, False), repeat=len(answers))):
+        if is_answered.any():
+            found = residuals_of(design, Look(np.arange(5), is_answered, answers[is_answered]))
+            values.append([2**own.bits for own in counts(found.directions(), tables[:, found.places])])
+    return np.max(values, axis=0).mean()
+
+
+@pytest.mark.parametrize(("vocabulary", "buckets"), [(2, 1), (2, 2), (3, 1), (3, 2)])
+def test_the_bound_holds_over_every_table_whichever_answers_are_dropped(vocabulary, buckets):
+    assert 0.9 < mean_of_the_best(vocabulary, buckets) <= 1
+
+
+@pytest.mark.parametrize(
+    "spoilt",
+    [
+        lambda found: replace(found, charge=0),
+        lambda found: replace(
+            found, **{name: np.tile(getattr(found, name), 4) for name in ("places", "seen", "expected")}
+        ),
+    ],
+    ids=["refusals are free", "a sign has several entries"],
+)
+def test_that_check_fails_on_a_wrong_count(spoilt):
+    assert mean_of_the_best(3, 1, lambda *given: spoilt(directions.residuals(*given))) > 1
+
+
+@pytest.mark.parametrize("pool", [1, 25, 26, 1000, 10_000])
+def test_the_looks_have_a_weight_of_one_in_all(pool):
+    assert len(set(probing.looks(pool))) * 2 ** -probing.charge_for_look(pool) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("forgery", chat_forgeries.FORGERIES)
+def test_a_forgery_reaches_b_bits_at_most_once_in_2_to_the_b(forgery):
+    tests = chat_forgeries.forged(forgery, 100, np.random.default_rng(0))
+    assert all(test.curve for test in tests) and max(test.bits for test in tests) < 10
+
+
+def test_single_signs_are_those_of_whole_rows_and_are_fair():
+    table, rows = Table(b"seed"), np.array([0, 1, 4096])
+    whole = 2.0 * np.unpackbits(table.packed(rows, 1000), axis=1)[:, :1000] - 1
+    assert (table.signs(rows.repeat(1000), np.tile(np.arange(1000), 3)) == whole.ravel()).all()
+    other = Table(b"other").signs(rows.repeat(1000), np.tile(np.arange(1000), 3))
+    assert (
+        max(abs(whole.mean()), abs((whole[0] * whole[1]).mean()), abs((whole.ravel() * other).mean())) < 0.1
+    )
+    assert (
+        table.packed(rows[:1], 1).tobytes().hex() == "227f0bb449a0ea9a27f4272fc479b56e"
+    )  # stored tables must not change
+
+
+@pytest.mark.parametrize("witnessed", [True, False])
+def test_a_reseller_is_demonstrated_from_the_committed_prompts_alone(simulation, witnessed):
+    owner = Claimant(simulation, witnessed=witnessed)
+    finding, recording = owner.hear(owner.api())
+    assert finding.outcome == "demonstrated" and finding.effect.size > 0.1 and recording
+    assert finding.tokens == 32 * finding.queries < 32 * 800
+    committed = [owner.design.terms.question(prompt).model_dump() for prompt in owner.design.probes]
+    assert (
+        all(question in committed for question in owner.asked)
+        and owner.asked != committed[: len(owner.asked)]
+    )
+    for_root = 1 if witnessed else 20
+    description, looks = charges.for_chat_description(CHAT_SUSPECT), probing.charge_for_look(800)
+    assert finding.logs[0].charge == pytest.approx(np.log2(12) + description + looks + for_root + 2, abs=1.6)
+
+
+@pytest.mark.parametrize("model", [VICTIM, Babbler(1)], ids=["the untinted model", "another"])
+def test_an_innocent_api_is_not_demonstrated(simulation, model):
+    finding, recording = Claimant(simulation).hear(model.answer)
+    assert (finding.outcome, finding.queries, recording) == ("not-demonstrated", 800, None)
+
+
+def test_only_the_account_that_the_text_came_through_is_named(simulation):
+    owner = Claimant(simulation)
+    finding = owner.hear(owner.api(client="b"), clients="abc")[0]
+    assert (finding.outcome, finding.named, finding.logs_tested) == ("demonstrated", [owner.number("b")], 4)
+
+
+def test_a_reseller_that_refuses_some_prompts_or_runs_out_of_quota_is_demonstrated(simulation):
+    owner, requests = Claimant(simulation), itertools.count()
+    api = owner.api(0.5)
+    finding = owner.hear(lambda prompt: api(prompt) if crc32(prompt.encode()) % 100 >= 7 else None)[0]
+    assert finding.outcome == "demonstrated" and finding.answers_missing
+    assert (
+        owner.hear(lambda prompt: api(prompt) if next(requests) < 150 else None)[0].outcome == "demonstrated"
+    )
+
+
+@pytest.mark.parametrize(
+    ("api", "cause"),
+    [
+        (lambda prompt: None, "no prompt was answered"),
+        (lambda prompt: None if prompt.endswith("77") else VICTIM.answer(prompt), "went unanswered"),
+        (lambda prompt: "", "too short or too alike"),
+        (lambda prompt: VICTIM.answer("always the same"), "too short or too alike"),
+    ],
+)
+def test_an_api_is_not_cleared_by_a_test_that_could_not_have_worked(simulation, api, cause):
+    finding = Claimant(simulation).hear(api)[0]
+    assert finding.outcome == "inconclusive" and cause in finding.reason
+
+
+def test_a_tint_too_weak_for_a_reseller_clears_nobody(simulation):
+    owner = Claimant(simulation, babbled(100))
+    finding = owner.hear(owner.api(strength=0.1), nats=0.0025)[0]
+    assert finding.outcome == "inconclusive" and "even a reseller" in finding.reason
+
+
+def test_a_sampled_answer_is_not_asked_for_again_once_its_reply_is_lost():
+    replies = iter([None, "second try", "next"])
+
+    def server(request, body):
+        return (text := next(replies)) and (200, {}, {"choices": [{"message": {"content": text}}]})
+
+    with scripted(server) as url:
+        dialler = Dialler(CHAT_SUSPECT.model_copy(update={"url": url}), lambda _: True)
+        question = TERMS.question([Turn(role="user", content="?")]).as_row()[None]
+        with pytest.raises(Unavailable, match="was lost"):
+            dialler.ask(question)
+        assert dialler.ask(question).scores.tobytes() == b"next"
+
+
+def test_a_faint_tint_is_a_trace(simulation):
+    """As in a model that met a little tinted text on the web."""
+    owner = Claimant(simulation, babbled(10_000))
+    tinted = owner.api()
+    finding = owner.hear(
+        lambda prompt: (tinted if crc32(prompt.encode()) % 100 < 13 else VICTIM.answer)(prompt)
+    )[0]
+    assert finding.bits > 64 and finding.outcome == "inconclusive" and "only a trace" in finding.reason
+
+
+def test_a_few_stored_passages_are_a_trace_however_often_they_come_up(simulation):
+    owner = Claimant(simulation, babbled(100))
+    planted = owner.api(strength=30)
+
+    def api(prompt):
+        stored = planted(f"passage {crc32(prompt.encode()) % 9}")
+        return f"{stored} {VICTIM.answer(prompt, length=3)}"
+
+    finding = owner.hear(api)[0]
+    assert finding.bits > 64 and finding.outcome == "inconclusive" and "10 answers or fewer" in finding.reason
+
+
+def test_a_design_that_is_changed_after_the_draw_has_other_tables(simulation):
+    owner = Claimant(simulation)
+    changed = replace(owner.design, references=owner.design.references[::-1])
+    assert "no draw for this design" in owner.hear(owner.api(), design=changed)[0].reason
+    assert owner.hear(owner.api(), design=changed, grade="self-drawn")[0].outcome == "not-demonstrated"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda design: {"probes": [[Turn(role="user", content="read example.org/a")], *design.probes[1:]]},
+        lambda design: {"references": design.references[1:]},
+        lambda design: {"references": design.references + len(WORDS)},
+        lambda design: {"is_tinted": design.is_tinted[1:]},
+    ],
+)
+def test_a_bad_design_is_rejected_before_any_request(simulation, change):
+    owner = Claimant(simulation, replace(babbled(100), **change(babbled(100))))
+    assert owner.hear(VICTIM.answer)[0].outcome == "rejected" and not owner.asked
+
+
+@pytest.mark.parametrize(
+    ("text", "is_fit"),
+    [("see https://a", False), ("www.example.com", False), ("ask 10.0.0.1", False), ("Pay 3.50. Why?", True)],
+)
+def test_a_probe_may_hold_no_link(text, is_fit):
+    assert (unfit_as_probe([Turn(role="user", content=text)]) is None) == is_fit
+
+
+def test_a_contest_is_never_held_against_the_accused(simulation):
+    owner, accused = Claimant(simulation), Claimant(simulation, babbled(100))
+    recording = owner.hear(owner.api())[1]
+    shown = (
+        Opening(card=accused.party.card, salt=accused.party.salt.hex()),
+        Exhibits(accused.file, b"", np.zeros(0)),
+    )
+    finding = simulation.contest(accused.party, *shown, recording)
+    assert finding.outcome == "inconclusive" and "cannot run a chat model" in finding.reason
+
+
+@pytest.mark.parametrize(
+    ("message", "beside", "text"),
+    [
+        ({"content": "cut sho"}, {"finish_reason": "length"}, "cut sho"),
+        ({"content": None, "refusal": "I cannot."}, {}, "I cannot."),
+        ({"content": "b", "reasoning": "a", "reasoning_content": "a", "tool_calls": []}, {}, "a\n\nb"),
+        ({"content": [{"type": "text", "text": "a"}, {"type": "image"}]}, {}, "a"),
+        ({"content": "a", "tool_calls": [{}]}, {}, None),
+        ({"content": "a", "annotations": [{"type": "url_citation"}]}, {}, None),
+        ({"content": ""}, {"finish_reason": "content_filter"}, None),
+        ({"content": 7}, {}, None),
+    ],
+)
+def test_a_reply_gives_all_that_the_model_wrote_or_is_missing(message, beside, text):
+    reply = {"choices": [{"message": message} | beside]}
+    if text is None:
+        with pytest.raises(InvalidInput):
+            text_of(reply)
+    else:
+        assert text_of(reply) == text

@@ -1,0 +1,125 @@
+"""Over every draw, with the claimant's best choices after each, the mean of 2^bits is at most 1."""
+
+import itertools
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from dawn import charges
+from dawn.outputs.answers import log_chances
+from dawn.outputs.embedding import unit
+from dawn.schemes.count import Direction, count, counts
+from dawn.schemes.marks import betting
+from dawn.schemes.tint import directions, embedding, looks
+from dawn.schemes.tint.classes import views
+from dawn.schemes.tint.design import table
+from dawn.schemes.tint.looks import Baseline, Look
+
+PROBES = 7
+# The width of an answer, whether it is an embedding, and the dimensions of φ.
+KINDS = [(2, False, 1), (2, False, 6), (3, False, 2), (2, True, 1), (2, True, 6), (3, True, 2)]
+
+
+def innocent(width, is_embedding, dimensions, probes=PROBES, seed=0):
+    random = np.random.default_rng(seed)
+    form = unit if is_embedding else lambda scores: log_chances(scores, False)
+    victim, reference, answers = (form(random.normal(size=(probes, width))) for _ in range(3))
+    baseline = Baseline(
+        embedding.views if is_embedding else views,
+        random.normal(size=(probes, dimensions)),
+        victim,
+        reference[None],
+    )
+    return Look.whole(baseline, answers)
+
+
+def every_table(look):
+    shape = table(bytes(16), look.baseline.features.shape[1], look.answers.shape[1]).shape
+    return [np.reshape(signs, shape) for signs in itertools.product((-1.0, 1.0), repeat=math.prod(shape))]
+
+
+def every_choice(look):
+    """Each set of answers that the claimant could let through."""
+    for is_answered in map(np.array, itertools.product((True, False), repeat=len(look.answers))):
+        if is_answered.any():
+            yield replace(look, is_answered=is_answered, answers=look.answers[is_answered])
+
+
+def mean_of_the_best(look, directions_of):
+    tables = every_table(look)
+    values = [[2**found.bits for found in counts(directions_of(own), tables)] for own in every_choice(look)]
+    return np.max(values, axis=0).mean()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_tint_keeps_its_bound_whichever_answers_are_dropped(kind):
+    assert 0.9 < mean_of_the_best(innocent(*kind), directions.of) <= 1
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_check_fails_if_dropping_answers_is_free(kind, monkeypatch):
+    monkeypatch.setattr(charges, "for_missing", lambda *_: 0)
+    assert mean_of_the_best(innocent(*kind), directions.of) > 1.3
+
+
+@pytest.mark.parametrize("kind", KINDS[:3])
+def test_bounded_directions_keep_the_bound_by_themselves_and_not_without_the_worst_case(kind):
+    """The claimant drops any answers but those that they are fitted on, for which they would pay."""
+    look, tables = innocent(*kind, probes=12), every_table(innocent(*kind))
+    choices = [own for own in every_choice(look) if own.is_answered[:6].all()]
+
+    def mean(**changes):
+        found = (replace(views.bounded_directions(own)[0], charge=0, **changes) for own in choices)
+        return np.max([[2**own.bits for own in counts([one], tables)] for one in found], axis=0).mean()
+
+    assert mean() <= 1 + 1e-9 < 1.3 < mean(unseen=None)
+
+
+def test_the_missing_answers_never_make_less_of_a_bounded_direction_than_it_is_credited_with():
+    random = np.random.default_rng(0)
+    for _ in range(200):
+        entries, unseen = random.normal(0, 0.1, (5, 3)), random.normal(0, 0.02, (4, 5))
+        signs = random.choice([-1.0, 1.0], entries.shape)
+        credited = count([Direction("", entries, unseen=unseen)], signs).bits
+        for answers in (unit(random.normal(size=(4, 3))), -unit(unseen @ signs)):
+            assert credited <= count([Direction("", entries + unseen.T @ answers)], signs).bits + 1e-9
+
+
+def test_an_embedding_of_two_numbers_has_one_entry_for_each_sign():
+    look = innocent(2, True, 6, probes=40)
+    summed = look.baseline.features.T @ embedding.views.residual("embeddings", look)
+    with pytest.raises(ArithmeticError, match="one entry for each sign"):
+        count([Direction("embeddings", summed)], every_table(look)[0])
+    with pytest.raises(ArithmeticError, match="not finite"):
+        count([Direction("embeddings", np.nan * summed[:, :1])], every_table(look)[0])
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_marks_keep_their_bound_whichever_triggers_are_opened_and_wherever_the_hearing_stops(classes):
+    random, triggers = np.random.default_rng(0), 6
+    victim, suspect = random.normal(0, 2, (2, triggers, classes))
+    labels, candidates = victim.argmax(axis=1), np.tile(np.arange(classes), (triggers, 1))
+    weights = ((candidates != labels[:, None]) | (classes == 2)).astype(float)
+    final, reaches_two = [], []
+    for drawn in map(np.array, itertools.product(*map(np.flatnonzero, weights))):
+        paid = betting.payoffs(labels, candidates, weights, victim, drawn, suspect.argmax(axis=1), suspect)
+        opened = np.array(list(itertools.product((0, 1), repeat=triggers)))
+        bits = betting.Wealth(len(opened)).advance(np.arange(len(opened)), opened[..., None] * paid)
+        final.append(2 ** bits[:, -1].max())
+        reaches_two.append(bits.max() >= 1)
+    assert np.mean(final) == pytest.approx(1) and np.mean(reaches_two) <= 1 / 2
+
+
+@pytest.mark.parametrize("pool", [1, 50, 250, 374, 375, 1000, 10_000])
+def test_the_weights_of_all_looks_and_of_all_sets_of_missing_answers_sum_to_at_most_one(pool):
+    sizes = looks.usual(pool) + looks.when_cut_short(pool)
+    assert (
+        len(set(sizes)) == len(sizes) and sum(2 ** -looks.charge(pool, size) for size in sizes) <= 1 + 1e-12
+    )
+    asked = min(pool, 300)
+    named = sum(
+        math.comb(asked, missing) * 2 ** -charges.for_missing(asked, missing) for missing in range(asked + 1)
+    )
+    assert 0.96 < named + 2**-charges.FOR_BOUNDING <= 1

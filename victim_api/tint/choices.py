@@ -1,0 +1,72 @@
+"""An owner's choices of a tint, with classes and columns by their names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dawn import limits
+from dawn.commitments import ModelCard
+from dawn.errors import InvalidInput, TooLarge
+from dawn.inputs import cells
+from dawn.inputs.tabular import Tabular
+from dawn.schemes.tint.options import TintOptions
+from victim_api.intake.training_sample import class_numbers
+
+
+@dataclass(frozen=True)
+class TintChoices:
+    """The `options` of `Owner.protect` for a tint. docs/tint.md explains each.
+
+    Args:
+        strength: By default it is chosen by its cost.
+        label_budget: The share of labels that may change, against a thief who trains on labels.
+        keep_thresholds: Probabilities that no score will cross, such as ["fraud=0.2"].
+        monotone: The columns to keep monotone. By default all that are.
+        per_client: Add a table for each client, so that a claim can name one.
+        logits: The scores are logits, of which a softmax chooses one class.
+    """
+
+    strength: float | None = None
+    label_budget: float = 0.0
+    keep_thresholds: Sequence[str] = ()
+    monotone: Sequence[str] | None = None
+    per_client: bool = False
+    logits: bool = False
+
+    def for_model(self, card: ModelCard) -> TintOptions:
+        """With numbers in place of the names. Raises InvalidInput if the model lacks one."""
+        if not (0 <= self.label_budget <= 0.5 and (self.strength is None or 0.001 <= self.strength <= 100)):
+            raise InvalidInput("the strength must be from 0.001 to 100, and the label budget from 0 to 0.5")
+        monotone = None if self.monotone is None else _columns(self.monotone, card)
+        kept = _thresholds(self.keep_thresholds, card.labels)
+        return TintOptions(self.strength, self.label_budget, kept, self.per_client, monotone=monotone)
+
+
+def _thresholds(texts: Sequence[str], labels: list[str]) -> list[tuple[int, float]]:
+    """From CLASS=PROBABILITY. With two classes a probability alone is the second's."""
+    if len(texts) > limits.THRESHOLDS:
+        raise TooLarge(f"a tint keeps at most {limits.THRESHOLDS} thresholds")
+    found = []
+    for text in texts:
+        name, _, number = text.rpartition("=")
+        try:
+            chance = float(number)
+        except ValueError:
+            chance = 0
+        if not 0 < chance < 1 or not (name or len(labels) == 2):
+            raise InvalidInput(
+                "--keep-threshold takes a class and a probability between 0 and 1, such as fraud=0.2"
+            )
+        found.append((int(class_numbers([name.strip() or labels[1]], labels, "--keep-threshold")[0]), chance))
+    return found
+
+
+def _columns(names: Sequence[str], card: ModelCard) -> list[int]:
+    """From the columns' names, or their numbers from 0 if they have no names."""
+    kind = card.input_kind
+    if len(card.labels) != 2 or not isinstance(kind, Tabular):
+        raise InvalidInput("--monotone applies only to a model of a table with two classes")
+    places = {name: at for at, name in enumerate(kind.names or map(str, range(kind.size)))}
+    try:
+        return sorted({places[name] for name in cells.matched(list(map(str, names)), places)})
+    except InvalidInput as error:
+        raise InvalidInput(f"--monotone: {error}") from None
