@@ -48,18 +48,22 @@ tools: setup
 	$(INSTALL) --editable '.[demo]'
 	touch $@
 
-.venv/.installed: pyproject.toml constraints.txt
+# Made first, since two environments that are made at once would both try to.
+.venv/peers:
+	mkdir -p $@
+
+.venv/.installed: pyproject.toml constraints.txt | .venv/peers
 	$(PYTHON) -m venv .venv
 	$(call CPU_BUILD,torch torchvision)
 	$(INSTALL) --editable '.[lab,huggingface,parquet,cluster,dev]'
 	touch $@ .venv/.demo
 
 # Other people's servers, for the tests. Their requirements clash, so each has its own environment.
-.venv/peers/%/.installed: tests/peers/%.txt
+.venv/peers/%/.installed: tests/peers/%.txt | .venv/peers
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 
-.venv/peers/vllm/.installed: tests/peers/vllm.txt
+.venv/peers/vllm/.installed: tests/peers/vllm.txt | .venv/peers
 	$(PYTHON) -m pip install --quiet --no-deps --upgrade --target $(@D) --requirement $<
 	touch $@
