@@ -55,7 +55,7 @@ tools: setup
 .venv/.installed: pyproject.toml constraints.txt | .venv/peers
 	$(PYTHON) -m venv .venv
 	$(call CPU_BUILD,torch torchvision)
-	$(INSTALL) --editable '.[lab,huggingface,parquet,cluster,dev]'
+	$(INSTALL) --editable '.[lab,huggingface,tables,parquet,cluster,dev]'
 	touch $@ .venv/.demo
 
 # Other people's servers, for the tests. Their requirements clash, so each has its own environment.

@@ -7,19 +7,24 @@ import itertools
 import random
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from hashlib import sha3_256, sha256
 from typing import Any
 
 import numpy as np
 
 from attacks.forger import Filing, Forger
-from dawn import commitments, inputs, outputs, protocol
+from dawn import commitments, inputs, protocol
 from dawn.commitments import ModelCard
 from dawn.errors import InvalidInput, Unavailable
 from dawn.filings import Exhibits, Opening
 from dawn.inference.formats import openai_chat
+from dawn.inference.formats.common import read_json, write_json
+from dawn.inference.formats.wire import Payload
 from dawn.inference.model import Model, hidden_layer, tokenizer_of
+from dawn.inference.remote import Remote
 from dawn.inference.suspect import Suspect
+from dawn.inference.suspect_file import SuspectFile
 from dawn.inputs.mapping import MappingSpec
 from dawn.inputs.spec import InputSpec, Scale
 from dawn.outputs.answers import Answers
@@ -39,6 +44,24 @@ from judge.witness import Witness
 SUSPECT = Suspect(url="https://suspect.example", model="suspect")
 Api = Callable[[np.ndarray], np.ndarray]  # rows to scores or labels
 _IDENTITY = MappingSpec(name="identity")
+
+
+@dataclass(frozen=True)
+class JsonApi:
+    """A suspect that gets the very requests of a hearing. It raises InvalidInput to refuse one."""
+
+    respond: Callable[[Any], Any]  # from the JSON of a request to that of its reply
+
+    def __call__(self, request: Any) -> Any:
+        return self.respond(request)
+
+    def caller(self, suspect: Suspect, expected: OutputSpec, sent: InputSpec | None) -> Remote:
+        def send(path: str, payload: Payload | None = None) -> Payload:
+            return write_json(self(read_json(payload.body, object)) if payload else {})
+
+        remote = Remote(suspect, expected=expected, sent=sent)
+        remote.send = send  # type: ignore[method-assign]
+        return remote
 
 
 class SimulatedCourt:
@@ -166,6 +189,8 @@ class _Sitting:
 
     def __init__(self, simulation: SimulatedCourt, party: Forger, api: Api | None) -> None:
         self._simulation, self._owner, self._model, self._api = simulation, party.owner, party.commitment, api
+        self._suspect_file = b""
+        self._asked: Callable[[np.ndarray], Answers] | None = None
 
     def model_entry(self) -> Entry | None:
         return self._simulation.board.get((self._owner, self._model))
@@ -223,11 +248,20 @@ class _Sitting:
     def dial(self, suspect: Suspect, expected: OutputSpec, sent: InputSpec | None) -> None:
         if self._api is None:
             raise AssertionError("a contest must not ask the API again")
-        self._output, self._is_chat = outputs.of(expected), suspect.format == openai_chat.NAME
+        self._output, self._is_chat = suspect.reader(expected), suspect.format == openai_chat.NAME
+        if suspect.is_file:
+            self._asked = SuspectFile(self._suspect_file, suspect, expected, sent)
+        elif isinstance(self._api, JsonApi):
+            self._asked = self._api.caller(suspect, expected, sent)
+
+    def hold_suspect(self, file: bytes) -> None:
+        self._suspect_file = file
 
     def ask(self, row: np.ndarray) -> Answers:
         assert self._api is not None
         try:
+            if self._asked:
+                return self._asked(row[None])
             if self._is_chat:  # from the bytes of a question to those of a text
                 return Answers([], self._api(row[None]), True)
             return self._output.read(self._api(row[None]), 1)

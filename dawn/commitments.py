@@ -53,10 +53,15 @@ class ModelCard(Message):
             return self
         if self.answers.kind not in outputs.KINDS:
             raise ValueError("this release does not know its kind of output")
-        if len(self.labels) != (self.width if self.output_kind.has_labels else 0) or self.width < 2:
+        kind, names = self.output_kind, self.answers.names
+        if len(self.labels) != (self.width if kind.has_labels else 0) or self.width < kind.least_width:
             raise ValueError(
                 "a classifier has a label for each of two or more classes, and other models none"
             )
+        if names is not None and not (kind.are_numbers and len(set(names)) == len(names) == self.width):
+            raise ValueError("each of its outputs must have a name of its own")
+        if self.answers.form not in (None, *kind.forms):
+            raise ValueError("its form is not one of its kind of output")
         if not self.labels and self.width > limits.EMBEDDING_WIDTH:
             raise ValueError(f"an answer without labels has at most {limits.EMBEDDING_WIDTH} numbers")
         return self
@@ -73,6 +78,11 @@ class ModelCard(Message):
     @property
     def output_kind(self) -> OutputKind:
         return outputs.of(self.answers)
+
+    @property
+    def titles(self) -> list[str]:
+        """Of its classes or outputs. Those that have no name have their number."""
+        return self.labels or list(self.answers.names or map(str, range(self.width)))
 
     @property
     def width(self) -> int:

@@ -21,6 +21,14 @@ class NotFound(InvalidInput):
     """The thing named does not exist, or is not the caller's."""
 
 
+class Refused(InvalidInput):
+    """Another server would not take the content of a request."""
+
+    def __init__(self, message: str, status: int = 400) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 class Unavailable(DawnError):
     """Something could not be fetched; trying again may help."""
 

@@ -5,7 +5,7 @@ What the judge says is read by parties of later releases too, so they skip what 
 judge lists it as critical.
 """
 
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import (
     BaseModel,
@@ -75,11 +75,12 @@ class Tolerant(Message):
 class Reply(Tolerant):
     # The fields that a reader must understand. An addition inside one is named as "field.addition".
     critical: list[str] | None = None
+    known_additions: ClassVar[frozenset[str]] = frozenset()
 
     @field_validator("critical")
     @classmethod
     def _understood(cls, names: list[str] | None) -> list[str] | None:
-        if unknown := [name for name in names or () if name not in cls.model_fields]:
+        if unknown := [name for name in names or () if name not in {*cls.model_fields, *cls.known_additions}]:
             raise ValueError(
                 f"this release does not understand {one_line(unknown[0], 60)}: upgrade dawn-judge"
             )

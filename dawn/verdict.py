@@ -1,7 +1,7 @@
 """The verdict: what the judge signs. It holds no trigger, and does not say who runs the suspect."""
 
 from hashlib import sha256
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -29,6 +29,11 @@ CREDENTIAL = (
     "The API was asked with a credential that the claimant supplied. A credential can select a model, "
     "so this finding is about what that credential reaches, not about what the API serves to others."
 )
+FILE = (
+    "The suspect is a file that the claimant supplied, and the claimant could have made it. This finding is "
+    "about the file with this digest, and says nothing of where it came from."
+)
+_ADDITIONS = ("file", "route", "api_version", "request", "columns")
 _HOLES = {
     1: "Under those rules a dishonest claimant could convict an innocent API, and a client could be named "
     "for marks that others received too.",
@@ -79,6 +84,11 @@ class Dialled(Tolerant):
     model: str | None = None
     format: str
 
+    @property
+    def is_file(self) -> bool:
+        """Then its `url` is its digest."""
+        return self.format == "file"
+
 
 class Credential(Tolerant):
     header: str
@@ -96,6 +106,18 @@ class Description(Dialled):
     size: int | None = None
     labels: str
     credential: Credential | None = None
+    route: str | None = None
+    api_version: str | None = None
+    request: str | None = None
+    answer: str | None = None
+    columns: dict[str, str] | None = None
+    scores: str | None = None
+
+    @property
+    def additions(self) -> list[str]:
+        """Those that a reader of an earlier release would pass over, and so misread the verdict."""
+        used = [name for name in _ADDITIONS if (self.is_file if name == "file" else getattr(self, name))]
+        return [f"description.{name}" for name in used]
 
 
 class Peer(Tolerant):
@@ -161,6 +183,8 @@ class Retest(Tolerant):
 
 class Finding(Reply):
     """What a hearing or a contest found."""
+
+    known_additions: ClassVar[frozenset[str]] = frozenset(f"description.{name}" for name in _ADDITIONS)
 
     outcome: Outcome
     reason: str

@@ -11,7 +11,7 @@ from dawn.errors import InvalidInput
 from dawn_cli.owner import Columns, Labels, OnnxFile, Output, Scale, Shape, Tokenizer, model_options
 from dawn_cli.shell import command, group, progress, say
 
-Truth = Annotated[Path | None, Option(help="Their true classes: .npy, or text with one a line.")]
+Truth = Annotated[Path | None, Option(help="Their true classes: .npy, CSV, or one a line.")]
 app = group("")
 
 
@@ -54,7 +54,9 @@ def audit(
         raise InvalidInput(f"{shadows} holds no .onnx file")
     if any(path.samefile(file) for path in paths):
         raise InvalidInput(f"{shadows} holds the model itself, which is no shadow")
-    options = reading.options_of(**model_options(labels, output, shape, scale, columns, tokenizer, None))
+    options = reading.options_of(
+        **model_options(labels, output, shape, scale, columns, tokenizer, None, None)
+    )
     given = Records(members, member_truth), Records(others, other_truth)
     read = [partial(models.read, path, options) for path in paths]
     found = audit.audit(models.read(reading.onnx_of(file, progress), options), *given, truth_column, read)

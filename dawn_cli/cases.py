@@ -12,7 +12,7 @@ from typer import Option
 from dawn.errors import InvalidInput
 from dawn_cli import verdicts
 from dawn_cli.owner import DatabaseUrl, ModelName, ModelVersion, connect
-from dawn_cli.shell import command, group, owner, say, session
+from dawn_cli.shell import command, group, owner, progress, say, session
 from dawn_cli.verdicts import Wait
 
 if TYPE_CHECKING:
@@ -24,7 +24,10 @@ app = group("")
 
 @command(app)
 def claim(
-    suspect: Annotated[Path, Option(help="A TOML file that describes the suspect's API.")],
+    suspect: Annotated[
+        Path,
+        Option(help="A TOML file that describes the suspect's API; or a suspect model's file or folder."),
+    ],
     client: Annotated[
         list[str] | None, Option(help="Test only this client's watermark; may be repeated.")
     ] = None,
@@ -61,22 +64,25 @@ def claim(
     ] = None,
 ) -> None:
     """Ask the judge to test a suspect. By default: every client, and each table and version, newest first."""
-    from dawn_judge.owner import described
+    from dawn_judge import suspects
     from victim_api import cases
     from victim_api.marks import losses
     from victim_api.owner_scheme import Accusation, Scope
 
     if not (parts := re.fullmatch(r"(\d{1,7})/(\d{1,7})", part)):
         raise InvalidInput("--part takes a number and how many parts there are, such as 2/5")
-    scope, api = Scope(client or (), pooled, (int(parts[1]), int(parts[2]))), described(suspect)
+    scope, (api, file) = (
+        Scope(client or (), pooled, (int(parts[1]), int(parts[2]))),
+        suspects.read(suspect, progress),
+    )
     if check:
-        return _check(api, model, version, sample, database)
+        return _check(api, file, model, version, sample, database)
     if sample or (require_demonstrated and not wait):
         raise InvalidInput("--sample goes with --check" if sample else "--require-demonstrated must wait")
 
     if wait:
         chosen: dict[str, Any] = {"model": model, "version": version, "scheme": scheme, "grade": grade}
-        main = owner(database).claim(api, **asdict(scope), **chosen, send_probes=send_probes)
+        main = owner(database).claim(suspect, **asdict(scope), **chosen, send_probes=send_probes)
         decisions = [main, *main.others]
         filed = [
             cases.Filed(one.verdict.case, one.version or 0, one.verdict.scheme or "", one.lost)
@@ -84,7 +90,7 @@ def claim(
         ]
         (result, lines), outcomes = verdicts.described(main), [one.outcome for one in decisions]
     else:
-        accusation = Accusation(api, scope, grade, send_probes)
+        accusation = Accusation(api, scope, grade, send_probes, file)
         filed, outcomes = (
             list(cases.claims(session.home, connect(database), accusation, model, version, scheme)),
             [],
@@ -110,7 +116,12 @@ def claim(
 
 
 def _check(
-    suspect: "Suspect", model: str | None, version: int | None, sample: Path | None, database: str | None
+    suspect: "Suspect",
+    file: bytes | None,
+    model: str | None,
+    version: int | None,
+    sample: Path | None,
+    database: str | None,
 ) -> None:
     from judge import trial_run
     from victim_api import harmless, registry
@@ -125,11 +136,11 @@ def _check(
         found = trial_run.check_chat(suspect, *kept.questions_and_tokens(own))
     else:
         rows = harmless.rows(own, connect(database), sample)
-        found = trial_run.check(suspect, own.card, rows, own.model()(rows), is_typical=sample is not None)
+        found = trial_run.check(suspect, own.card, rows, own.model()(rows), sample is not None, file)
     if found.fault:
         raise InvalidInput(f"a hearing would fail: {found.fault}")
     say(
         {"ready": True, "queries": found.queries, "notes": found.notes},
-        "The API answers as described. Nothing was filed.",
+        f"The {'file' if file else 'API'} answers as described. Nothing was filed.",
         *found.notes,
     )

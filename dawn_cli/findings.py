@@ -18,7 +18,7 @@ def described(file: "File", names: dict[str, str]) -> list[str]:
     outcome = "overturned" if file.is_set_aside else "retest" if decided.retest else decided.outcome
     lines = [
         f"Case {decided.case}: {outcome}",
-        *filter(None, [says.finding, says.reason, says.odds, *says.warnings]),
+        *filter(None, [says.finding, says.reason, says.about_suspect(says.odds), *says.warnings]),
     ]
     if decided.contests:
         lines.append(f"It is about case {decided.contests.case}.")
@@ -33,14 +33,15 @@ def described(file: "File", names: dict[str, str]) -> list[str]:
         )
     if decided.steps and says.shows_hearing:
         rows = [
-            (STEPS.get(step.name, step.name), RESULTS[step.result], step.detail) for step in decided.steps
+            (says.about_suspect(STEPS.get(step.name, step.name)), RESULTS[step.result], step.detail)
+            for step in decided.steps
         ]
         lines += ["", *table(("check", "result", ""), rows)]
     if says.evidence:
-        lines += ["", *_logs(decided, names), *says.evidence]
+        lines += ["", *_logs(decided, names), *map(says.about_suspect, says.evidence)]
     if says.not_proved:
-        lines += ["", "It does not prove:", *(f"- {point}" for point in says.not_proved)]
-    lines += ["", *says.next_steps]
+        lines += ["", "It does not prove:", *(f"- {says.about_suspect(point)}" for point in says.not_proved)]
+    lines += ["", *map(says.about_suspect, says.next_steps)]
     if says.offers_steps:
         lines.append(f"The accused's steps are at {file.judge.url}/accused/{decided.case}")
     return [

@@ -19,12 +19,17 @@ DatabaseUrl = Annotated[
 ]
 ModelName = Annotated[str | None, Option(help="Which registered model, if there are several.")]
 ModelVersion = Annotated[int | None, Option(help="Which version of it.")]
-OnnxFile = Annotated[Path, Argument(help="An ONNX file, or a Hugging Face folder.")]
+OnnxFile = Annotated[
+    Path, Argument(help="An ONNX, LightGBM, XGBoost or CatBoost file, or a Hugging Face folder.")
+]
 SeedFile = Annotated[Path | None, Option(help="The seed file from which the model was initialised.")]
 Labels = Annotated[Path | None, Option(help="Class names: one a line, numbered or not, or JSON.")]
 Output = Annotated[str | None, Option(help="The output that holds the scores, if it is not clear.")]
 Shape = Annotated[
-    str | None, Option(help="One input's sides, such as 3,224,224, if the file leaves them open.")
+    str | None,
+    Option(
+        help="One input's sides, such as 3,224,224, if the file leaves them open; or a text's most bytes."
+    ),
 ]
 Scale = Annotated[
     Literal["unit", "signed", "bytes", "imagenet", "mnist"] | None,
@@ -38,6 +43,10 @@ Tokenizer = Annotated[Path | None, Option(help="The tokenizer.json of an ONNX mo
 Pooling = Annotated[
     Literal["none", "mean", "first"] | None,
     Option("--embedding", help="The ONNX file gives embeddings; this is how to pool its tokens."),
+]
+Kind = Annotated[
+    Literal["classes", "numbers", "tags", "relevance"] | None,
+    Option(help="What the model gives, if its file does not show it. A reranker gives relevance."),
 ]
 
 _KEPT = "It keeps the marks, and the mapping's settings, of the version before."
@@ -61,6 +70,7 @@ def model_options(
     columns: Columns,
     tokenizer: Tokenizer,
     embedding: Pooling,
+    kind: Kind,
 ) -> "ModelOptions":
     from victim_api.intake import sheets
 
@@ -72,6 +82,7 @@ def model_options(
         "columns": sheets.names(columns) if columns else None,
         "tokenizer": tokenizer,
         "embedding": embedding,
+        "kind": kind,
     }
 
 
@@ -109,6 +120,7 @@ def register(
     columns: Columns = None,
     tokenizer: Tokenizer = None,
     embedding: Pooling = None,
+    kind: Kind = None,
 ) -> None:
     """Commit a model to the board. Do it before anyone can query the model."""
     from dawn.service import files
@@ -118,7 +130,7 @@ def register(
     from victim_api.tint import exhibits
 
     choice, origin = calibration.Choice(mapping, sample, noise), files.read(seed, Seed) if seed else None
-    options = model_options(labels, output, shape, scale, columns, tokenizer, embedding)
+    options = model_options(labels, output, shape, scale, columns, tokenizer, embedding, kind)
     prepared = reading.prepared(file, progress, **options)
     done, entry = publishing.register(session.home, publishing.Request(prepared, name, choice, origin))
     used, block = done.card.mapping.name, entry.block if entry else None

@@ -11,6 +11,7 @@ from dawn_cli.config import AccessLog, ConfigFile, LogFormat, TlsCert, TlsKey, s
 from dawn_cli.owner import (
     Columns,
     DatabaseUrl,
+    Kind,
     Labels,
     ModelName,
     OnnxFile,
@@ -130,6 +131,7 @@ def serve(
     columns: Columns = None,
     tokenizer: Tokenizer = None,
     embedding: Pooling = None,
+    kind: Kind = None,
     name: Annotated[str | None, Option(help="By default the file's stem.")] = None,
     cors: Origins = None,
     config: ConfigFile = None,
@@ -145,7 +147,7 @@ def serve(
     from victim_api.serving import plain
 
     given, how = (
-        model_options(labels, output, shape, scale, columns, tokenizer, embedding),
+        model_options(labels, output, shape, scale, columns, tokenizer, embedding, kind),
         serving(tls_cert, tls_key, log_format, access_log),
     )
     if folder.is_chat(file):

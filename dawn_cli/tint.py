@@ -11,6 +11,7 @@ from dawn.errors import InvalidInput
 from dawn_cli import owner, shell
 from dawn_cli.owner import (
     Columns,
+    Kind,
     Labels,
     ModelName,
     ModelVersion,
@@ -27,8 +28,8 @@ from dawn_cli.shell import command, group, say, session
 Sample = Annotated[
     Path,
     Option(
-        help="2,000 or more typical inputs: .npy, .npz, CSV, Parquet, a folder of images or a file of texts. "
-        "For a chat model, prompts: lines, or JSON Lines of messages."
+        help="2,000 or more typical inputs: .npy, .npz, CSV, Parquet, JSON Lines, a folder of images "
+        "or a file of texts. For a chat model, prompts: lines, or JSON Lines of messages."
     ),
 ]
 
@@ -45,9 +46,11 @@ def protect(
     file: OnnxFile,
     sample: Sample,
     truth: Annotated[
-        Path | None, Option(help="The sample's true classes: .npy, or text with one a line.")
+        Path | None, Option(help="The sample's true classes or values: .npy, CSV, or one a line.")
     ] = None,
-    truth_column: Annotated[str | None, Option(help="The column of the sample that holds them.")] = None,
+    truth_column: Annotated[
+        str | None, Option(help="The column of the sample that holds them, or several: a,b.")
+    ] = None,
     probes: Annotated[
         Path | None, Option(help="Inputs that a suspect may see. A table gets synthetic ones by default.")
     ] = None,
@@ -55,7 +58,8 @@ def protect(
         float, Option(min=0, max=0.5, help="The share of labels that may change, against a thief of labels.")
     ] = 0,
     keep_threshold: Annotated[
-        list[str] | None, Option(help="CLASS=PROBABILITY, which no score will cross; may be repeated.")
+        list[str] | None,
+        Option(help="NAME=VALUE, which that class or output will not cross; may be repeated."),
     ] = None,
     monotone: Annotated[
         str | None,
@@ -100,6 +104,7 @@ def protect(
     columns: Columns = None,
     tokenizer: Tokenizer = None,
     embedding: Pooling = None,
+    kind: Kind = None,
 ) -> None:
     """Register a model and give it a tint, before anyone can query it. A retrained one inherits its tint."""
     from victim_api.chat import folder
@@ -133,7 +138,7 @@ def protect(
         max_cost=dict(map(_limit, max_cost or ())),
         seed=seed,
         dry=dry,
-        **owner.model_options(labels, output, shape, scale, columns, tokenizer, embedding),
+        **owner.model_options(labels, output, shape, scale, columns, tokenizer, embedding, kind),
     )
     facts, lines = done.report.facts(), done.report.lines()
     if dry:

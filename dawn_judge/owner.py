@@ -10,8 +10,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from dawn.errors import InvalidInput
-from dawn.inference import descriptions, onnx_tables
-from dawn.inference.suspect import Suspect
+from dawn.inference import onnx_tables
 from dawn.protocol import Identity
 from dawn.schemes.tint import NAME as TINT
 from dawn.schemes.tint import export
@@ -20,9 +19,11 @@ from dawn.service.database import Database
 from dawn.service.home import Home
 from dawn.symmetry.seeds import Seed
 from dawn.verdict import Grade
-from dawn_judge import reading
+from dawn_judge import reading, suspects
+from dawn_judge.conversion import estimators
 from dawn_judge.reading import ModelOptions
 from dawn_judge.results import Decision, Protected
+from dawn_judge.suspects import Described
 from judge.pages import documents
 from judge.pages.record import File, Record
 from victim_api import (
@@ -45,8 +46,6 @@ from victim_api.owner_scheme import Accusation, Report, Scope
 from victim_api.tint import owner as tint
 from victim_api.tint import rehearsal
 from victim_api.tint.rehearsal import Rehearsal
-
-Described = str | Path | Mapping[str, Any] | Suspect
 
 
 class Owner:
@@ -73,7 +72,7 @@ class Owner:
 
     def protect(
         self,
-        model: str | Path,
+        model: str | Path | Any,
         sample: Source,
         *,
         truth: str | Path | Sequence[Any] | np.ndarray | None = None,
@@ -91,11 +90,13 @@ class Owner:
         """Give a model a watermark, before anyone can query it. A retrained one inherits its watermark.
 
         Args:
-            model: An ONNX file, or a Hugging Face folder.
+            model: An ONNX, LightGBM, XGBoost or CatBoost file, a Hugging Face folder, or a fitted
+                scikit-learn estimator.
             sample: 2,000 or more typical inputs: an array, a data frame, a list of texts, or a path. For a
                 chat model, 30 or more prompts: each a text or a list of messages.
-            truth: The sample's true classes, which add accuracy, log-loss and AUC to the costs.
-            truth_column: The column of the sample that holds them.
+            truth: The sample's true classes, values, tags or relevance, which add to the costs that are
+                measured. A regression needs them.
+            truth_column: The column of the sample that holds them, or several as "a,b".
             probes: Inputs that a suspect may see. A table gets synthetic ones by default.
             name: By default the file's stem. A known name gets a new version.
             scheme: The kind of watermark.
@@ -104,7 +105,8 @@ class Owner:
             max_cost: Limits on the report's `measures()`, such as {"log-loss": 0.02}.
             seed: The seed file from which the model was initialised.
             dry: Only measure the cost of a new tint on a practice table. The result has version 0.
-            **model_options: `labels`, `output`, `shape`, `scale`, `columns`, `tokenizer` and `embedding`.
+            **model_options: `labels`, `output`, `shape`, `scale`, `columns`, `tokenizer`, `embedding`
+                and `kind`.
 
         Returns:
             The version that is served from now on, and its cost.
@@ -113,6 +115,9 @@ class Owner:
             InvalidInput: The model cannot be protected as it is, an option cannot be applied, or a cost is
                 too high. The version before then stays.
         """
+        if not isinstance(model, str | Path):
+            self._progress("converting the estimator to ONNX")
+            model = estimators.onnx_of(model, sample)
         if isinstance(options, ChatChoices) or chat_folder.is_chat(Path(model)):
             from dawn_judge.chat import running
 
@@ -207,7 +212,7 @@ class Owner:
             raise InvalidInput(
                 "a chat model cannot be rehearsed: `dawn study run chat` distils real students"
             )
-        rows = samples.read(sample, own.card.input_kind, onnx_tables.every_category(own.file())).rows
+        rows = samples.read(sample, own.model().input_kind, onnx_tables.every_category(own.file())).rows
         return rehearsal.rehearse(own, rows, queries, np.random.default_rng(), self._progress)
 
     def rollback(self, *, model: str | None = None, to: int | None = None) -> int:
@@ -275,7 +280,8 @@ class Owner:
         """Have the judge test a suspect, and wait. It tries each scheme and version until one convicts.
 
         Args:
-            suspect: Its description, such as {"url": ..., "model": ...}, or a TOML file of that.
+            suspect: Its description, such as {"url": ..., "model": ...}, or a TOML file of that. Or a
+                model's file or folder, which the judge then runs in its sandbox.
             clients: Test only these clients' watermarks. By default every client's.
             pooled: Test only what all clients share.
             part: One part of a sweep that is too large for one case, such as (2, 5).
@@ -292,7 +298,8 @@ class Owner:
             InvalidInput: There is nothing to claim with, or the home has joined no judge.
         """
         decisions = []
-        accusation = Accusation(described(suspect), Scope(clients, pooled, part), grade, send_probes)
+        described, file = suspects.read(suspect, self._progress)
+        accusation = Accusation(described, Scope(clients, pooled, part), grade, send_probes, file)
         for filed in cases.claims(self._home, self._database, accusation, model, version, scheme):
             decisions.append(replace(self.case(filed.case), version=filed.version, lost=filed.lost))
             found = decisions[-1].verdict
@@ -314,7 +321,7 @@ class Owner:
 
         Args:
             case: The verdict's.
-            file: That model's ONNX file, or Hugging Face folder.
+            file: That model's file or folder. An estimator's is `model.onnx` in its version's folder.
             model: Its name, if the file is registered under several.
             version: The one that was served, if the file has had several tints.
             anyway: File it even if it cannot succeed. A lost contest adds a second verdict.
@@ -364,11 +371,3 @@ def _require_for_chat(options: Any, others: list[str]) -> None:
         raise InvalidInput(f"--{others[0].replace('_', '-')} cannot be applied to a chat model")
     if not isinstance(options, ChatChoices | None):
         raise InvalidInput("the options of a chat model are a `ChatChoices`")
-
-
-def described(suspect: Described) -> Suspect:
-    if isinstance(suspect, Suspect):
-        return suspect
-    if isinstance(suspect, Mapping):
-        return Suspect.parse(descriptions.tidy(dict(suspect)), "the suspect")
-    return files.read_toml(Path(suspect), Suspect, descriptions.tidy)

@@ -1,4 +1,4 @@
-"""Read a model as its owner names it: an ONNX file, or a Hugging Face folder."""
+"""Read a model as its owner names it: an ONNX file, a library's own file, or a Hugging Face folder."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from dawn.errors import InvalidInput
 from dawn.inputs.spec import Scale
-from dawn_judge.conversion import folders
+from dawn_judge.conversion import folders, native
 from victim_api.intake import models
 
 
@@ -21,11 +21,14 @@ class ModelOptions(TypedDict, total=False):
     columns: Sequence[str] | None  # their names, in the model's order
     tokenizer: str | Path | None  # a tokenizer.json
     embedding: Literal["none", "mean", "first"] | None  # the file gives embeddings, pooled in this way
+    kind: Literal["classes", "numbers", "tags", "relevance"] | None  # of its answers, if that is not clear
 
 
 def onnx_of(model: str | Path, progress: Callable[[str], None]) -> Path:
-    """A Hugging Face folder is converted once."""
-    return folders.onnx_of(path, progress) if (path := Path(model)).is_dir() else path
+    """Any other form is converted once."""
+    return (
+        folders.onnx_of(path, progress) if (path := Path(model)).is_dir() else native.onnx_of(path, progress)
+    )
 
 
 def options_of(**given: Unpack[ModelOptions]) -> models.Options:

@@ -43,6 +43,10 @@ class Dialler:
         found = sorted(self._remote.peers, key=str)[:_LISTED_PEERS]
         return [Peer(address=address, certificate=certificate) for address, certificate in found]
 
+    @property
+    def last_reply(self) -> str:
+        return self._remote.last_reply
+
     def ask(self, rows: np.ndarray) -> Answers:
         """Raises Unavailable, whichever way the suspect fails to answer."""
         try:

@@ -22,6 +22,9 @@ def post_due(parts: Parts) -> None:
     for case in parts.docket.take_due_notices():
         decided = parts.docket.verdict(case, parts.identity.signing_key)[0]
         assert decided.suspect and decided.contest_until
+        if decided.suspect.is_file:  # there is nobody to tell
+            parts.docket.end_notices(case)
+            continue
         notice = protocol.Notice(
             case=case,
             url=decided.suspect.url,
@@ -42,6 +45,8 @@ def post_due(parts: Parts) -> None:
 def accept_control(parts: Parts, case: str, party: str) -> bool:
     """Whether the API's origin names this party, as ACME's HTTP challenge does. If so, it has notice."""
     decided = parts.docket.verdict(case, parts.identity.signing_key)[0]
+    if decided.suspect and decided.suspect.is_file:
+        return False
     try:
         target = _origin(decided) + protocol.CONTROL_PATH + case
         reply = http.request("GET", target, seconds=_SECONDS, policy=parts.settings.policy)

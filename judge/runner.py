@@ -144,6 +144,7 @@ class Runner:
         # A reader who skipped these would take this for a finding on marks, about the URL alone.
         critical = ["description"] * bool(finding.description and finding.description.credential)
         critical += ["scheme"] * (finding.scheme not in (None, FIRST_SCHEME)) + ["retest"] * bool(case.retest)
+        critical += finding.description.additions if finding.description else []
         facts = dict(finding.model_copy(update={"critical": critical or None}))
         return Verdict(
             **facts,

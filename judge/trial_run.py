@@ -5,11 +5,13 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
+from dawn import charges
 from dawn.commitments import ModelCard
 from dawn.errors import InvalidInput, Unavailable
 from dawn.inference import http
 from dawn.inference.formats.openai_chat import Question, Turn
 from dawn.inference.suspect import Suspect
+from dawn.inference.suspect_file import SuspectFile
 from dawn.outputs import labels
 from dawn.schemes import fit
 from judge.dialler import Dialler
@@ -25,15 +27,28 @@ class Found:
     notes: list[str] = field(default_factory=list)
 
 
-def check(suspect: Suspect, card: ModelCard, rows: np.ndarray, scores: np.ndarray, is_typical: bool) -> Found:
+def check(
+    suspect: Suspect,
+    card: ModelCard,
+    rows: np.ndarray,
+    scores: np.ndarray,
+    is_typical: bool,
+    file: bytes | None = None,
+) -> Found:
     """`scores` are the model's. Models agree only on typical inputs, so others show no order of labels."""
-    sent = None if suspect.layout == "flat" else card.input
-    dialler = Dialler(suspect, lambda _: True, card.answers, 0, sent)
-    try:
-        answers = [dialler.ask(card.input_kind.prepared(row[None], suspect.preparation)) for row in rows]
-    except Unavailable as error:
-        return Found(1, str(error))
-    notes = _unless_public(suspect)
+    sent, prepared = suspect.sent(card.input), card.input_kind.prepared(rows, suspect.preparation)
+    if file is not None:
+        opened = SuspectFile(file, suspect, card.answers, sent)
+        answers, notes = [opened(row[None]) for row in prepared], [f"A verdict will name it {suspect.url}."]
+    else:
+        dialler = Dialler(suspect, lambda _: True, card.answers, 0, sent)
+        try:
+            answers, notes = [dialler.ask(row[None]) for row in prepared], _unless_public(suspect)
+        except Unavailable as error:
+            return Found(1, _with_complaint(error, dialler))
+    usual = charges.for_usual_description()
+    if (paid := charges.for_description(suspect, len(card.input_kind.names))) > usual:
+        notes.append(f"This description costs {paid:.0f} bits, and a usual one {usual:.0f}.")
     if not card.labels:
         return Found(len(rows), notes=notes)
     given, expected, fixed = (
@@ -72,10 +87,11 @@ def check(suspect: Suspect, card: ModelCard, rows: np.ndarray, scores: np.ndarra
 def check_chat(suspect: Suspect, questions: list[Question], prompt_tokens: int) -> Found:
     """It asks one question of its own, in the form of a hearing's `questions`."""
     harmless = questions[0].model_copy(update={"messages": [Turn(role="user", content=_QUESTION)]})
+    dialler = Dialler(suspect, lambda _: True, patience=0)
     try:
-        answer = Dialler(suspect, lambda _: True, patience=0).ask(harmless.as_row()[None])
+        answer = dialler.ask(harmless.as_row()[None])
     except Unavailable as error:
-        return Found(1, str(error))
+        return Found(1, _with_complaint(error, dialler))
     if not answer.scores.size:
         return Found(1, f"the answer holds no text within {harmless.max_tokens} tokens")
     most = (
@@ -83,6 +99,11 @@ def check_chat(suspect: Suspect, questions: list[Question], prompt_tokens: int) 
         f"ask for {len(questions) * harmless.max_tokens:,} tokens of answers. It stops once it has evidence."
     )
     return Found(1, notes=[most, *_unless_public(suspect)])
+
+
+def _with_complaint(error: Unavailable, dialler: Dialler) -> str:
+    """The inputs were harmless and the claimant's own, so it may see what the server said of them."""
+    return f"{error}. The server said: {dialler.last_reply}" if dialler.last_reply else str(error)
 
 
 def _unless_public(suspect: Suspect) -> list[str]:

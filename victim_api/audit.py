@@ -13,7 +13,8 @@ from dawn.inference.model import Model
 from dawn.leakage import Curve
 from dawn.messages import Message
 from dawn.outputs.answers import log_probabilities
-from victim_api.intake import samples, training_sample
+from victim_api.intake import samples
+from victim_api.intake import truth as truths
 from victim_api.intake.models import Prepared
 
 _LEAST = 100  # rows of each file, so that one false positive is 1%
@@ -59,7 +60,7 @@ def audit(
     shadows: Sequence[Callable[[], Prepared]],
 ) -> Audit:
     if not prepared.labels:
-        raise InvalidInput("an audit needs a classifier, and this model gives embeddings")
+        raise InvalidInput("an audit needs a classifier, and this model chooses no class")
     if bool(members.truth) != bool(others.truth) or (members.truth and truth_column):
         raise InvalidInput("give --member-truth and --other-truth together, or else --truth-column")
     (rows, classes), (other_rows, other_classes) = (
@@ -116,20 +117,19 @@ def _is_clear(value: float, interval: tuple[float, float], chance: float) -> boo
 
 def _read(prepared: Prepared, records: Records, column: str | None) -> tuple[np.ndarray, np.ndarray | None]:
     kind = prepared.model.input_kind
-    found = samples.read(records.path, kind, onnx_tables.every_category(prepared.file), column)
-    given, count = (
-        training_sample.read_truth(records.truth) if records.truth else found.truth,
-        len(found.rows),
-    )
-    if count < _LEAST:
+    categories, columns = onnx_tables.every_category(prepared.file), [column] if column else []
+    found = samples.read(records.path, kind, categories, columns, prepared.model)
+    if (count := len(found.rows)) < _LEAST:
         raise InvalidInput(f"{records.path} has {count} rows, and an audit needs {_LEAST}")
-    if given is not None and len(given) != count:
-        raise InvalidInput(f"{records.path} has {count:,} rows, but there are {len(given):,} true classes")
+    given = truths.read(records.truth, count, 1, prepared.labels) if records.truth else found.truth
+    classes = None if given is None else truths.classes(given, prepared.labels)
+    if given and classes is not None and classes.min() == truths.UNKNOWN:
+        raise InvalidInput(
+            f"{given.path}, line {given.lines[classes.argmin()]}: an audit needs each row's class"
+        )
     most = min(limits.SAMPLE_ROWS, max(_LEAST, limits.SAMPLE_BYTES // kind.row_bytes))
     chosen = np.sort(np.random.default_rng(0).permutation(count)[:most])
-    where = str(records.truth or records.path)
-    classes = None if given is None else training_sample.class_numbers(given, prepared.labels, where)[chosen]
-    return kind.rows(found.rows[chosen]), classes
+    return kind.rows(found.rows[chosen]), None if classes is None else classes[chosen]
 
 
 def _logits(model: Model, rows: np.ndarray) -> np.ndarray:

@@ -1,12 +1,15 @@
 """Bring a claim or a contest, and keep its verdict."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from dawn import filings, protocol, verdict
 from dawn.errors import InvalidInput, NotFound
 from dawn.filings import Exhibits, Opening
+from dawn.inference import suspect_file
 from dawn.service import files
 from dawn.service.database import Database
 from dawn.service.home import Home
@@ -66,7 +69,11 @@ def claims(
             case, lacking = new_case(), None
             if ready.note:
                 files.write(home.filings / f"{case}.json", ready.note.to_bytes())
-            party.judge.file(filings.pack(ready.document, ready.exhibits), claimed.commitment, case=case)
+            accused = (
+                {suspect_file.EXHIBIT: np.frombuffer(accusation.file, np.uint8)} if accusation.file else {}
+            )
+            exhibits = replace(ready.exhibits, more=ready.exhibits.more | accused)
+            party.judge.file(filings.pack(ready.document, exhibits), claimed.commitment, case=case)
             yield Filed(case, claimed.version, own.name, ready.lost)
     if lacking:
         raise lacking

@@ -21,7 +21,7 @@ _TRIED = 2000
 
 def rows(registration: Registration, database: Database, sample: Path | None) -> np.ndarray:
     """A few of the sample's, or else made-up ones."""
-    kind = registration.card.input_kind
+    kind = registration.model().input_kind
     if sample is None:
         return kind.examples(3)
     given = samples.read(sample, kind, onnx_tables.every_category(registration.file())).rows

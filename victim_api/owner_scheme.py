@@ -79,6 +79,7 @@ class Accusation:
     scope: Scope = Scope()
     grade: Grade | None = None  # by default the best that the owner has
     may_send_sample: bool = False
+    file: bytes | None = None  # of a suspect that is a model's file
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def require_cheap(report: Report, max_cost: Mapping[str, float]) -> None:
         if name not in measured:
             raise InvalidInput(
                 f"the cost in {one_line(name, 40)} was not measured: choose from {', '.join(measured)}"
-                + ", or give the true classes for more" * ("nats" not in measured)
+                + ", or give --truth for more" * ("nats" not in measured)
             )
         if not measured[name] <= most:
             raise InvalidInput(f"the cost in {name} is {measured[name]:.4f}, and at most {most:g} is allowed")

@@ -1,14 +1,16 @@
 """A suspect's or an upstream's description, as a person typed it, brought to the one form that is signed."""
 
+import json
 import re
+from datetime import date
 from typing import Any, get_args
 from urllib.parse import urlsplit
 
 from dawn.errors import InvalidInput
 from dawn.inference.endpoint import AuthHeader
-from dawn.inference.formats import FORMATS
+from dawn.inference.formats import FORMATS, template
 
-_LISTED = ("format", "scale", "layout", "labels")
+_LISTED = ("format", "scale", "layout", "labels", "scores")
 
 
 def tidy(typed: dict[str, Any]) -> dict[str, Any]:
@@ -30,7 +32,25 @@ def tidy(typed: dict[str, Any]) -> dict[str, Any]:
             fields[name] = next(alike, lower)
     if re.fullmatch(r"\d{1,4}", str(fields.get("size"))):
         fields["size"] = int(fields["size"])
-    return _without_route(fields) if isinstance(fields.get("url"), str) else fields
+    if isinstance(request := fields.get("request"), dict | list) or request in template.PLACEHOLDERS:
+        fields["request"] = json.dumps(request, default=str)
+    if isinstance(pointer := fields.get("answer"), str):
+        fields["answer"] = f"/{pointer.removeprefix('/')}" if pointer else None
+    if isinstance(fields.get("api_version"), date):  # as TOML reads one without quotes
+        fields["api_version"] = str(fields["api_version"])
+    if not isinstance(fields.get("url"), str):
+        return fields
+    url, is_versioned, version = fields["url"].partition("?api-version=")
+    if is_versioned:  # as only Azure's URLs are
+        named = "openai-chat" if url.endswith("/chat/completions") else "openai"
+        model = re.search("/deployments/([^/]+)", url)
+        fields = (
+            {"format": named}
+            | ({"model": model[1]} if model else {})
+            | fields
+            | {"url": url, "api_version": version}
+        )
+    return _without_route(fields)
 
 
 def _without_route(fields: dict[str, Any]) -> dict[str, Any]:
@@ -40,20 +60,21 @@ def _without_route(fields: dict[str, Any]) -> dict[str, Any]:
         path = urlsplit(url).path
     except ValueError:
         return fields
+    if fields.get("format") == template.NAME:
+        return fields | ({"route": "/"} if path and url != fields["url"] else {})
     if fields.get("format") in ("openai", "openai-chat") and path.endswith(
         "/v1"
     ):  # the base URL of its clients
         return fields | {"url": url.removesuffix("/v1")}
     for name, wire in FORMATS.items():
-        for ending in wire.endings if fields.get("format", name) == name else ():
+        endings = [
+            *wire.endings,
+            *(wire.vague_endings if "format" in fields and "route" not in fields else ()),
+        ]
+        for ending in endings if fields.get("format", name) == name else ():
             if (found := re.search(f"{ending}$", path)) and url.endswith(found[0]):
                 model = found.groupdict().get("model")
                 if model and fields.get("model", model) not in (model, model.partition("/versions/")[0]):
                     return fields  # a prefix that only looks like a route
-                return (
-                    {"format": name}
-                    | fields
-                    | {"url": url.removesuffix(found[0])}
-                    | ({"model": model} if model else {})
-                )
+                return {"format": name} | fields | {"url": url.removesuffix(found[0])} | found.groupdict()
     return fields

@@ -51,7 +51,8 @@ def with_scores(proto: onnx.ModelProto, runner: Runner, output: str | None, has_
         if not (is_chance or voter or has_two_labels or runner.notes.single):
             raise InvalidInput(
                 "the model gives one number for each input, and does not end in a sigmoid. If that is "
-                "the logit of a second class, name the two with --labels; a regression cannot be protected"
+                "the logit of a second class, name the two with --labels; otherwise give --kind numbers, or "
+                "--kind relevance for a reranker"
             )
         noted = Notes(
             single=runner.notes.single or ("probability" if is_chance else "logit"), flat=first.ndim < 2

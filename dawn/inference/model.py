@@ -14,12 +14,14 @@ from dawn.inference import independence, onnx_file, signature
 from dawn.inference.notes import Notes
 from dawn.inference.sessions import open_session
 from dawn.inference.tokens import Tokens
+from dawn.inputs import cells
 from dawn.inputs.kind import Tokenize
 from dawn.inputs.spec import InputSpec, Scale
 from dawn.outputs.kind import OutputKind, OutputSpec
 
 _BATCH_VALUES = 1 << 18  # keeps the activations of one run small
 _BATCH_TOKENS = 1024
+_TYPES = "token_type_ids"
 
 
 class Runner:
@@ -35,11 +37,14 @@ class Runner:
     ) -> None:
         self._session = session = open_session(file, threads)
         self.notes = Notes.of(session.get_modelmeta().custom_metadata_map)
-        self.input = spec or signature.input_of(session, file, self.notes, shape, scale)
-        self.tokenize = Tokens(self.notes.tokenizer) if self.notes.tokenizer else None
+        notes = self.notes
+        self.tokenize = Tokens(notes.tokenizer, notes.prompt or "") if notes.tokenizer else None
+        longest = self.tokenize.longest if self.tokenize else 0
+        self.input = spec or signature.input_of(session, file, notes, shape, scale, longest)
         self.input_kind = inputs.of(self.input).using(self.tokenize)
         self.outputs = {tensor.name: signature.datatype(tensor) for tensor in session.get_outputs()}
         self._taken = {tensor.name: tensor for tensor in session.get_inputs()}
+        self._optional = {tensor.name for tensor in session.get_overridable_initializers()}
         if not self._taken or (self.input_kind.is_tensor and len(self._taken) != 1):
             raise InvalidInput("the model's inputs are not those of its card")
         rank = len(session.get_inputs()[0].shape)
@@ -51,7 +56,11 @@ class Runner:
 
     @property
     def output_kind(self) -> OutputKind:
-        return outputs.of(OutputSpec(kind=self.notes.output_kind))
+        return outputs.of(self.answers)
+
+    @property
+    def answers(self) -> OutputSpec:
+        return OutputSpec(kind=self.notes.output_kind, form=self.notes.form)
 
     def choose(self, output: str | None, types: Sequence[str] = ("float32", "float64", "float16")) -> str:
         scored = [name for name, datatype in self.outputs.items() if datatype in types]
@@ -125,8 +134,9 @@ class Runner:
     def _run(self, rows: np.ndarray, output: str) -> np.ndarray:
         kind = self.input_kind
         fed = dict(zip(self._taken if kind.is_tensor else kind.tensors, kind.feed(rows), strict=True))
+        optional = self._add_token_types(rows, fed) if self.input.text == "tokens" else {}
         try:
-            feed = {name: self._as_declared(name, fed) for name in self._taken}
+            feed = {name: self._as_declared(name, fed) for name in self._taken} | optional
             return np.asarray(self._session.run([output], feed)[0])
         except Exception as error:
             if "alloc" in str(error).lower():
@@ -136,13 +146,27 @@ class Runner:
             what = f"an input of shape {list(rows.shape)}" if kind.is_tensor else "an input"
             raise InvalidInput(f"the model failed on {what}") from None
 
+    def _add_token_types(self, rows: np.ndarray, fed: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Returns them too, if the file takes them only when they are given."""
+        assert self.tokenize is not None
+        has_pairs = (rows == cells.PAIRED[0]).any()
+        types = fed[_TYPES] = (
+            self.tokenize.types(rows).astype(np.int64) if has_pairs else 0 * fed["input_ids"]
+        )
+        if types.any() and self.notes.labels and not self.notes.pairs and _TYPES not in self._taken:
+            raise InvalidInput(
+                "this model was converted for single texts. For pairs, its owner must delete the converted "
+                "file from the cache, and give the folder again"
+            )
+        return {_TYPES: types} if has_pairs and _TYPES in self._optional else {}
+
     def _as_declared(self, name: str, fed: dict[str, np.ndarray]) -> np.ndarray:
         declared = self._taken[name]
         if self.input_kind.is_tensor:
             return fed[name] if self._has_batch else fed[name][0]
         if self.input.text != "tokens":
             return fed[name].ravel() if len(declared.shape) == 1 else fed[name].reshape(len(fed[name]), -1)
-        values = 0 * fed["input_ids"] if name == "token_type_ids" else fed[name]
+        values = fed[name]
         if isinstance(length := declared.shape[1], int):  # a longer text would fail, and not be cut silently
             assert self.tokenize is not None
             filler = self.tokenize.pad_id if name == "input_ids" else 0
@@ -159,7 +183,9 @@ def _padded(values: np.ndarray, mask: np.ndarray, length: int, filler: int, on_l
 
 
 class Model(Runner):
-    """One that gives a score for each class, or an embedding."""
+    """One whose answers are of a known kind: class scores, an embedding, or numbers."""
+
+    classes = 0
 
     def __init__(
         self,
@@ -174,17 +200,22 @@ class Model(Runner):
         self.output = self.choose(output)
         # An output that gives the label beside the scores, and whether it is text.
         labelled = [name for name, datatype in self.outputs.items() if datatype in ("int64", "string")]
+        labelled = [] if self.output_kind.are_numbers else labelled
         self.label_output: str | None = labelled[0] if labelled else None
         self.text_labels = bool(labelled) and self.outputs[labelled[0]] == "string"
         self.classes = self.first_row(self.output).size  # or the embedding's width
-        if not 2 <= self.classes <= limits.CLASSES:
+        if not self.output_kind.least_width <= self.classes <= limits.CLASSES:
             raise InvalidInput(
                 f"the model must give one score a class, for 2 to {limits.CLASSES}, not for {self.classes}"
             )
 
     @property
     def answers(self) -> OutputSpec:
-        return OutputSpec(kind=self.notes.output_kind, width=self.classes)
+        known = super().answers
+        names = self.notes.labels if outputs.of(known).are_numbers else None
+        return known.model_copy(
+            update={"width": self.classes or None, "names": tuple(names) if names else None}
+        )
 
     @classmethod
     def of(cls, file: bytes, card: ModelCard, threads: int = 1) -> Self:

@@ -16,6 +16,11 @@ class Notes(Message):
     labels: list[str] | None = None
     embedding: bool | None = None
     kind: str | None = None  # of output, if it is neither class scores nor an embedding
+    form: str | None = None  # of that kind's
+    columns: list[str] | None = None  # their names
+    pairs: bool | None = None  # whether its conversion was checked on pairs of texts
+    prompts: dict[str, str] | None = None  # that a request may choose by name
+    prompt: str | None = None  # that goes before every other text
     scale: Scale | None = None
     resize: Resize | None = None
     single: Single | None = None  # what the owner's file gave in place of two scores

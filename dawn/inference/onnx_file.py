@@ -19,6 +19,10 @@ def read(path: Path) -> bytes:
         onnx.load_external_data_for_model(graph, str(path.parent))
     except (onnx.checker.ValidationError, OSError, ValueError) as error:
         raise InvalidInput(f"{path}: its side file of weights cannot be read: {one_line(error)}") from None
+    return without_zip_maps(graph)
+
+
+def without_zip_maps(graph: onnx.ModelProto) -> bytes:
     for node in graph.graph.node:
         for output in graph.graph.output:
             if node.op_type == "ZipMap" and output.name == node.output[0]:

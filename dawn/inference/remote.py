@@ -10,17 +10,19 @@ import numpy as np
 from requests.utils import default_user_agent
 
 from dawn import inputs, limits, outputs
-from dawn.errors import Faulted, InvalidInput, Throttled, Unavailable
+from dawn.errors import Faulted, InvalidInput, Refused, Throttled, Unavailable, one_line
 from dawn.inference import http
 from dawn.inference.endpoint import Endpoint
 from dawn.inference.formats.common import read_json
 from dawn.inference.formats.wire import Payload
+from dawn.inference.suspect import Suspect
 from dawn.inputs.spec import InputSpec
 from dawn.outputs.answers import Answers
 from dawn.outputs.kind import OutputSpec
 
 # Firewalls refuse a request without one. It is that of an ordinary client, or a thief could spot a hearing.
 _AGENT = default_user_agent()
+_KEPT_BYTES = 8 * limits.KIB
 
 
 class Remote:
@@ -38,7 +40,12 @@ class Remote:
         self.input_kind = inputs.of(sent) if sent else None
         self.endpoint, self._policy, self._seconds = endpoint, policy, seconds
         self.model, self.input, self.output = endpoint.model, endpoint.input, endpoint.output
+        self.route, self.request, self.answer = endpoint.route, None, None
         self.output_kind = outputs.of(expected or OutputSpec())
+        if isinstance(endpoint, Suspect):
+            self.request, self.answer = endpoint.request, endpoint.answer
+            self.output_kind = endpoint.reader(expected or OutputSpec())
+        self._last_reply = b""
         self.peers: set[tuple[str, str | None]] = set()  # the addresses and certificates that answered
         self._metadata: dict[str, dict[str, Any]] = {}
 
@@ -52,7 +59,10 @@ class Remote:
         if endpoint.auth:
             headers[endpoint.auth_header] = endpoint.auth
         method, body = ("POST", payload.body) if payload else ("GET", None)
-        reply = http.request(method, endpoint.url + path, body, headers, self._seconds, self._policy)
+        query = f"?api-version={endpoint.api_version}" if endpoint.api_version else ""
+        self._last_reply = b""
+        reply = http.request(method, endpoint.url + path + query, body, headers, self._seconds, self._policy)
+        self._last_reply = reply.body[:_KEPT_BYTES]
         if reply.status == 200:
             self.peers.add((reply.address, reply.certificate))
             return Payload(reply.body, reply.headers)
@@ -64,7 +74,17 @@ class Remote:
         if reply.status >= 500 or reply.status in (408, 429):
             raise Unavailable(message)
         hint = "redirects are not followed" if 300 <= reply.status < 400 else _HINTS.get(reply.status)
-        raise InvalidInput(f"{message}: {hint or 'check the format and the shape of the input'}")
+        message += f": {hint or 'check the format and the shape of the input'}"
+        raise Refused(message, reply.status) if reply.status in (400, 413, 422) else InvalidInput(message)
+
+    @property
+    def last_reply(self) -> str:
+        """Its start, without the credential. It may echo the input, so it is only for its sender."""
+        text, secret = (
+            self._last_reply.decode(errors="replace"),
+            (self.endpoint.auth or "").rpartition(" ")[2],
+        )
+        return one_line(text.replace(secret, "...") if secret else text, 500)
 
     def metadata(self, path: str) -> dict[str, Any]:
         if path not in self._metadata:

@@ -13,6 +13,7 @@ TOKEN_INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 
 _DATATYPES = {"float": "float32", "double": "float64"}
 _SHOWN_CATEGORIES = 8
+_TOKEN_BYTES = 8  # that a row has room for, for each token
 
 
 def datatype(tensor: Any) -> str:
@@ -32,8 +33,14 @@ def has_batch(session: Any) -> bool:
 
 
 def input_of(
-    session: Any, file: bytes, notes: Notes, shape: Sequence[int] | None, scale: Scale | None
+    session: Any,
+    file: bytes,
+    notes: Notes,
+    shape: Sequence[int] | None,
+    scale: Scale | None,
+    longest: int = 0,
 ) -> InputSpec:
+    """A model of tokens reads the `longest` so many of a text."""
     taken = session.get_inputs()
     names = {tensor.name for tensor in taken}
     if not taken:
@@ -45,22 +52,29 @@ def input_of(
             )
         if not notes.tokenizer:
             raise InvalidInput("the model takes tokens: give its tokenizer.json with --tokenizer")
-        return _text("text", "tokens")
+        return _text("text", "tokens", shape or [_TOKEN_BYTES * longest], notes.kind == "relevance")
     if len(taken) == 1 and datatype(taken[0]) == "string" and _width(taken[0]) == 1:
-        return _text(taken[0].name, "string")
+        return _text(taken[0].name, "string", shape or [0])
     if len(taken) > 1 or datatype(taken[0]) == "string":
-        return _columns(taken, file)
+        return _columns(taken, file, notes.columns)
     declared = taken[0].shape[has_batch(session) :]
     if shape is None and not (declared and all(isinstance(side, int) for side in declared)):
         raise InvalidInput(f"the model's input has the open shape {declared}: give --shape")
     described = {"name": taken[0].name, "datatype": datatype(taken[0]), "shape": shape or declared}
     return InputSpec.parse(
-        described | {"scale": scale or notes.scale, "resize": notes.resize}, "the model's input"
+        described | {"scale": scale or notes.scale, "resize": notes.resize, "names": notes.columns},
+        "the model's input",
     )
 
 
-def _text(name: str, form: Any) -> InputSpec:
-    return InputSpec(name=name, datatype="uint8", shape=(limits.TEXT_BYTES,), text=form)
+def _text(name: str, form: str, shape: Sequence[int], pairs: bool = False) -> InputSpec:
+    if len(shape) != 1 or shape[0] > limits.LONG_TEXT_BYTES:
+        raise InvalidInput(
+            f"--shape of a text is its most bytes: one number, up to {limits.LONG_TEXT_BYTES:,}"
+        )
+    size = max(shape[0], limits.TEXT_BYTES)
+    described = {"name": name, "datatype": "uint8", "shape": [size], "text": form, "pairs": pairs or None}
+    return InputSpec.parse(described, "the model's input")
 
 
 def _width(tensor: Any) -> int:
@@ -73,7 +87,7 @@ def _width(tensor: Any) -> int:
     return sides[0] if sides else 1
 
 
-def _columns(taken: Sequence[Any], file: bytes) -> InputSpec:
+def _columns(taken: Sequence[Any], file: bytes, names: list[str] | None) -> InputSpec:
     described = [
         {"name": tensor.name, "datatype": datatype(tensor), "width": _width(tensor)} for tensor in taken
     ]
@@ -89,5 +103,6 @@ def _columns(taken: Sequence[Any], file: bytes) -> InputSpec:
         columns[at] = column.model_copy(update={"known": shown if any(shown) else (), "missing": missing})
     size = sum(column.size for column in columns)
     return InputSpec.parse(
-        {"name": "input", "datatype": "uint8", "shape": [size], "columns": columns}, "the model's input"
+        {"name": "input", "datatype": "uint8", "shape": [size], "columns": columns, "names": names},
+        "the model's input",
     )

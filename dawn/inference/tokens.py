@@ -44,10 +44,13 @@ def cut_at(description: str, longest: int) -> str:
 
 
 class Tokens:
-    def __init__(self, description: str) -> None:
+    def __init__(self, description: str, prompt: str = "") -> None:
+        """The `prompt` goes before each text that has none of its own."""
+        self._prompt = prompt
         self._tokenizer = tokenizer = parsed(description)
         own = tokenizer.truncation or _USUAL_CUT
-        tokenizer.enable_truncation(min(own["max_length"], limits.TOKENS), direction=own["direction"])
+        self.longest = min(own["max_length"], limits.TOKENS)
+        tokenizer.enable_truncation(self.longest, direction=own["direction"])
         # For a model that takes a fixed number of tokens. Any other is padded only if that is harmless.
         padding = tokenizer.padding or {"pad_id": 0, "direction": "right"}
         self.pad_id, self.pads_left = padding["pad_id"], padding["direction"] == "left"
@@ -56,8 +59,19 @@ class Tokens:
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """The tokens' numbers in each row of text, and then -1."""
+        return padded([self._encoded(row).ids[: limits.TOKENS] for row in rows])
+
+    def types(self, rows: np.ndarray) -> np.ndarray:
+        """Which text of a pair each of those tokens is in. For a single text it is 0."""
+        encoded = ((self._encoded(row), len(cells.paired(row)) - 1) for row in rows)
+        return padded(
+            [[kind * is_pair for kind in own.type_ids[: limits.TOKENS]] for own, is_pair in encoded]
+        ).clip(0)
+
+    def _encoded(self, row: np.ndarray) -> Any:
+        first, *second = cells.paired(row)
+        prompt = self._prompt * (row[:1].tobytes() != cells.PROMPTED)
         try:
-            each = [self._tokenizer.encode(text).ids[: limits.TOKENS] for text in cells.unpadded(rows)]
+            return self._tokenizer.encode(prompt + first, second[0] if second else None)
         except Exception:
             raise InvalidInput("the tokenizer failed on a text") from None
-        return padded(each)

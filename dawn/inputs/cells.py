@@ -8,7 +8,9 @@ import numpy as np
 
 from dawn.errors import InvalidInput, TooLarge, one_line
 
-_PADDING = b"\xff"  # which no UTF-8 holds
+_PADDING = b"\xff"  # which no UTF-8 holds, nor either of the next two
+PAIRED = b"\xfe"  # between the two texts of a pair
+PROMPTED = b"\xfd"  # before a text that has a prompt already, and so does not get the model's default one
 
 
 def loosely(name: str) -> str:
@@ -49,7 +51,10 @@ def listed(values: Any) -> list[Any]:
 
 
 def padded(texts: Sequence[str], size: int, what: str) -> np.ndarray:
-    encoded = [text.encode(errors="replace") for text in texts]
+    return as_rows([text.encode(errors="replace") for text in texts], size, what)
+
+
+def as_rows(encoded: Sequence[bytes], size: int, what: str) -> np.ndarray:
     if any(len(data) > size for data in encoded):
         raise TooLarge(f"{what} may have at most {size:,} bytes")
     joined = bytearray().join(data.ljust(size, _PADDING) for data in encoded)
@@ -62,3 +67,8 @@ def stripped(row: np.ndarray) -> bytes:
 
 def unpadded(rows: np.ndarray) -> list[str]:
     return [stripped(row).decode(errors="replace") for row in rows]
+
+
+def paired(row: np.ndarray) -> list[str]:
+    """The one text of a row, or the two of a pair."""
+    return [part.decode(errors="replace") for part in stripped(row).removeprefix(PROMPTED).split(PAIRED, 1)]

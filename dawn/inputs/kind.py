@@ -106,11 +106,19 @@ class InputKind(ABC):
     def texts(self, rows: np.ndarray) -> list[str]:
         raise InvalidInput("this model does not take text")
 
+    def as_sent(self, rows: np.ndarray) -> list[Any]:
+        """Each text as a request holds it. A pair is an object with `text` and `text_pair`."""
+        raise InvalidInput("this model does not take text")
+
     def from_files(self, files: list[bytes]) -> np.ndarray:
         raise self._not_an_image()
 
     def empty(self, count: int = 0) -> np.ndarray:
         return np.empty((count, *self.spec.shape), self.spec.datatype)
+
+    def widened(self, rows: np.ndarray) -> np.ndarray:
+        """Rows that were stored for an earlier version of the model, in this one's shape."""
+        return rows
 
     def holds(self, rows: np.ndarray) -> bool:
         return rows.shape[1:] == self.spec.shape and rows.dtype == self.spec.datatype
@@ -188,6 +196,10 @@ class InputKind(ABC):
     def narrowed(self, settings: Arrays, numbers: Collection[int], random: np.random.Generator) -> Arrays:
         """As `blinded`, for a design that is not fitted yet, and so can take other features."""
         return self.blinded(settings, numbers)
+
+    def smoothed(self, settings: Arrays, sample: np.ndarray, random: np.random.Generator) -> Arrays:
+        """For a design that is not fitted yet: features of the same parts, which change more slowly."""
+        return settings
 
     def validity(self, graph: Graph, inputs: Sequence[str]) -> str | None:
         """For an export, whose clients fill its tensors: 1 for each row that `feed` could give, else NaN."""

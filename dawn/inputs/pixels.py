@@ -86,18 +86,18 @@ def resize(pixels: np.ndarray, side: int) -> np.ndarray:
 
 def framed(pixels: np.ndarray, resize: Resize | None) -> np.ndarray:
     """With the margin that the model's own preprocessing cuts off again."""
-    if not (resize and resize.short_side):
+    if not (whole := resize and (resize.short_side or resize.square_side)):
         return pixels
-    margins = [max(0, resize.short_side - side) for side in pixels.shape[1:3]]
+    margins = [max(0, whole - side) for side in pixels.shape[1:3]]
     return np.pad(
         pixels, [(0, 0), *((margin // 2, margin - margin // 2) for margin in margins), (0, 0)], "edge"
     )
 
 
 def _fitted(image: Image.Image, width: int, height: int, resize: Resize) -> Image.Image:
-    if not resize.short_side:
+    if not (whole := resize.short_side or resize.square_side):
         return image.resize((width, height), resize.resample)
-    sides = [int(resize.short_side * side / min(image.size)) for side in image.size]
+    sides = [int(whole * side / min(image.size)) if resize.short_side else whole for side in image.size]
     left, top = (sides[0] - width) // 2, (sides[1] - height) // 2
     if sides[0] * sides[1] > limits.IMAGE_PIXELS:
         raise TooLarge(f"an image may have at most {limits.IMAGE_PIXELS} pixels, also once it is resized")

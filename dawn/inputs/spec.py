@@ -31,6 +31,7 @@ class Resize(Message):
     """How an image file becomes a square, if not by a bilinear stretch."""
 
     short_side: int | None = Field(default=None, ge=8, le=4096)  # scale to this, and keep the middle
+    square_side: int | None = Field(default=None, ge=8, le=4096)  # or stretch to this, and keep the middle
     resample: Literal[0, 1, 2, 3, 4, 5] = 2  # Pillow's number
 
 
@@ -43,6 +44,7 @@ class InputSpec(Message):
     scale: Scale | None = None  # how an image's pixels become numbers
     resize: Resize | None = None
     text: Literal["tokens", "string"] | None = None  # what the ONNX file takes of a text
+    pairs: bool | None = None  # each input is a query and a document
     columns: tuple[Column, ...] | None = Field(default=None, min_length=1, max_length=limits.COLUMNS)
     names: tuple[_Short, ...] | None = None  # that clients give the columns, in the model's order
 
@@ -51,7 +53,9 @@ class InputSpec(Message):
         values = math.prod(self.shape)
         if values > limits.INPUT_VALUES:
             raise ValueError(f"one input may have at most {limits.INPUT_VALUES} values")
-        packed = limits.TEXT_BYTES if self.text else sum(column.size for column in self.columns or ())
+        packed = sum(column.size for column in self.columns or ())
+        if self.text:
+            packed = min(max(values, limits.TEXT_BYTES), limits.LONG_TEXT_BYTES)
         if packed and (self.shape, self.datatype) != ((packed,), "uint8"):
             raise ValueError("its shape is not that of its text or columns")
         count = sum(column.width for column in self.columns) if self.columns else values

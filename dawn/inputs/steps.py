@@ -8,6 +8,9 @@ from dawn.graphs import Graph
 
 _QUANTILES = np.arange(1, 13) / 13
 _STEPS, _PRODUCTS = 1200, 1200
+_WAVES = 2000
+_TURNS = (1, 2.5)  # the spread of a wave's phase over the sample, in radians
+_LEAST_SPREAD = 0.25  # of a column's ranks, as a share of their range, so that a rare category is no cliff
 
 
 def fit(sample: np.ndarray, random: np.random.Generator) -> Arrays:
@@ -34,6 +37,21 @@ def without(settings: Arrays, dropped: np.ndarray, random: np.random.Generator) 
     return settings | _paired(settings["columns"][~dropped], settings["cuts"][~dropped], random)
 
 
+def with_waves(settings: Arrays, sample: np.ndarray, random: np.random.Generator) -> Arrays:
+    """The same steps, with slow waves over the columns' ranks in place of the products.
+
+    A network that is trained on a regression's answers hardly learns a sharp corner, and learns these.
+    """
+    columns = settings["columns"]
+    is_passed, places = sample[:, columns] > settings["cuts"], np.unique(columns, return_inverse=True)[1]
+    ranks = is_passed @ np.eye(places.max() + 1)[places]
+    spreads = np.maximum(ranks.std(axis=0), _LEAST_SPREAD * np.bincount(places))
+    speeds = random.normal(size=(_WAVES, len(spreads))) / spreads
+    speeds *= random.uniform(*_TURNS, (_WAVES, 1)) / np.sqrt((ranks.var(axis=0) / spreads**2).sum())
+    phases = random.uniform(0, 2 * np.pi, (_WAVES, 1))
+    return settings | {"speeds": speeds[:, places].astype(np.float32), "phases": phases.astype(np.float32)}
+
+
 def frozen(settings: Arrays, chosen: np.ndarray) -> Arrays:
     """The same features, with the chosen steps held as they are in the middle of their column."""
     columns, cuts = settings["columns"], settings["cuts"]
@@ -48,5 +66,8 @@ def features(graph: Graph, rows: str, settings: Arrays) -> str:
     steps = graph.floats(graph("Greater", values, settings["cuts"][:, None]))  # a NaN is below them all
     if "live" in settings:
         steps = graph("Add", graph("Mul", steps, settings["live"][:, None]), settings["held"][:, None])
+    if "speeds" in settings:
+        waves = graph("Cos", graph("Add", graph("MatMul", settings["speeds"], steps), settings["phases"]))
+        return graph("Transpose", graph("Concat", steps, waves, axis=0), perm=[1, 0])
     first, second = (graph("Gather", steps, pair) for pair in settings["pairs"])
     return graph("Transpose", graph("Concat", steps, graph("Mul", first, second), axis=0), perm=[1, 0])

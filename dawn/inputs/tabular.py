@@ -76,6 +76,9 @@ class Tabular(InputKind):
     def narrowed(self, settings: Arrays, numbers: Collection[int], random: np.random.Generator) -> Arrays:
         return steps.without(settings, self._steps_of(settings, numbers), random)
 
+    def smoothed(self, settings: Arrays, sample: np.ndarray, random: np.random.Generator) -> Arrays:
+        return steps.with_waves(settings, self.flat(sample, settings), random)
+
     def _steps_of(self, settings: Arrays, columns: Collection[int]) -> np.ndarray:
         return np.isin(self._flat_origins(settings)[settings["columns"]], list(columns))
 

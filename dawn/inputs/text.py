@@ -1,4 +1,4 @@
-"""A text. Its row is its UTF-8, padded."""
+"""A text, or a pair of texts. Its row is its UTF-8, padded."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -10,7 +10,7 @@ from onnx import TensorProto, helper
 
 from dawn import limits
 from dawn.bundles import Arrays
-from dawn.errors import InvalidInput
+from dawn.errors import InvalidInput, TooLarge
 from dawn.graphs import Graph
 from dawn.inputs import cells, terms
 from dawn.inputs.kind import InputKind, Part, Preparation, check_row_count
@@ -19,6 +19,9 @@ from dawn.inputs.spec import InputSpec
 
 IDS, MASK = "input_ids", "attention_mask"
 
+_FIELDS = ({"text"}, {"text", "text_pair"}, {"text", "prompt"})
+_NOT_TOKENS = "the model takes a text or a list of texts, and not their tokens"
+_LONGER = "the model's owner can allow more with --shape BYTES"
 _VOCABULARY = 2048  # the sample's commonest tokens or words, which are the features
 _WORD_BYTES = 64
 _PLAIN_WORDS = 1024
@@ -48,13 +51,63 @@ class Text(InputKind):
         return self._packed(texts)
 
     def _packed(self, texts: list[Any]) -> np.ndarray:
-        if not texts or not all(isinstance(text, str) for text in texts):
-            raise InvalidInput("the model takes a text or a list of texts, and not their tokens")
-        return cells.padded(texts, limits.TEXT_BYTES, "a text")
+        if not texts:
+            raise InvalidInput(_NOT_TOKENS)
+        return cells.as_rows([self._encoded(text) for text in texts], self.size, "a text")
+
+    def _encoded(self, given: Any) -> bytes:
+        """From a text, or from an object with `text` and either its `text_pair` or its `prompt`."""
+        fields = given if isinstance(given, dict) else {"text": given}
+        if set(fields) not in _FIELDS or not all(isinstance(text, str) for text in fields.values()):
+            raise InvalidInput(_NOT_TOKENS)
+        if "text_pair" in fields and self.spec.text == "string":
+            raise InvalidInput("the model takes one text at a time, and no pair")
+        if "text_pair" not in fields and self.spec.pairs:
+            raise InvalidInput("the model takes a query and a document, as `text` and `text_pair`")
+        texts = [
+            fields.get("prompt", "") + fields["text"],
+            *([fields["text_pair"]] if "text_pair" in fields else []),
+        ]
+        return self._fitted(
+            cells.PROMPTED * ("prompt" in fields), [text.encode(errors="replace") for text in texts]
+        )
+
+    def _fitted(self, start: bytes, parts: list[bytes]) -> bytes:
+        """A text that is too long for a row is cut, but only if the model then reads the very same tokens."""
+        if len(whole := start + cells.PAIRED.join(parts)) <= self.size:
+            return whole
+        if self.tokenize is None or self.spec.text == "string":
+            raise TooLarge(f"a text may have at most {self.size:,} bytes; {_LONGER}")
+        if len(whole) > limits.LONG_TEXT_BYTES:
+            raise TooLarge(f"a text may have at most {limits.LONG_TEXT_BYTES:,} bytes")
+        read, room = self.tokenize(np.frombuffer(whole, np.uint8)[None]), self.size - 2
+        most = room if len(parts) == 1 else max(room // 2, room - min(map(len, parts)))
+        for kept in (slice(most), slice(-most, None)):  # a tokenizer may keep the start, or the end
+            cut = start + cells.PAIRED.join(part[kept].decode(errors="ignore").encode() for part in parts)
+            if np.array_equal(self.tokenize(np.frombuffer(cut, np.uint8)[None]), read):
+                return cut
+        raise TooLarge(
+            f"the tokens that the model reads of a text must lie in {self.size:,} bytes; {_LONGER}"
+        )
+
+    def widened(self, rows: np.ndarray) -> np.ndarray:
+        is_narrow = (
+            rows.dtype == np.uint8 and rows.ndim == 2 and limits.TEXT_BYTES <= rows.shape[1] < self.size
+        )
+        if not is_narrow or len(rows) * self.size > limits.PROBE_BYTES:
+            return rows
+        return cells.as_rows(list(map(cells.stripped, rows)), self.size, "a text")
 
     def from_columns(self, columns: dict[str, Any]) -> np.ndarray:
+        if columns.keys() == {"text", "text_pair"}:
+            first, second = cells.listed(columns["text"]), cells.listed(columns["text_pair"])
+            if len(first) != len(second):
+                raise InvalidInput("every column must have one value for each row")
+            return self.request_rows(
+                [{"text": one, "text_pair": other} for one, other in zip(first, second, strict=True)]
+            )
         if len(columns) != 1:
-            raise InvalidInput("the model takes one column, of texts, and not their tokens")
+            raise InvalidInput("the model takes one column of texts, or text and text_pair, and not tokens")
         return self.request_rows(*columns.values())
 
     def from_files(self, files: list[bytes]) -> np.ndarray:
@@ -63,14 +116,22 @@ class Text(InputKind):
         except UnicodeDecodeError:
             raise InvalidInput("the model takes UTF-8 text") from None
 
-    def as_argument(self, rows: np.ndarray) -> list[str]:
-        return self.texts(rows)
+    def as_argument(self, rows: np.ndarray) -> list[Any]:
+        return self.as_sent(rows)
 
     def as_tensors(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        return {self.spec.name: np.array(self.texts(rows), object)}
+        texts = np.array(self.texts(rows), object)
+        return dict.fromkeys(("text", "text_pair"), texts) if self.spec.pairs else {self.spec.name: texts}
 
     def texts(self, rows: np.ndarray) -> list[str]:
-        return cells.unpadded(rows)
+        """The two of a pair are joined."""
+        return [" | ".join(cells.paired(row)) for row in rows]
+
+    def as_sent(self, rows: np.ndarray) -> list[Any]:
+        if (rows[:, 0] == cells.PROMPTED[0]).any():
+            raise InvalidInput("this server cannot change the model's default prompt")
+        each = map(cells.paired, rows)
+        return [{"text": parts[0], "text_pair": parts[1]} if parts[1:] else parts[0] for parts in each]
 
     @property
     def tensors(self) -> dict[str, np.dtype]:
@@ -90,7 +151,7 @@ class Text(InputKind):
         return cells.stripped(row)
 
     def from_bytes(self, data: bytes) -> np.ndarray:
-        return self._packed([data.decode(errors="replace")])[0]
+        return cells.as_rows([data], self.size, "a stored text")[0]
 
     def calibrate(self, sample: np.ndarray | None, noise: float | None) -> MappingSpec:
         return MappingSpec(name="robust", noise=[1])
@@ -119,7 +180,7 @@ class Text(InputKind):
         """Each term, and each way of spelling terms, since a model of strings ignores unknown words."""
 
         def changed(change: Callable[[str], str], rows: np.ndarray) -> list[np.ndarray]:
-            texts = (change(text).encode()[: limits.TEXT_BYTES] for text in self.texts(rows))
+            texts = (change(text).encode()[: self.size] for text in self.texts(rows))
             return [self._packed([text.decode(errors="ignore") for text in texts])]
 
         trials = terms.trials(cells.unpadded(settings["terms"])) if "terms" in settings else {}
@@ -205,9 +266,11 @@ class Text(InputKind):
         return row
 
     def blend(self, first: np.ndarray, second: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        start, end = (text.split() for text in self.texts(np.stack([first, second])))
-        joined = " ".join(start[: len(start) // 2] + end[len(end) // 2 :]).encode()
-        return self._packed([joined[: limits.TEXT_BYTES].decode(errors="ignore")])[0]
+        blended = []
+        for start, end in zip(*(map(str.split, cells.paired(row)) for row in (first, second)), strict=False):
+            joined = " ".join(start[: len(start) // 2] + end[len(end) // 2 :]).encode()
+            blended.append(joined[: self.size // 2 - 1].decode(errors="ignore").encode())
+        return cells.as_rows([cells.PAIRED.join(blended)], self.size, "a text")[0]
 
     def prepared(self, rows: np.ndarray, wanted: Preparation) -> np.ndarray:
         if wanted not in (Preparation(), Preparation(as_files=True)):
@@ -220,10 +283,14 @@ class Text(InputKind):
     def examples(self, count: int = 16, largest: float = 3) -> np.ndarray:
         random, words = np.random.default_rng(0), " ".join(_SAYINGS).split()
         made = [" ".join(random.choice(words, random.integers(3, 12))) for _ in range(count)]
-        return self._packed([*_SAYINGS, *made][:count])
+        return self._as_examples([*_SAYINGS, *made][:count])
 
     def odd_examples(self, count: int) -> list[np.ndarray]:
-        return [self._packed([text] * count) for text in (" ".join(_SAYINGS), "no")]
+        return [self._as_examples([text] * count) for text in (" ".join(_SAYINGS), "no")]
+
+    def _as_examples(self, texts: list[str]) -> np.ndarray:
+        pairs = [{"text": _SAYINGS[0], "text_pair": text} for text in texts]
+        return self._packed(pairs if self.spec.pairs else texts)
 
 
 def _commonest(rows: list[list[Any]], most: int) -> list[Any]:

@@ -4,14 +4,21 @@ from dawn.errors import InvalidInput, one_line
 from dawn.outputs.classes import ClassScores
 from dawn.outputs.embedding import Embedding
 from dawn.outputs.kind import OutputKind, OutputSpec
+from dawn.outputs.numbers import Numbers, Relevance, Tags
 
-KINDS: dict[str, type[OutputKind]] = {"classes": ClassScores, "embedding": Embedding}
+KINDS: dict[str, type[OutputKind]] = {
+    "classes": ClassScores,
+    "embedding": Embedding,
+    "numbers": Numbers,
+    "tags": Tags,
+    "relevance": Relevance,
+}
 
 
 def of(spec: OutputSpec) -> OutputKind:
     if spec.kind not in KINDS:
         raise InvalidInput(f"this release does not know outputs of the kind {one_line(spec.kind, 40)}")
-    return KINDS[spec.kind](spec.width)
+    return KINDS[spec.kind].of(spec)
 
 
 def name_of_form(form: str) -> str:

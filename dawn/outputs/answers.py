@@ -59,6 +59,7 @@ class Answers:
     scores: np.ndarray
     scored: bool
     output: str | None = None  # the output that they were read from, if the API names it
+    is_flat: bool = False  # whether each row was a bare number
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -99,7 +100,10 @@ class Answers:
         if array.shape[1] == 1 and ((array >= 0) & (array <= 1)).all():
             array = np.hstack([1 - array, array])
         if not 2 <= array.shape[1] <= limits.CLASSES:
-            raise InvalidInput(f"an answer must be a label, or scores for 2 to {limits.CLASSES} classes")
+            raise InvalidInput(
+                f"an answer must be a label, or scores for 2 to {limits.CLASSES} classes"
+                + '; for one bare logit, add scores = "logit"' * (array.shape[1] == 1)
+            )
         return cls([str(index) for index in range(array.shape[1])], array, True)
 
 

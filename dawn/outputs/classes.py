@@ -54,6 +54,9 @@ class ClassScores(OutputKind):
             values = logits.reshape(count, 1) * [-0.5, 0.5]
         return Answers.of(values, count)
 
+    def read_pairs(self, rows: Sequence[dict[str, Any]]) -> Answers:
+        return Answers.of_pairs(rows, scored=any(len(row) > 1 for row in rows))
+
     def suitability(self, name: str, values: Any) -> tuple[int, bool]:
         """Scores come first, then a label, then other rows, such as features or the list of every class."""
         first = values[0] if isinstance(values, list | np.ndarray) and len(values) else None

@@ -1,8 +1,9 @@
 """What formats and the judge may ask of a kind of output. A model gives one row of values for each input."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -18,6 +19,8 @@ class OutputSpec(Message):
 
     kind: str = "classes"
     width: int | None = None  # of a row, if known
+    names: tuple[str, ...] | None = None  # of the numbers in a row, if they are named and are no classes
+    form: str | None = None  # that the model gives, where its answers alone would not show it
 
 
 class Ranked(NamedTuple):
@@ -33,6 +36,13 @@ class OutputKind(ABC):
     usual_names: ClassVar[tuple[str, ...]] = ()  # of the tensor that holds them
     has_labels: ClassVar[bool] = False  # then a suspect's labels are matched, and it can take marks
     is_embedding: ClassVar[bool] = False  # then it is served on the routes for embeddings
+    are_numbers: ClassVar[bool] = False  # each with a scale and an order of its own
+    least_width: ClassVar[int] = 2
+    activation: ClassVar[str] = "softmax"  # that `best` applies, by Hugging Face's name for it
+
+    @classmethod
+    def of(cls, spec: OutputSpec) -> Self:
+        return cls(spec.width)
 
     # Comparing
 
@@ -47,6 +57,10 @@ class OutputKind(ABC):
     @abstractmethod
     def agree(self, ours: np.ndarray, theirs: np.ndarray, scored: bool) -> bool:
         """Whether another server gives the model's answers, within AGREEMENT."""
+
+    def spread(self, rows: np.ndarray) -> float:
+        """The length against which a difference between two such rows is small or large."""
+        return 1.0
 
     # Reading
 
@@ -65,6 +79,10 @@ class OutputKind(ABC):
             raise InvalidInput("the reply has no outputs")
         name = wanted or max(outputs, key=lambda name: self.suitability(name, outputs[name]))
         return replace(self.read(outputs[name], count), output=name)
+
+    def read_pairs(self, rows: Sequence[dict[str, Any]]) -> Answers:
+        """A reply that names each score."""
+        raise InvalidInput("the reply has named scores, and this model's answers have no names")
 
     def is_whole(self, answers: Answers) -> bool:
         return answers.scored and len(answers.names) == self.width

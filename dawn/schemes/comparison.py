@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dawn import inputs
+from dawn import inputs, outputs
 from dawn.errors import Unavailable
 from dawn.inference.suspect import Suspect
 from dawn.outputs.answers import Answers
@@ -11,13 +11,15 @@ from dawn.schemes.transcript import VECTORS, Heard, Recording, Transcript
 from dawn.verdict import Retest
 
 _GIVE_UP = 8  # inputs in a row that went unanswered
-_SAME = 0.02  # between two logarithms of a probability, or two unit vectors
+_SAME = 0.02  # between two logarithms of a probability, or of other answers' spread
 
 
 def ask_again(suspect: Suspect, recording: Recording, court: Court) -> tuple[Retest, int, str]:
     heard = recording.read(Transcript)
-    court.dial(suspect, heard.output, None if suspect.layout == "flat" else heard.input)
+    court.dial(suspect, heard.output, suspect.sent(heard.input))
     kind, same, sent, failures, cause = inputs.of(heard.input), [], 0, 0, ""
+    vectors = recording.more.get(VECTORS)
+    spread = 1.0 if vectors is None else outputs.of(heard.output).spread(vectors)
     for at in np.random.default_rng(court.secret()).permutation(len(recording.rows)).tolist():
         try:
             sent += 1
@@ -27,11 +29,11 @@ def ask_again(suspect: Suspect, recording: Recording, court: Court) -> tuple[Ret
             if failures == _GIVE_UP:
                 break
             continue
-        failures, vectors = 0, recording.more.get(VECTORS)
+        failures = 0
         same.append(
             _same_scores(heard.answers[at], answer)
             if vectors is None
-            else _same_vector(heard, vectors[at], answer)
+            else _same_vector(heard, vectors[at], answer, spread)
         )
     return Retest(recorded=len(recording.rows), answered=len(same), same=sum(same)), sent, cause
 
@@ -46,6 +48,6 @@ def _same_scores(before: Heard, answer: Answers) -> bool:
     return all(np.isclose(given.get(name, least), chance, _SAME, 1e-6) for name, chance in pairs)
 
 
-def _same_vector(heard: Transcript, before: np.ndarray, answer: Answers) -> bool:
+def _same_vector(heard: Transcript, before: np.ndarray, answer: Answers, spread: float) -> bool:
     now = heard.as_recorded(answer.scores, len(before))[0]
-    return answer.scores.shape[1] <= len(before) and bool(np.linalg.norm(before - now) < _SAME)
+    return answer.scores.shape[1] <= len(before) and bool(np.linalg.norm(before - now) < _SAME * spread)

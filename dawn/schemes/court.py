@@ -97,6 +97,9 @@ class Court(Clerk, Protocol):
 
     def load(self, file: bytes, card: ModelCard) -> Loaded: ...
 
+    def hold_suspect(self, file: bytes) -> None:
+        """The suspect is this file, which `dial` then opens and `ask` runs."""
+
     def shadows(self, card: ModelCard) -> list[Classifier]:
         """Those of the operator's models that take this input and have as many classes."""
 

@@ -64,8 +64,7 @@ class Interview:
 
     def begin(self) -> None:
         """Make sure of the API with a decoy like any other, and settle its labels. Raises Unavailable."""
-        is_flat = self._suspect.layout == "flat"
-        self._court.dial(self._suspect, self._card.answers, None if is_flat else self._card.input)
+        self._court.dial(self._suspect, self._card.answers, self._suspect.sent(self._card.input))
         matching = self._suspect.label_matching
         for _ in range(_FIRST_DECOYS):
             if answer := self.ask_decoy():

@@ -8,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
+from dawn import outputs
 from dawn.commitments import ModelCard
 from dawn.errors import InvalidInput
 from dawn.outputs import labels
@@ -69,6 +70,8 @@ class Replay:
         self._is_older_than_hearing = self.precedes_hearing(registered)
         self._rows, self.card = recording.rows, card
         self.vectors = recording.more.get(VECTORS)  # the answers, if they had no labels
+        self.heard_kind = outputs.of(self.heard.output)
+        self.spread = 1.0 if self.vectors is None else self.heard_kind.spread(self.vectors)
         self.model_has_labels, self.width = bool(card.labels), card.width  # of the accused's model
         self.alone = cache(self._alone)
         self.marks: Marks | None = None

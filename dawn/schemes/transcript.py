@@ -106,10 +106,10 @@ class Transcript(Tolerant):
         """A recorded input, as a server of the model with this card would have decoded it."""
         wanted, sent, own = self.suspect.preparation, inputs.of(self.input), card.input_kind
         prepared = sent.prepared(row[None], wanted)
-        if sent.is_tensor and own.is_tensor and not sent.names:
+        if sent.is_tensor and own.is_tensor and not (sent.names or self.suspect.columns):
             return own.received(prepared, wanted)[0]
         # The claimant chose its own kind, and a text may be, say, an image in base64.
-        named = None if wanted.layout == "flat" else sent
+        named = inputs.of(spec) if (spec := self.suspect.sent(self.input)) else None
         return echo.decoded(self.suspect, named, prepared, own, card.output_kind)[0]
 
 

@@ -100,8 +100,12 @@ def read_secret(path: Path, kind: type[M]) -> M:
 
 
 def read_toml(path: Path, kind: type[M], tidy: Callable[[dict[str, Any]], dict[str, Any]] = dict) -> M:
+    return kind.parse(tidy(toml_of(path)), str(path))
+
+
+def toml_of(path: Path) -> dict[str, Any]:
     try:
-        return kind.parse(tidy(tomllib.loads(read_text(path))), str(path))
+        return tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InvalidInput(f"{path} is not valid TOML: {one_line(error)}") from None
 

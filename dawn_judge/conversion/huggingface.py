@@ -3,20 +3,23 @@
 Only the library's own architectures are built, from safetensors, so nothing in the folder runs as code.
 """
 
+import inspect
 import io
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
+import safetensors.torch
 import torch
 import transformers
 from PIL import Image
 
 from dawn import limits
 from dawn.errors import InvalidInput, one_line
+from dawn.graphs import Graph
 from dawn.inference import notes
-from dawn.inference.model import Model
+from dawn.inference.model import Runner
 from dawn.inference.notes import Notes
 from dawn.inputs import pixels
 from dawn.inputs.spec import Resize
@@ -25,6 +28,9 @@ from victim_api.intake import sentence_folder
 from victim_api.intake.sentence_folder import Recipe
 
 _SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
+_PROBLEMS = {"multi_label_classification": "tags", "regression": "numbers"}
+_ACTIVATIONS = ("Identity", "Tanh", "ReLU", "GELU", "Sigmoid", "SiLU")
+_TYPES = "token_type_ids"
 _TEXTS = [
     "Why was my card refused?",
     "ok",
@@ -40,10 +46,6 @@ def convert(folder: Path) -> bytes:
         raise InvalidInput(f"{folder} needs code of its own, which is never run: export it to ONNX yourself")
     config = sentence_folder.settings(folder / "config.json")
     kinds = " ".join(map(str, config.get("architectures") or ()))
-    if config.get("problem_type") in ("multi_label_classification", "regression"):
-        raise InvalidInput(
-            f"{folder} is for {config['problem_type']}, but only one class an input can be protected"
-        )
     try:
         if recipe := sentence_folder.recipe(folder):
             return _embedder(folder, recipe)
@@ -55,7 +57,7 @@ def convert(folder: Path) -> bytes:
         raise InvalidInput(f"{folder} cannot be converted: {one_line(error)}") from None
     raise InvalidInput(
         f"{folder} holds {one_line(kinds, 80) or 'no architecture'}, but must hold a classifier of text "
-        "or images, or a sentence-transformers model with its modules.json"
+        "or images, a reranker, or a sentence-transformers model with its modules.json"
     )
 
 
@@ -71,11 +73,15 @@ def _loaded(kind: Any, folder: Path) -> Any:
 
 
 def _labels(module: Any) -> list[str]:
-    if module.config.num_labels < 2:
-        raise InvalidInput(
-            "the model gives one number for each input, as a ranker or a regression does, and no class"
-        )
     return [str(module.config.id2label[at]) for at in range(module.config.num_labels)]
+
+
+def _answers(folder: Path, module: Any) -> Notes:
+    """One output of no stated kind is left for the owner to name."""
+    if sentence_folder.is_reranker(folder):
+        return Notes(kind="relevance")
+    kind = _PROBLEMS.get(module.config.problem_type)
+    return Notes(kind=kind, labels=_labels(module) if kind or module.config.num_labels > 1 else None)
 
 
 def _noted(file: bytes, noted: Notes) -> bytes:
@@ -89,22 +95,64 @@ def _check(ours: np.ndarray, theirs: torch.Tensor) -> None:
         raise InvalidInput("the converted model does not give the original's answers")
 
 
+class _Dense(torch.nn.Module):
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        config = sentence_folder.settings(folder / "config.json")
+        library, _, activation = config.get("activation_function", "torch.nn.Tanh").rpartition(".")
+        is_elsewhere = {config.get(f"module_{end}_name") for end in ("input", "output")} - {
+            None,
+            "sentence_embedding",
+        }
+        if (
+            not library.startswith("torch.nn")
+            or activation not in _ACTIVATIONS
+            or config.get("use_residual")
+            or is_elsewhere
+        ):
+            raise InvalidInput(f"{folder} is no plain Dense step with one of {', '.join(_ACTIVATIONS)}")
+        self.linear = torch.nn.Linear(config["in_features"], config["out_features"], config.get("bias", True))
+        self.activation = getattr(torch.nn, activation)()
+        self.load_state_dict(safetensors.torch.load_file(folder / "model.safetensors"))
+
+    def forward(self, vectors: torch.Tensor) -> torch.Tensor:
+        return self.activation(self.linear(vectors))
+
+
+class _Normalize(torch.nn.Module):
+    def forward(self, vectors: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.normalize(vectors)
+
+
 class _OfTokens(torch.nn.Module):
     def __init__(self, module: Any, recipe: Recipe | None = None) -> None:
         """Without a recipe it is a classifier."""
         super().__init__()
         self.module, self.recipe = module, recipe
+        steps = (
+            _Dense(path) if name == "Dense" else _Normalize()
+            for name, path in (recipe.steps if recipe else ())
+        )
+        self.steps = torch.nn.Sequential(*steps)
 
-    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
-        given, recipe = self.module(input_ids=input_ids, attention_mask=attention_mask), self.recipe
+    def forward(
+        self,
+        input_ids: torch.Tensor,
+        attention_mask: torch.Tensor,
+        token_type_ids: torch.Tensor | None = None,
+    ) -> torch.Tensor:
+        types = {} if token_type_ids is None else {_TYPES: token_type_ids}
+        given, recipe = self.module(input_ids=input_ids, attention_mask=attention_mask, **types), self.recipe
         if recipe is None:
             return given.logits
         states, mask = given.last_hidden_state, attention_mask[..., None].float()
         if recipe.pooling == "mean":
             vectors = (states * mask).sum(1) / mask.sum(1).clamp(min=1e-9)
+        elif recipe.pooling == "lasttoken":  # whichever side is padded
+            vectors = (states * mask * (mask.cumsum(1) == mask.sum(1, keepdim=True))).sum(1)
         else:
             vectors = states[:, 0] if recipe.pooling == "cls" else (states - 1e9 * (1 - mask)).amax(1)
-        vectors = torch.nn.functional.normalize(vectors) if recipe.normalises else vectors
+        vectors = self.steps(vectors)
         return vectors[:, : recipe.width] if recipe.width else vectors
 
 
@@ -118,34 +166,66 @@ def _of_text(folder: Path, module: _OfTokens, output: str, noted: Notes, longest
     longest = min(
         limit for limit in (longest or tokenizer.model_max_length, positions, limits.TOKENS) if limit
     )
-    alone = [tokenizer(text, truncation=True, max_length=longest, return_tensors="pt") for text in _TEXTS]
+    texts: list[dict[str, str]] = [] if noted.kind == "relevance" else [{"text": text} for text in _TEXTS]
+    texts += [{"text": _TEXTS[0], "text_pair": text} for text in _TEXTS if noted.pairs]
+    cut: dict[str, Any] = {"truncation": True, "max_length": longest, "return_tensors": "pt"}
+    alone = [tokenizer((noted.prompt or "") + text["text"], text.get("text_pair"), **cut) for text in texts]
     backend = tokenizer.backend_tokenizer
     backend.enable_truncation(longest, direction=tokenizer.truncation_side)
 
+    reads_types = _TYPES in inspect.signature(module.module.forward).parameters
+    has_types = reads_types and any(own[_TYPES].any() for own in alone if _TYPES in own)
     ids = alone[0]["input_ids"].repeat(3, 1)
     mask = (torch.arange(ids.shape[1]) < torch.tensor([[99], [3], [2]])).long()
-    file = exported(module.eval(), (ids, mask), inputs=("input_ids", "attention_mask"), output=output)
+    given = {"input_ids": ids, "attention_mask": mask} | ({_TYPES: 0 * ids} if has_types else {})
+    file = exported(module.eval(), tuple(given.values()), inputs=list(given), output=output)
+    file = _with_optional_types(file) if has_types and noted.kind != "relevance" else file
     file = _noted(file, noted.model_copy(update={"tokenizer": backend.to_str()}))
     with torch.no_grad():
         theirs = torch.cat(
-            [module(answer["input_ids"], torch.ones_like(answer["input_ids"])) for answer in alone]
+            [
+                module(
+                    own["input_ids"], torch.ones_like(own["input_ids"]), own[_TYPES] if has_types else None
+                )
+                for own in alone
+            ]
         )
-    model = Model(file)
-    _check(model(model.input_kind.rows(_TEXTS)), theirs)
+    model = Runner(file)
+    _check(model.run(model.input_kind.rows(texts), output), theirs)
     return file
+
+
+def _with_optional_types(file: bytes) -> bytes:
+    """A client of single texts then need not send them. Their default is one 0, spread over the ids."""
+    proto = onnx.load_model_from_string(file)
+    graph = Graph.within(proto, "types")
+    spread = graph.set_aside(proto.graph, [_TYPES])[_TYPES]
+    graph("Expand", _TYPES, graph("Shape", "input_ids"), output=spread)
+    for node in reversed(graph.nodes):
+        proto.graph.node.insert(0, node)
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.zeros((1, 1), np.int64), _TYPES))
+    proto.graph.input[-1].type.CopyFrom(
+        onnx.helper.make_tensor_type_proto(onnx.TensorProto.INT64, [None, None])
+    )
+    return proto.SerializeToString()
 
 
 def _text_classifier(folder: Path) -> bytes:
     module = _loaded(transformers.AutoModelForSequenceClassification, folder)
-    return _of_text(folder, _OfTokens(module), "logits", Notes(labels=_labels(module)))
+    noted = _answers(folder, module).model_copy(update={"pairs": True})
+    if noted.kind == "relevance" and sentence_folder.settings(
+        folder / "config_sentence_transformers.json"
+    ).get("default_prompt_name"):
+        raise InvalidInput(f"{folder} has a default prompt, which is not applied to a reranker")
+    longest = sentence_folder.longest_text(folder) if noted.kind == "relevance" else None
+    return _of_text(folder, _OfTokens(module), "logits", noted, longest)
 
 
 def _embedder(folder: Path, recipe: Recipe) -> bytes:
-    sentence_folder.require_plain(folder, recipe)
+    sentence_folder.require_steps(folder, recipe, ["Dense", "Normalize"])
     module = _OfTokens(_loaded(transformers.AutoModel, folder), recipe)
-    return _of_text(
-        folder, module, "sentence_embedding", Notes(embedding=True), sentence_folder.longest_text(folder)
-    )
+    noted = Notes(embedding=True, prompts=recipe.prompts or None, prompt=recipe.prompt)
+    return _of_text(folder, module, "sentence_embedding", noted, sentence_folder.longest_text(folder))
 
 
 class _OfPixels(torch.nn.Module):
@@ -183,11 +263,14 @@ def _image_classifier(folder: Path) -> bytes:
     short = processor.size.get("shortest_edge")
     if short and getattr(processor, "crop_pct", None):  # ConvNeXt's, which stretches from 384 pixels on
         short = int(short / processor.crop_pct) if short < 384 else None
-    resize = Resize.parse({"short_side": short, "resample": int(processor.resample)}, "its preprocessing")
-    file = _noted(file, Notes(labels=_labels(module), scale=scale or "unit", resize=resize))
-    model = Model(file)
+    square = processor.size.get("height") if getattr(processor, "do_center_crop", False) else None  # DeiT's
+    sides = {"short_side": short, "square_side": square, "resample": int(processor.resample)}
+    noted = {"scale": scale or "unit", "resize": Resize.parse(sides, "its preprocessing")}
+    model = Runner(file := _noted(file, _answers(folder, module).model_copy(update=noted)))
     with torch.no_grad():
-        _check(model(model.input_kind.from_files(list(map(_png, tried)))), module(prepared).logits)
+        _check(
+            model.run(model.input_kind.from_files(list(map(_png, tried))), "logits"), module(prepared).logits
+        )
     return file
 
 

@@ -4,6 +4,7 @@ So a model that took over ONNX Runtime could lie about its scores, but could not
 """
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, TypeVar
@@ -11,19 +12,26 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from dawn.commitments import ModelCard
-from dawn.errors import InvalidInput, TooLarge
+from dawn.errors import InvalidInput, TooLarge, Unavailable
 from dawn.inference import onnx_file
 from dawn.inference.chat_model import Vocabulary
 from dawn.inference.model import Model, hidden_layer
+from dawn.inference.suspect import Suspect
+from dawn.inference.suspect_file import SuspectFile
+from dawn.inputs.spec import InputSpec
+from dawn.outputs.answers import Answers
+from dawn.outputs.kind import OutputSpec
 from dawn.schemes.court import Loaded
 from judge.isolation.channel import Array, Blob, Call, Channel
 
 T = TypeVar("T")
 _Part = Literal["scores", "hidden", "tokens"]
+_CHECK = "`dawn claim --check` says why"
 
 
 class _Host:
     model: Loaded
+    suspect: SuspectFile
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,26 @@ class Run(Call[_Host, Array]):
         return run(self.rows)
 
 
+@dataclass(frozen=True)
+class OpenSuspect(Call[_Host, None]):
+    file: Blob
+    suspect: Suspect
+    expected: OutputSpec
+    sent: InputSpec | None
+
+    def answer(self, provider: _Host) -> None:
+        provider.suspect = SuspectFile(self.file, self.suspect, self.expected, self.sent)
+
+
+@dataclass(frozen=True)
+class AskSuspect(Call[_Host, tuple[list[str], Array, bool]]):
+    row: Array
+
+    def answer(self, provider: _Host) -> tuple[list[str], Array, bool]:
+        answers = provider.suspect(self.row[None])
+        return answers.names, answers.scores, answers.scored
+
+
 def load(file: bytes, card: ModelCard) -> Loaded:
     if card.is_chat:
         return Loaded(not_run, not_run, Vocabulary.of(file))
@@ -65,7 +93,7 @@ def not_run(rows: np.ndarray) -> np.ndarray:
 
 
 def serve(channel: Channel) -> None:
-    host, calls = _Host(), list[type[Call[_Host, Any]]]([Load, Run])
+    host, calls = _Host(), list[type[Call[_Host, Any]]]([Load, Run, OpenSuspect, AskSuspect])
     while True:
         call = channel.receive(*calls)
         try:
@@ -87,6 +115,23 @@ class Hosted:
         return Loaded(
             partial(self._run, "scores"), partial(self._run, "hidden"), partial(self._run, "tokens")
         )
+
+    def suspect(self, opened: OpenSuspect) -> Callable[[np.ndarray], Answers]:
+        """A function that asks a suspect's file about a row. None of the process's own words get out."""
+
+        def ask(row: np.ndarray) -> Answers:
+            try:
+                return Answers(*self._call(AskSuspect(row)))
+            except InvalidInput:
+                if self._left <= 0:
+                    raise
+                raise Unavailable(f"the file gave no answer to an input: {_CHECK}") from None
+
+        try:
+            self._call(opened)
+        except InvalidInput:
+            raise InvalidInput(f"the suspect's file cannot be run as it is described: {_CHECK}") from None
+        return ask
 
     def _run(self, part: _Part, rows: np.ndarray) -> np.ndarray:
         try:

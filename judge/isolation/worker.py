@@ -8,7 +8,7 @@ import os
 import secrets
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
@@ -37,6 +37,8 @@ from judge.rules.retest import retest
 class RelayedCourt:
     def __init__(self, clerk: Channel, hosted: model_host.Hosted) -> None:
         self._clerk, self._hosted = clerk, hosted
+        self._suspect_file = b""
+        self._ask_file: Callable[[np.ndarray], Answers] | None = None
 
     def model_entry(self) -> Entry | None:
         return self._clerk.call(calls.ModelEntry())
@@ -65,10 +67,19 @@ class RelayedCourt:
         return self._clerk.call(calls.CountHearing([log.hex() for log in logs]))
 
     def dial(self, suspect: Suspect, expected: OutputSpec, sent: InputSpec | None) -> None:
-        self._clerk.call(calls.Dial(suspect, expected, sent))
+        if suspect.is_file:
+            self._ask_file = self._hosted.suspect(
+                model_host.OpenSuspect(self._suspect_file, suspect, expected, sent)
+            )
+        else:
+            suspect.reader(expected)  # a description that does not suit the model is the claim's fault
+            self._clerk.call(calls.Dial(suspect, expected, sent))
+
+    def hold_suspect(self, file: bytes) -> None:
+        self._suspect_file = file
 
     def ask(self, row: np.ndarray) -> Answers:
-        return Answers(*self._clerk.call(calls.Ask(row)))
+        return self._ask_file(row) if self._ask_file else Answers(*self._clerk.call(calls.Ask(row)))
 
     def keep_answers(self, sealed: bytes) -> None:
         self._clerk.call(calls.KeepAnswers(sealed))

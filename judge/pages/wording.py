@@ -91,6 +91,7 @@ def meaning(finding: Finding, unscreened: bool) -> str:
         return sentence(said.partition(". ")[0])
     said += " No shadow model screened this claim." * unscreened
     said += f" {verdict.CREDENTIAL}" * bool(finding.description and finding.description.credential)
+    said += f" {verdict.FILE}" * bool(finding.suspect and finding.suspect.is_file)
     unnamed = " The claimant did not record who else received these marks, so no client is named."
     return said + unnamed * (finding.named is None)
 
@@ -124,8 +125,13 @@ class Account:
         self._is_demonstrated = self._stands_against and not file.verdict.contests
         self._is_self_attested = file.verdict.grade == "self-attested"
         self._binds_claimant = not self._is_self_attested and file.verdict.binds_a_dishonest_claimant
-        self.headline, self.finding = self._opening()
+        self.is_of_file = bool(file.verdict.suspect and file.verdict.suspect.is_file)
+        self.headline, self.finding = map(self.about_suspect, self._opening())
         self.tone = "warning" if file.is_set_aside else "demonstrated" if self._stands_against else ""
+
+    def about_suspect(self, sentences: str) -> str:
+        """Our own words are written for an API, and most of them suit a file as well."""
+        return sentences.replace("An API", "A file").replace("API", "file") if self.is_of_file else sentences
 
     def _opening(self) -> tuple[str, str]:
         found = self._verdict
@@ -155,6 +161,8 @@ class Account:
     @property
     def warnings(self) -> list[str]:
         found, said = self._verdict, []
+        if self._stands_against and self.is_of_file:
+            said.append(verdict.FILE)
         if self._stands_against and self._is_self_attested:
             said.append(
                 "This claim is self-attested: the claimant chose the watermark itself. A dishonest "
@@ -172,6 +180,8 @@ class Account:
         if not self._is_demonstrated:
             return ""
         rare = f"at most once in {one_in(self._verdict.threshold)} cases"
+        if self.is_of_file and self._verdict.grade == "witnessed":
+            return f"A file that owes nothing to the claimant or its answers would get this verdict {rare}."
         if self._verdict.grade == "self-drawn":
             return (
                 f"An API that owes nothing to the claimant's answers would get this verdict {rare}. The "
@@ -205,7 +215,9 @@ class Account:
         if not self._stands_against:
             return []
         said = [
-            "Who runs the API, or what they knew or intended.",
+            "Who made or published the file."
+            if self.is_of_file
+            else "Who runs the API, or what they knew or intended.",
             "That the whole model is a copy. The API may have learnt from the claimant's answers at "
             "second hand, "
             "or from data that the claimant planted.",
@@ -226,6 +238,8 @@ class Account:
         said += " It ran this case without its usual isolation." * self._verdict.isolation.startswith("none")
         if not self._is_demonstrated:
             return said
+        if self.is_of_file:
+            return f"{said} The claimant is trusted on where the file came from."
         if self._binds_claimant:
             return f"{said} The claimant is trusted only on which of its clients received which answers."
         return f"{said} The claimant is trusted too, not to have forged its claim."
@@ -245,6 +259,12 @@ class Account:
                 "more evidence."
             ]
         assert file.contest_until is not None
+        if self.is_of_file:
+            return [
+                "Nobody has been told of this verdict.",
+                f"The file's maker can contest it until {utc(file.contest_until)}.",
+                "The judge itself orders no penalty.",
+            ]
         if self.scheme.no_contest and file.is_open:
             return [
                 f"Until {utc(file.contest_until)}, whoever runs this API can ask for a retest. It can "
@@ -267,7 +287,7 @@ class Account:
 
     @property
     def offers_steps(self) -> bool:
-        return self._is_demonstrated
+        return self._is_demonstrated and not self.is_of_file
 
     @property
     def shows_hearing(self) -> bool:

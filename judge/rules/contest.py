@@ -106,6 +106,12 @@ def _reason_to_overturn(
                 "fitted to the answers"
             )
         found = scheme.explain(recording, replay, reproduction.readings(card, exhibits.model))
+        if (
+            not found.gives_answers and heard.suspect.request
+        ):  # the claimant chose which part of a reply was read
+            raise _Undecided(
+                "the accused's model does not give the recorded answers, but a template read those"
+            )
         if not found.gives_answers:
             raise InvalidInput("the accused's model does not give the answers recorded at the hearing")
         if found.undecided:

@@ -7,8 +7,12 @@
 
 import hmac
 
+import numpy as np
+
 from dawn.errors import InvalidInput
 from dawn.filings import Claim, Exhibits
+from dawn.inference import suspect_file
+from dawn.inference.formats import file
 from dawn.inference.suspect import Suspect
 from dawn.schemes import openings, registry, transcript
 from dawn.schemes.court import Court, Terms
@@ -44,6 +48,13 @@ def hear(claim: Claim, exhibits: Exhibits, terms: Terms, court: Court) -> tuple[
 
         with draft.step("step-2"):
             card = openings.open_model(claim, exhibits.model, terms)
+            if suspect.is_file:
+                shown = exhibits.more.get(suspect_file.EXHIBIT, np.zeros(0, np.uint8)).tobytes()
+                if card.is_chat or file.url_of(shown) != suspect.url:
+                    raise InvalidInput(
+                        "the claim does not hold the file that it accuses, or is a chat model's"
+                    )
+                court.hold_suspect(shown)
 
         result = scheme.hear(Case(claim, exhibits, card, registered, terms, court, draft))
     except InvalidInput as error:

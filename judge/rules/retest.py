@@ -4,6 +4,7 @@ It adds to the record and decides nothing, since the accused picks its moment an
 It sends nothing that the API has not seen, so it spends no trigger or probe, and nobody is charged.
 """
 
+from dawn.errors import InvalidInput
 from dawn.filings import Again
 from dawn.schemes import registry
 from dawn.schemes.court import Court, Terms
@@ -14,6 +15,8 @@ from judge.rules.hearing import described
 
 def retest(asked: Again, recording: Recording, terms: Terms, court: Court) -> Finding:
     heard = recording.read(Transcript)
+    if heard.suspect.is_file:
+        raise InvalidInput("a file gives the same answers each time, so it cannot be retested")
     suspect = heard.suspect.model_copy(update=asked.model_dump(exclude={"version"}, exclude_none=True))
     found, sent, cause = registry.named(heard.scheme).retest(suspect, recording, court)
     compared = f"{found.same} as before" if found.bits is None else f"with {found.bits:.1f} bits of evidence"

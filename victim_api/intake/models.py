@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from dawn import limits
+from dawn import limits, outputs
 from dawn.errors import InvalidInput, one_line
 from dawn.inference import heads, notes, onnx_file, onnx_tables, signature, tokens
 from dawn.inference.model import Model, Runner
@@ -18,8 +18,9 @@ from dawn.inference.notes import Notes
 from dawn.inputs import pixels
 from dawn.inputs.spec import InputSpec, Scale
 from dawn.outputs import labels as label_maps
+from dawn.outputs.kind import OutputSpec
 from dawn.service import files
-from victim_api.intake import label_files, scores, sentence_folder
+from victim_api.intake import label_files, numbers, scores, sentence_folder
 
 _TRIED = 200  # examples, on which a label output is compared with the scores
 _TIE = 1e-5
@@ -36,6 +37,7 @@ class Options:
     columns: Sequence[str] | None = None
     tokenizer: Path | None = None
     embedding: heads.Pooling | None = None
+    kind: numbers.Kind | None = None
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Prepared:
     source: str  # the digest of the owner's own file
     file: bytes
     model: Model
-    labels: list[str]  # none for an embedding
+    labels: list[str]  # of its classes, if it has any
 
     @property
     def described(self) -> dict[str, Any]:
@@ -67,15 +69,22 @@ def read(path: Path, options: Options, threads: int = 1) -> Prepared:
     if options.columns:
         spec = InputSpec.parse(model.input.model_dump() | {"names": options.columns}, "--columns")
         model = Model(file, output, threads=threads, spec=spec)
-    if not model.output_kind.has_labels and (
-        options.labels is not None or model.classes > limits.EMBEDDING_WIDTH
+    if model.output_kind.is_embedding and (
+        options.labels is not None or options.kind or model.classes > limits.EMBEDDING_WIDTH
     ):
-        raise InvalidInput(f"an embedding has no labels, and at most {limits.EMBEDDING_WIDTH} dimensions")
+        raise InvalidInput(
+            f"an embedding has no labels or --kind, and at most {limits.EMBEDDING_WIDTH} dimensions"
+        )
     _require_applied(model, options)
     _require_known_padding(model, file)
     scores.refuse_tags(model, onnx_file.parse(file).graph)
     labels = _labels(model, file, options.labels) if model.output_kind.has_labels else []
     return Prepared(path, sha3_256(own).hexdigest(), file, model, labels)
+
+
+def with_tokenizer(file: bytes, path: Path) -> bytes:
+    """With the tokenizer.json that lies beside it, if it takes tokens."""
+    return _with_notes(file, _folder_of(file, path, Options()), Options())
 
 
 def label_values(model: Model, file: bytes) -> list[Any]:
@@ -127,8 +136,8 @@ def contradiction(model: Model, file: bytes, sample: np.ndarray | None = None) -
 def _require_applied(model: Model, options: Options) -> None:
     if options.scale and not (model.input_kind.is_tensor and pixels.layout_of(model.input.shape)):
         raise InvalidInput("--scale cannot be applied, since the model's input is not an image")
-    if options.shape and not model.input_kind.is_tensor:
-        raise InvalidInput("--shape cannot be applied, since the model takes a text or named columns")
+    if options.shape and model.input.columns:
+        raise InvalidInput("--shape cannot be applied, since the model takes named columns")
 
 
 def _require_known_padding(model: Model, file: bytes) -> None:
@@ -136,7 +145,11 @@ def _require_known_padding(model: Model, file: bytes) -> None:
     tokenize = model.tokenize
     if tokenize is None or tokenize.names_padding or not _fixed_length(onnx_file.parse(file)):
         return
-    rows = model.input_kind.rows(["a", "no thanks"])
+    rows = (
+        model.input_kind.odd_examples(1)[-1]
+        if model.input.pairs
+        else model.input_kind.rows(["a", "no thanks"])
+    )
     usual, tokenize.pad_id = model(rows), 1
     other, tokenize.pad_id = model(rows), 0
     if not np.allclose(usual, other, atol=1e-4 * np.abs(usual).max()):
@@ -166,7 +179,8 @@ def _with_notes(file: bytes, folder: Path | None, options: Options) -> bytes:
         described = files.read_text(options.tokenizer or folder / "tokenizer.json", limits.MODEL_BYTES)
         if longest := sentence_folder.longest_text(folder):
             described = tokens.cut_at(described, min(longest, _fixed_length(proto) or longest))
-    notes.add(proto, Notes(tokenizer=described, embedding=True if options.embedding else None))
+    kind = "relevance" if folder and sentence_folder.is_reranker(folder) and not options.labels else None
+    notes.add(proto, Notes(tokenizer=described, embedding=True if options.embedding else None, kind=kind))
     return proto.SerializeToString(deterministic=True)
 
 
@@ -183,13 +197,15 @@ def _with_embedding(proto: onnx.ModelProto, runner: Runner, folder: Path | None,
     assert options.embedding is not None
     recipe = sentence_folder.recipe(folder) if folder else None
     if folder and recipe and options.embedding != "none":
-        sentence_folder.require_plain(folder, recipe)
+        sentence_folder.require_steps(folder, recipe, ["Normalize"])
         if recipe.pooling != {"first": "cls"}.get(options.embedding, options.embedding):
             raise InvalidInput(
                 f"{folder} pools by {recipe.pooling}, and not as --embedding {options.embedding} does"
             )
     normalises, width = (recipe.normalises, recipe.width) if recipe else (False, None)
     heads.with_embedding(proto, runner, options.output, options.embedding, normalises, width)
+    if recipe and recipe.prompts:
+        notes.add(proto, Notes(prompts=recipe.prompts, prompt=recipe.prompt))
 
 
 def _with_head(file: bytes, folder: Path | None, options: Options) -> tuple[bytes, str | None]:
@@ -197,6 +213,16 @@ def _with_head(file: bytes, folder: Path | None, options: Options) -> tuple[byte
     if options.embedding:
         _with_embedding(proto, runner, folder, options)
         return proto.SerializeToString(deterministic=True), None
+    kind = options.kind or runner.notes.output_kind
+    if kind == "classes" and not (options.kind or (runner.tokenize and runner.notes.labels)):
+        kind = numbers.shown_by_graph(proto.graph, runner, options.output, options.labels is not None) or kind
+    if outputs.of(OutputSpec(kind=kind)).are_numbers and not runner.output_kind.is_embedding:
+        width = runner.first_row(runner.choose(options.output)).size
+        names = None if options.labels is None else label_maps.distinct(_given_labels(options.labels, width))
+        numbers.note(proto, options.output, runner, kind, names)
+        return proto.SerializeToString(deterministic=True), options.output
+    if runner.output_kind.are_numbers:
+        raise InvalidInput(f"--kind classes cannot be applied, since the model gives {runner.notes.kind}")
     if not runner.output_kind.has_labels:
         return file, options.output
     if runner.tokenize and runner.first_row(runner.choose(options.output)).ndim > 2:
@@ -207,11 +233,15 @@ def _with_head(file: bytes, folder: Path | None, options: Options) -> tuple[byte
     return proto.SerializeToString(deterministic=True) if changed else file, options.output
 
 
+def _given_labels(given: Path | Sequence[str], count: int) -> list[str]:
+    return label_files.read(given, count) if isinstance(given, Path) else list(map(str, given))
+
+
 def _labels(model: Model, file: bytes, given: Path | Sequence[str] | None) -> list[str]:
     """Those that are given, or else the model's own, or else the numbers."""
     own = model.notes.labels or onnx_tables.class_labels(file)
     if given is not None:
-        own = label_files.read(given, model.classes) if isinstance(given, Path) else list(map(str, given))
+        own = _given_labels(given, model.classes)
         if len(own) != model.classes:
             raise InvalidInput(f"there are {len(own)} labels, and the model has {model.classes} classes")
     if not own or len(own) != model.classes:

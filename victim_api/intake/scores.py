@@ -10,8 +10,8 @@ from dawn.outputs.answers import form_of
 
 ROWS = 64  # typical inputs that suffice to tell
 _TAGS = (
-    "the model's scores lie between 0 and 1 and do not add up to 1, as those of independent tags do. Only a "
-    "model that chooses one class for each input can be protected: for that, export it with a softmax"
+    "the model's scores lie between 0 and 1 and do not add up to 1, as those of independent tags do. If they "
+    "are tags, run `dawn protect` with --kind tags; if the model chooses one class, export it with a softmax"
 )
 
 
@@ -54,6 +54,6 @@ def require_one_class(model: Model, rows: np.ndarray, gives_logits: bool, has_tr
     if not (gives_logits or (has_ground and (scores < 0).any())):  # votes and percentages are never negative
         raise InvalidInput(
             f"the model's {scores.shape[1]} outputs are not probabilities. If they are logits, of which a "
-            "softmax chooses one class, give --logits; if they are an embedding, give --embedding none. Tags "
-            "and regressions cannot be protected"
+            "softmax chooses one class, give --logits; if they are an embedding, give --embedding none; "
+            "otherwise give --kind tags or --kind numbers"
         )

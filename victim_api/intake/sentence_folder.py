@@ -4,6 +4,7 @@ A setting that would change the vector is either applied or refused. None is pas
 """
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,16 +17,22 @@ _POOLINGS = {
     "pooling_mode_cls_token": "cls",
     "pooling_mode_mean_tokens": "mean",
     "pooling_mode_max_tokens": "max",
+    "pooling_mode_lasttoken": "lasttoken",
 }
 _CURE = "export the whole model to one ONNX file, in a folder of its own"
 
 
 @dataclass(frozen=True)
 class Recipe:
-    pooling: str | None  # "cls", "mean" or "max"; None for any other
-    normalises: bool
-    width: int | None  # to which the vector is cut, after any normalising
-    other_steps: list[str]  # such as Dense
+    pooling: str | None  # "cls", "mean", "max" or "lasttoken"; None for any other
+    steps: list[tuple[str, Path]]  # that follow it, such as Dense and Normalize, each with its folder
+    width: int | None  # to which the vector is cut at the end
+    prompts: dict[str, str]  # by name
+    prompt: str | None  # the default one
+
+    @property
+    def normalises(self) -> bool:
+        return "Normalize" in dict(self.steps)
 
 
 def settings(path: Path) -> Any:
@@ -36,9 +43,20 @@ def settings(path: Path) -> Any:
         raise InvalidInput(f"{path} is not JSON") from None
 
 
+def is_reranker(folder: Path) -> bool:
+    """A cross-encoder with one output, as any release of sentence-transformers saves it."""
+    config, whole = settings(folder / "config.json"), settings(folder / "config_sentence_transformers.json")
+    if not (isinstance(config, dict) and isinstance(whole, dict)):
+        raise InvalidInput(f"{folder}: its settings are not as the library saves them")
+    is_marked = {"sbert_ce_default_activation_function", "sentence_transformers"} & config.keys()
+    return len(config.get("id2label") or ()) == 1 and bool(
+        is_marked or whole.get("model_type") == "CrossEncoder"
+    )
+
+
 def recipe(folder: Path) -> Recipe | None:
     """None unless the folder is a sentence-transformers model's."""
-    if not (folder / "modules.json").exists():
+    if not (folder / "modules.json").exists() or is_reranker(folder):
         return None
     try:
         steps = [
@@ -50,35 +68,42 @@ def recipe(folder: Path) -> Recipe | None:
         ]
         mode = pooling.get("pooling_mode") or (modes[0] if len(modes) == 1 else None)
         whole = settings(folder / "config_sentence_transformers.json")
-        has_prompt, width = whole.get("default_prompt_name"), whole.get("truncate_dim")
+        prompts = {str(name): text or "" for name, text in (whole.get("prompts") or {}).items()}
+        prompt = prompts[name] if (name := whole.get("default_prompt_name")) else None
+        pools_prompt, width = pooling.get("include_prompt", True), whole.get("truncate_dim")
         lowers = settings(folder / "sentence_bert_config.json").get("do_lower_case")
     except (LookupError, TypeError, AttributeError):
         raise InvalidInput(
             f"{folder} lacks a Pooling step, or its settings are not as the library saves them"
         ) from None
-    if has_prompt or lowers:
-        raise InvalidInput(f"{folder} has a default prompt or do_lower_case, which is not applied: {_CURE}")
-    others = [
-        name
+    if lowers or (prompt and not pools_prompt):
+        setting = "do_lower_case" if lowers else "a default prompt that is left out of the pooling"
+        raise InvalidInput(f"{folder} has {setting}, which is not applied: {_CURE}")
+    if not all(isinstance(text, str) for text in prompts.values()):
+        raise InvalidInput(f"{folder}: each of its prompts must be a text")
+    later = [
+        (name, folder / Path(path).name)
         for name, path in steps
-        if name not in ("Pooling", "Normalize") and (name, path) != ("Transformer", "")
+        if name != "Pooling" and (name, path) != ("Transformer", "")
     ]
     return Recipe(
         mode if mode in list(_POOLINGS.values()) else None,
-        "Normalize" in dict(steps),
+        later,
         _count(width, folder, "truncate_dim"),
-        others,
+        prompts if pools_prompt and any(prompts.values()) else {},
+        prompt or None,
     )
 
 
-def require_plain(folder: Path, found: Recipe) -> None:
+def require_steps(folder: Path, found: Recipe, known: Collection[str]) -> None:
     """For a model that gives a vector for each token, so that every later step is ours to take."""
-    if found.other_steps:
-        raise InvalidInput(
-            f"{folder} has the step {one_line(found.other_steps[0], 80)}, which is not converted: {_CURE}"
-        )
+    if others := [name for name, _ in found.steps if name not in known]:
+        cure = "give the folder in place of the file" if others[0] == "Dense" else _CURE
+        raise InvalidInput(f"{folder} has the step {one_line(others[0], 80)}, which is not converted: {cure}")
     if found.pooling is None:
-        raise InvalidInput(f"{folder} must pool by the mean, the maximum or the first token: {_CURE}")
+        raise InvalidInput(
+            f"{folder} must pool by the mean, the maximum, or the first or last token: {_CURE}"
+        )
 
 
 def asked_length(folder: Path) -> int | None:

@@ -1,11 +1,11 @@
-"""Tables in files: CSV as spreadsheets save it, and Parquet."""
+"""Tables in files: CSV as spreadsheets save it, Parquet, and JSON Lines."""
 
 import csv
 import io
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -13,12 +13,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 from dawn import limits
 from dawn.errors import InvalidInput, one_line
 from dawn.service import files
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "<na>"}
+TYPED = (".parquet", ".pq", ".json", ".jsonl", ".ndjson")  # whose cells are more than text
 
 _SEPARATORS = "\t;|,"  # the comma is last, since it also stands in numbers and sentences
 _LOOKED_AT = 200
@@ -30,8 +32,13 @@ _TRUTHS = {"true": "1", "false": "0"}
 class Sheet:
     path: Path | str  # or what to call it, if it is no file
     names: list[str] | None  # None: it has no header
-    columns: list[list[Any]]  # texts, or Parquet's own values
+    columns: list[list[Any]]  # texts, or the values that Parquet or JSON holds
     lines: list[int]  # of each row
+
+    def only(self, places: Iterable[int]) -> "Sheet":
+        kept = list(places)
+        names = self.names and [self.names[at] for at in kept]
+        return Sheet(self.path, names, [self.columns[at] for at in kept], self.lines)
 
     def numbers(self, at: int) -> np.ndarray:
         """A decimal comma is read as one, unless it could as well mark thousands."""
@@ -45,7 +52,7 @@ class Sheet:
                 if isinstance(cell, str):
                     cell = "nan" if cell in MISSING else _TRUTHS.get(cell, cell.replace("\u2212", "-"))
                     cell = cell.replace(",", ".") if is_decimal else cell
-                values[row] = np.nan if cell is None else float(cell)
+                values[row] = np.nan if is_gap(cell) else float(cell)
             except (ValueError, TypeError):
                 shown = one_line(ascii(self.columns[at][row]), 40)
                 column = one_line(self.names[at], 60) if self.names else at + 1
@@ -57,7 +64,14 @@ class Sheet:
 
 
 def read(path: Path, is_header: Callable[[list[str]], bool]) -> Sheet:
-    return _parquet(path) if path.suffix.lower() in (".parquet", ".pq") else _csv(path, is_header)
+    if (suffix := path.suffix.lower()) not in TYPED:
+        return _csv(path, is_header)
+    return _json(path) if "json" in suffix else _parquet(path)
+
+
+def is_gap(cell: Any) -> bool:
+    """None, NaN, or pandas's NA."""
+    return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
 
 
 def names(given: str) -> list[str]:
@@ -65,7 +79,7 @@ def names(given: str) -> list[str]:
     if os.path.isfile(given):
         with open(given, "rb") as file:
             given = files.decode(b"".join(islice(file, limits.COLUMNS)), given)
-    rows = [row for _, row in _rows(given, _layout(given, False)[0])]
+    rows = [row for _, row in _rows(given, layout(given, False)[0])]
     found = (
         [row[0] for row in rows]
         if all(len(row) == 1 for row in rows)
@@ -78,6 +92,43 @@ def is_number(cell: str) -> bool:
     with suppress(ValueError):
         return float(cell.replace(",", ".")) is not None
     return cell.strip().lower() in MISSING | _TRUTHS.keys()
+
+
+def _json(path: Path) -> Sheet:
+    """A record, a list or a bare value on each line, or one array of them. A field's list is spread out."""
+    text = files.read_text(path, limits.SAMPLE_BYTES)
+    rows = [(at, line) for at, line in enumerate(io.StringIO(text, newline=None), 1) if line.strip()]
+    found: list[tuple[int, Any]] = []
+    with suppress(ValueError):
+        found = list(enumerate(whole, 1)) if isinstance(whole := from_json(text), list) else []
+    for at, line in () if found else rows:
+        try:
+            found.append((at, from_json(line)))
+        except ValueError:
+            raise InvalidInput(f"{path}, line {at}: it is not one whole JSON value") from None
+    if not found:
+        raise InvalidInput(f"{path} has no rows")
+    records = [dict(_cells_of(value)) for _, value in found]
+    names = list(dict.fromkeys(name for record in records for name in record))
+    if len(names) * len(records) > 4 * sum(map(len, records)) + limits.COLUMNS:
+        raise InvalidInput(f"{path}: its records do not have the same fields")
+    if not (is_named := isinstance(found[0][1], dict)):
+        for (at, _), record in zip(found, records, strict=True):
+            if record.keys() != records[0].keys():
+                raise InvalidInput(f"{path}, line {at}: it does not have the fields of the first line")
+    columns = [[record.get(name) for record in records] for name in names]
+    return Sheet(path, names if is_named else None, columns, [at for at, _ in found])
+
+
+def _cells_of(value: Any) -> Iterator[tuple[str, Any]]:
+    fields = (
+        value if isinstance(value, dict) else dict(enumerate(value if isinstance(value, list) else [value]))
+    )
+    for name, cell in fields.items():
+        if isinstance(cell, list) and not any(isinstance(part, str | list | dict) for part in cell):
+            yield from ((f"{name}_{at}", part) for at, part in enumerate(cell))
+        else:
+            yield str(name), cell
 
 
 def _parquet(path: Path) -> Sheet:
@@ -101,7 +152,7 @@ def _parquet(path: Path) -> Sheet:
 def _csv(path: Path, is_header: Callable[[list[str]], bool]) -> Sheet:
     text = files.read_text(path, limits.SAMPLE_BYTES)
     try:
-        separator, width = _layout(text[: limits.MIB], path.suffix.lower() == ".tsv")
+        separator, width = layout(text[: limits.MIB], path.suffix.lower() == ".tsv")
         rows = _every_row(text, separator)
     except csv.Error as error:
         raise InvalidInput(f"{path} is not CSV: {one_line(error)}") from None
@@ -146,7 +197,7 @@ def _rows(text: str, separator: str, **options: Any) -> Iterator[tuple[int, list
     return ((reader.line_num, row) for row in reader if any(map(str.strip, row)))
 
 
-def _layout(start: str, is_tabbed: bool) -> tuple[str, int]:
+def layout(start: str, is_tabbed: bool) -> tuple[str, int]:
     """The first separator that gives most rows the same number of fields, and that number."""
     for separator in _SEPARATORS:
         widths = Counter(len(row) for _, row in islice(_rows(start, separator), _LOOKED_AT))

@@ -1,21 +1,21 @@
 """The inputs that an owner gives to `dawn protect`."""
 
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dawn import limits
-from dawn.errors import InvalidInput, one_line
+from dawn.errors import InvalidInput
 from dawn.inference import onnx_file, onnx_tables
+from dawn.inputs import cells
 from dawn.inputs.kind import InputKind
-from dawn.service import files
-from victim_api.intake import samples
+from dawn.schemes.tint.numbers.cost import JUDGED
+from victim_api.intake import samples, sheets
+from victim_api.intake import truth as truths
 from victim_api.intake.models import Prepared
 from victim_api.intake.samples import Rows, Source
+from victim_api.intake.sheets import Sheet
 
 LEAST_ROWS = 2000
 LEAST_PROBES = 250
@@ -25,7 +25,10 @@ _ROWS_AT_ONCE = 1000
 
 @dataclass(frozen=True)
 class TrainingSample:
-    """Typical inputs, their true classes if those are known, and any inputs that a suspect may see."""
+    """Typical inputs, what is known to be true of each, and any inputs that a suspect may see.
+
+    The truth is a class's number, a row of values, or for a reranker a record of its query and relevance.
+    """
 
     sample: Rows
     truth: np.ndarray | None = None
@@ -45,7 +48,10 @@ class TrainingSample:
     def split(self, kind: InputKind) -> tuple[np.ndarray, np.ndarray]:
         """The rows that are held out, and those that are fitted on. A second run holds out the same."""
         most = min(limits.SAMPLE_ROWS, max(LEAST_ROWS, limits.SAMPLE_BYTES // kind.row_bytes))
-        used = np.random.default_rng(0).permutation(len(self.sample))[:most]
+        used = np.random.default_rng(0).permutation(len(self.sample))
+        if self.truth is not None and self.truth.dtype == JUDGED:  # a query's documents stay together
+            used = np.argsort(used[self.truth["query"]], kind="stable")
+        used = used[:most]
         return used[: int(_HELD_OUT * len(used))], used[int(_HELD_OUT * len(used)) :]
 
 
@@ -60,60 +66,46 @@ def are_among(rows: np.ndarray, others: Rows, kind: InputKind) -> np.ndarray:
 def read(
     prepared: Prepared,
     sample: Source,
-    truth: str | Path | Sequence[Any] | np.ndarray | None,
+    truth: truths.Given | None,
     truth_column: str | None,
     probes: Source | None,
 ) -> TrainingSample:
     if truth is not None and truth_column:
         raise InvalidInput("give --truth or --truth-column, and not both")
-    kind, categories = prepared.model.input_kind, onnx_tables.every_category(prepared.file)
-    found = samples.read(sample, kind, categories, truth_column)
-    given, where = found.truth, sample if isinstance(sample, str | Path) else "the truth"
-    if isinstance(truth, str | Path):
-        given, where = read_truth(Path(truth)), truth
-    elif truth is not None:
-        given, where = _as_names(np.asarray(truth), "the truth"), "the truth"
-    if given is None:
-        classes = None
-    elif prepared.labels:
-        classes = class_numbers(given, prepared.labels, str(where))
-    else:  # any classes show how well an embedding's neighbours agree
-        classes = np.unique(given, return_inverse=True)[1]
-    shown = None if probes is None else samples.read(probes, kind, categories).rows
-    return TrainingSample(found.rows, classes, shown, onnx_file.zip_maps(prepared.path))
-
-
-def read_truth(path: Path) -> list[str]:
-    if path.suffix.lower() != ".npy":
-        return [
-            line.strip() for line in files.read_text(path, limits.SAMPLE_BYTES).splitlines() if line.strip()
-        ]
-    try:
-        values = np.lib.format.open_memmap(path, mode="r")
-    except ValueError:
-        raise InvalidInput(f"{path} is not an array of numbers or strings saved with numpy.save") from None
-    return _as_names(values, path)
-
-
-def _as_names(values: np.ndarray, path: Path | str) -> list[str]:
-    if not values.ndim or values.size != len(values.reshape(-1, *values.shape[1:])):
-        raise InvalidInput(f"{path} must hold one class for each row")
-    return [f"{value:g}" if values.dtype.kind in "biuf" else str(value) for value in values.ravel().tolist()]
-
-
-def class_numbers(given: list[str], labels: list[str], where: str) -> np.ndarray:
-    """All by name, or else all by number."""
-    by_name = {name: at for at, name in enumerate(labels)}
-    if not set(given) <= by_name.keys():
-        with suppress(ValueError):  # numpy.savetxt writes 1 as 1.000000000000000000e+00
-            given = [f"{float(label):g}" for label in given]
-    for reading in (by_name, {str(at): at for at in range(len(labels))}):
-        if set(given) <= reading.keys():
-            return np.array([reading[label] for label in given], np.intp)
-    odd = next((label for label in given if label not in by_name and not label.isdecimal()), None) or max(
-        given, key=lambda label: (len(label), label)
+    model, categories = prepared.model, onnx_tables.every_category(prepared.file)
+    width = model.classes if model.output_kind.are_numbers else 1
+    columns = [] if not truth_column else sheets.names(truth_column) if width > 1 else [truth_column]
+    if len(columns) not in (0, width):
+        raise InvalidInput(f"--truth-column must name {width} columns, one for each output, as in a,b")
+    found = samples.read(sample, model.input_kind, categories, columns, model)
+    given = found.truth if truth is None else truths.read(truth, len(found.rows), width, prepared.labels)
+    shown = None if probes is None else samples.read(probes, model.input_kind, categories, model=model).rows
+    return TrainingSample(
+        found.rows, _known(prepared, found.rows, given), shown, onnx_file.zip_maps(prepared.path)
     )
-    raise InvalidInput(
-        f"{where}: {one_line(ascii(odd), 60)} is not a class: give the model's labels, or "
-        f"numbers from 0 to {len(labels) - 1}"
-    )
+
+
+def _known(prepared: Prepared, rows: Rows, given: Sheet | None) -> np.ndarray | None:
+    answers = prepared.model.answers
+    if not prepared.model.output_kind.are_numbers:
+        return None if given is None else truths.classes(given, prepared.labels)
+    values = None if given is None else truths.values(given, answers.names)
+    if given and values is not None and answers.kind != "numbers":
+        most = 1 if answers.kind == "tags" else np.inf
+        if (is_odd := ((values < 0) | (values > most)).any(axis=1)).any():
+            wanted = "a tag must be 0 or 1" if answers.kind == "tags" else "a relevance must be 0 or more"
+            raise InvalidInput(f"{given.path}, line {given.lines[is_odd.argmax()]}: {wanted}")
+    return _judged(rows, values) if answers.kind == "relevance" else values
+
+
+def _judged(rows: Rows, relevance: np.ndarray | None) -> np.ndarray:
+    parts = (rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE))
+    numbers: dict[str, int] = {}
+    judged = np.zeros(len(rows), JUDGED)
+    judged["query"] = [
+        numbers.setdefault(cells.paired(row)[0], len(numbers)) for part in parts for row in part
+    ]
+    judged["relevance"] = np.nan if relevance is None else relevance[:, 0]
+    if 2 * len(numbers) > len(rows):
+        raise InvalidInput("a reranker's sample needs several documents for each query, to show their order")
+    return judged

@@ -42,4 +42,5 @@ class Access:
 
 
 def _key(environ: dict[str, Any]) -> str:
-    return environ.get("HTTP_X_API_KEY") or environ.get("HTTP_AUTHORIZATION", "").rpartition(" ")[2]
+    named = environ.get("HTTP_X_API_KEY") or environ.get("HTTP_API_KEY")  # the second is Azure's
+    return named or environ.get("HTTP_AUTHORIZATION", "").rpartition(" ")[2]

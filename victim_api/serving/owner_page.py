@@ -35,7 +35,7 @@ def show(access: Access, home: Home, database: Database, registration: Registrat
         as_of=time.time(),
         cost=protection.kept_cost(registration),
         is_chat=registration.card.is_chat,
-        labels=registration.card.labels,
+        labels=[] if registration.card.is_chat else registration.card.titles,
         clients=sorted(now.clients, key=lambda client: (not client.warning, -client.queries))[:_CLIENTS],
         used=used,
         cases=case_list.of(home, _CASES),

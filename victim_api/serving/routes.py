@@ -16,7 +16,8 @@ from flask_cors import CORS
 from dawn import limits
 from dawn.errors import InvalidInput, NotFound, TooLarge
 from dawn.inference.formats import FORMATS
-from dawn.inference.formats.wire import Payload, Route, ServedModel
+from dawn.inference.formats.common import write_json
+from dawn.inference.formats.wire import Payload, Route, ServedModel, WireFormat
 from dawn.service import server
 
 _SMALL = limits.MIB
@@ -46,7 +47,7 @@ def create_app(
 ) -> Flask:
     """`identify` names the caller or raises; `predict` gives that caller's values."""
     app, added = empty_app(origins), set[tuple[str, str]]()
-    opening = threading.Lock()
+    opening, speakers = threading.Lock(), dict[str, WireFormat]()
     name_rule = served.name if "/" in str(served.name) else "<name>"
 
     def add(methods: str, rule: str, view: Callable[[], Any]) -> None:
@@ -83,7 +84,17 @@ def create_app(
         check_ready()
         return {"name": served.name, "ready": True} | more(served)
 
+    @app.after_request
+    def in_the_routes_format(response: Response) -> Response:
+        wire = (
+            speakers.get((request.endpoint or "").partition(" ")[2]) if response.status_code >= 400 else None
+        )
+        if wire and (said := wire.error(response.get_json()["error"], response.status_code)):
+            response.set_data(write_json(said).body)
+        return response
+
     for wire in FORMATS.values():
+        speakers |= dict.fromkeys([*(route.rule for route in wire.routes), *wire.metadata_routes], wire)
         for route in wire.routes:
             add(route.methods, route.rule, partial(answer, route, wire.takes_files))
         for rule, metadata in wire.metadata_routes.items():

@@ -169,7 +169,8 @@ class GatewayWorker:
 
     def _for_one_client(self, jobs: Sequence[Job]) -> np.ndarray:
         client, rows, values = jobs[0].client, batches.rows_of(jobs), batches.values_of(jobs)
-        self._watch.see(client, rows, values)
+        if not self.served.output.are_numbers:  # those show neither how sure the model is, nor what is near
+            self._watch.see(client, rows, values)
         for protection in self._protections:
             if protection is not self._marking:
                 values = protection.apply(client, rows, values)

@@ -14,11 +14,17 @@ from dawn.schemes.tint.survey import Survey
 from victim_api.intake.training_sample import TrainingSample
 
 RARE = 0.15  # a class of two with a smaller share is seldom decided at a probability of one half
+_LEAST_TRUTH = 200
+_WORSE = 1.05
+
+
+def has_probes(kind: InputKind, material: TrainingSample) -> bool:
+    can_be_made = isinstance(kind, Tabular) and len(kind.split(kind.empty(1))) <= limits.SYNTHETIC_COLUMNS
+    return material.probes is not None or can_be_made
 
 
 def require_probes(kind: InputKind, material: TrainingSample) -> None:
-    can_be_made = isinstance(kind, Tabular) and len(kind.split(kind.empty(1))) <= limits.SYNTHETIC_COLUMNS
-    if material.probes is None and not can_be_made:
+    if not has_probes(kind, material):
         raise InvalidInput(
             "a hearing sends inputs to the suspect, and none can be made up for this model: give inputs that "
             "a suspect may see as --probes. If the sample is not private, name the same file"
@@ -32,14 +38,39 @@ def require_thresholds(
     if len(card.labels) != 2 or thresholds:
         return
     shares = np.exp(log_chances(scores, form_of(scores) == "probabilities")).mean(axis=0)
-    if truth is not None:
-        shares = np.minimum(shares, np.bincount(truth, minlength=2) / len(truth))
+    if truth is not None and len(known := truth[truth >= 0]):
+        shares = np.minimum(shares, np.bincount(known, minlength=2) / len(known))
     if shares.min() < RARE:
         label = one_line(card.labels[shares.argmin()], 40)
         raise InvalidInput(
             f"only {shares.min():.1%} of rows are of the class {label}, so clients probably decide at "
             "thresholds of their own, which a tint would cross: name each, as in --keep-threshold "
             f"'{label}=0.2'. If they use only the label, give --keep-threshold '{label}=0.5'"
+        )
+
+
+def require_truth(card: ModelCard, truth: np.ndarray | None, strength: float | None) -> None:
+    """Nothing but a regression's own error says how large a change its clients can bear."""
+    if card.answers.kind != "numbers":
+        return
+    if truth is None and strength is None:
+        raise InvalidInput(
+            "a regression's tint is a share of its own error: give the sample's true values with --truth or "
+            "--truth-column, or else a --strength such as 0.03, which is then a share of the answers' spread"
+        )
+    if truth is not None and np.isfinite(truth).sum(axis=0).min() < _LEAST_TRUTH:
+        raise InvalidInput(f"the model's error is not known from fewer than {_LEAST_TRUTH} true values")
+
+
+def require_same_units(card: ModelCard, scores: np.ndarray, truth: np.ndarray | None) -> None:
+    """True values of another column, order or unit would make the error, and so the tint, far too large."""
+    if card.answers.kind != "numbers" or truth is None:
+        return
+    is_worse = np.nanmean(np.square(scores - truth), axis=0) > _WORSE * np.nanvar(truth, axis=0)
+    if is_worse.any():
+        raise InvalidInput(
+            f"the model's output {one_line(card.titles[is_worse.argmax()], 40)} is further from the true "
+            "values than their own mean is: give them in the model's units, and in the sample's order"
         )
 
 

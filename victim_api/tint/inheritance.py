@@ -15,7 +15,7 @@ from dawn.errors import InvalidInput
 from dawn.inference.model import answerable, tokenizer_of
 from dawn.inputs.spec import InputSpec
 from dawn.schemes.court import Classifier
-from dawn.schemes.tint import NAME, serving, survey
+from dawn.schemes.tint import NAME, kinds, serving, survey
 from dawn.schemes.tint.design import Adjustments, Design
 from dawn.schemes.tint.options import TintOptions
 from dawn.schemes.tint.tinter import Tinter
@@ -59,9 +59,9 @@ def is_same_task(earlier: Registration, card: ModelCard, model: Classifier) -> b
 
 
 def _layout(spec: InputSpec) -> tuple:
-    """Without what retraining or converting may change: the tensor's name, and the categories seen."""
+    """Without what retraining or converting may change: a tensor's name, a text's room, the categories."""
     columns = [(column.name, column.datatype, column.width) for column in spec.columns or ()]
-    return spec.datatype, spec.shape, spec.scale, spec.text, columns
+    return spec.datatype, spec.text or spec.shape, spec.scale, spec.text, columns
 
 
 def inherit(heir: Heir, earlier: Registration, options: TintOptions) -> float | None:
@@ -99,7 +99,10 @@ def inherit(heir: Heir, earlier: Registration, options: TintOptions) -> float | 
             f"this tint cannot keep the model monotone in {guarantees.column_names(card, monotone)}: "
             f"{_RENEW}, or give --monotone none"
         )
-    adjustments = Adjustments(thresholds=thresholds, unread=sorted({*found.ignored, *monotone}))
+    ranges = kinds.of_form(form).ranges(scores)
+    adjustments = Adjustments(
+        thresholds=thresholds, unread=sorted({*found.ignored, *monotone}), ranges=ranges
+    )
 
     heirs = Tinter(design.adjusted(adjustments, card), kind, card.width)
     signs = document.shared_table(design, card.width)

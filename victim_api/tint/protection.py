@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -59,6 +59,7 @@ def keep_design(
     progress: Progress,
 ) -> None:
     """Only a log's first draw counts, so the design is kept before the witness hears of it."""
+    guarantees.require_probes(registration.card.input_kind, material)
     model_bytes = len(registration.file())
     design, document = _design(registration.card, model, material, options, random, progress, model_bytes)
     registration.keep(NAME, serving.pack(design.pack(), document), replace=False)
@@ -106,7 +107,9 @@ def practise(
     random: np.random.Generator,
     progress: Progress,
 ) -> TintReport:
-    """The same on a practice table, with nothing kept."""
+    """The same on a practice table, with nothing kept. No probe leaves, so the sample may stand in."""
+    if not guarantees.has_probes(card.input_kind, material):
+        material = replace(material, probes=material.sample)
     design, document = _design(card, model, material, options, random, progress)
     tint = Tinter(design, card.input_kind.using(tokenizer_of(model)), card.width)
     signs = table(random.bytes(16), design.dimensions, card.width)
@@ -133,15 +136,17 @@ def _design(
     )
     if (count := min(most_probes(card), room // kind.row_bytes)) < LEAST_PROBES:
         raise InvalidInput(f"a claim has room for {count} inputs, and a tint needs {LEAST_PROBES}: use marks")
-    guarantees.require_probes(kind, material)
+    guarantees.require_truth(card, material.truth, options.strength)
 
     progress("running the model on the sample")
-    rows = kind.rows(material.sample[material.split(kind)[1]])
+    rows = kind.rows(material.sample[fitted := material.split(kind)[1]])
+    truth = None if material.truth is None else material.truth[fitted]
     baselines.require_repeatable(model, rows)
-    started, sample = time.process_time(), ScoredRows(rows, model(rows))
+    started, sample = time.process_time(), ScoredRows(rows, model(rows), truth)
     seconds = (time.process_time() - started) / len(rows) + 1e-9
     count = min(count, max(LEAST_PROBES, int(limits.PROBE_SECONDS / seconds)))  # the judge runs them all
     guarantees.require_thresholds(card, sample.scores, material.truth, options.thresholds)
+    guarantees.require_same_units(card, sample.scores, truth)
 
     progress("finding what the model reads")
     features = kind.fit_features(rows, random)

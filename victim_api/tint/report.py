@@ -55,4 +55,4 @@ class TintReport:
                 "The columns have no names, so requests must be lists in their order. --columns names them."
             )
         held_out = f"The cost, on {self.cost.rows:,} rows of the sample that were held out:"
-        return [*lines, "", held_out, *self.cost.report(card.labels)]
+        return [*lines, "", held_out, *self.cost.report(card.titles)]

@@ -6,10 +6,17 @@ from typing import Any
 import numpy as np
 
 from dawn.errors import InvalidInput
-from dawn.inference.formats.common import expect, read_base64, read_json, texts_of, write_json
+from dawn.inference.formats.common import (
+    expect,
+    named_scores,
+    read_base64,
+    read_json,
+    texts_of,
+    with_prompt,
+    write_json,
+)
 from dawn.inference.formats.wire import Caller, Payload, Query, Route, ServedModel, WireFormat
 from dawn.inputs import pixels
-from dawn.outputs import labels
 from dawn.outputs.answers import Answers
 from dawn.outputs.embedding import unit
 
@@ -24,20 +31,25 @@ def _read(payload: Payload, served: ServedModel) -> Query:
     is_batch = kind.is_text and isinstance(document.get("inputs"), list)
     if kind.is_text:
         given: Any = document.get("inputs")
-        rows = kind.request_rows([expect(entry, str, "a text") for entry in (given if is_batch else [given])])
+        texts = [expect(entry, str | dict, "a text") for entry in (given if is_batch else [given])]
+        rows = kind.request_rows(with_prompt(texts, parameters.get("prompt_name"), served))
     else:
         rows = kind.from_files([read_base64(document.get("inputs")) if is_json else payload.body])
 
     every = (
-        output.width if kind.is_text or ("top_k" in parameters and parameters["top_k"] is None) else _SHOWN
+        output.width
+        if kind.is_text or output.are_numbers or ("top_k" in parameters and parameters["top_k"] is None)
+        else _SHOWN
     )
     count = parameters.get("top_k") or every
     if type(count) is not int or count < 1:
         raise InvalidInput("top_k must be a positive whole number")
-    if parameters.get("function_to_apply") not in (None, "softmax") or parameters.get("raw_scores"):
-        raise InvalidInput("this route gives probabilities alone, so function_to_apply must be softmax")
-    if parameters.get("prompt_name") or parameters.get("dimensions"):
-        raise InvalidInput("this route takes no prompt_name and no dimensions")
+    if parameters.get("function_to_apply") not in (None, output.activation) or parameters.get("raw_scores"):
+        raise InvalidInput(
+            f"this route gives no other scores, so function_to_apply must be {output.activation}"
+        )
+    if parameters.get("dimensions"):
+        raise InvalidInput("this route takes no dimensions")
 
     def vectors(values: np.ndarray) -> Payload:
         shown = (unit(values) if parameters.get("normalize") else values).tolist()
@@ -68,29 +80,18 @@ class HuggingFace(WireFormat):
         asked = [self._one(caller, content, every_score) for content in texts or map(pixels.encode, rows)]
         if caller.output_kind.is_embedding:
             return caller.output_kind.read(asked, len(rows))
-        named = []
-        for entries in asked:
-            names = [
-                expect(expect(entry, dict, "an entry").get("label"), str, "a label") for entry in entries
-            ]
-            named.append(
-                {
-                    name: entry.get("score")
-                    for name, entry in zip(labels.distinct(names), entries, strict=True)
-                }
-            )
-        return Answers.of_pairs(named, scored=any(len(row) > 1 for row in named))
+        return caller.output_kind.read_pairs(list(map(named_scores, asked)))
 
     def may_show_more(self, caller: Caller, plain: Answers | None) -> bool:
         return not caller.output_kind.is_embedding
 
-    def _one(self, caller: Caller, given: str | bytes, every_score: bool) -> list[Any]:
+    def _one(self, caller: Caller, given: Any, every_score: bool) -> list[Any]:
         document: dict[str, Any] = {
-            "inputs": given if isinstance(given, str) else base64.b64encode(given).decode()
+            "inputs": base64.b64encode(given).decode() if isinstance(given, bytes) else given
         }
-        if every_score and not caller.output_kind.is_embedding:
-            document["parameters"] = {"top_k": caller.output_kind.width, "function_to_apply": "softmax"}
+        if every_score and not (output := caller.output_kind).is_embedding:
+            document["parameters"] = {"top_k": output.width, "function_to_apply": output.activation}
         is_bare = isinstance(given, bytes) and "parameters" not in document
-        sent = Payload(given, {"Content-Type": "image/png"}) if is_bare else write_json(document)  # type: ignore[arg-type]
+        sent = Payload(given, {"Content-Type": "image/png"}) if is_bare else write_json(document)
         reply = read_json(caller.send(f"/models/{caller.model}" if caller.model else "", sent).body, list)
         return reply[0] if len(reply) == 1 and isinstance(reply[0], list) else reply  # a batch of one

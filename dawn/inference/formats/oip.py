@@ -122,6 +122,9 @@ def _inputs(caller: Caller, rows: np.ndarray) -> dict[str, np.ndarray]:
         if (texts := texts_of(caller, rows)) is None:
             return {name: rows}
         columns = {name: np.array(texts, object)}
+        if any(isinstance(text, dict) for text in texts):
+            pairs = [expect(text, dict, "a pair among pairs") for text in texts]
+            columns = {part: np.array([pair[part] for pair in pairs], object) for part in pairs[0]}
     return {name: column if declared.get(name) == 1 else column[:, None] for name, column in columns.items()}
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from dawn.errors import InvalidInput, NotFound
-from dawn.inference.formats.common import expect, read_json, texts_of, write_json
+from dawn import limits
+from dawn.errors import InvalidInput, NotFound, TooLarge
+from dawn.inference.formats.common import expect, read_json, single_texts_of, write_json
 from dawn.inference.formats.wire import Caller, Payload, Query, Route, ServedModel, WireFormat
 from dawn.outputs.answers import Answers
 from dawn.outputs.embedding import unit
@@ -24,7 +25,15 @@ def _read(payload: Payload, served: ServedModel) -> Query:
         raise InvalidInput("encoding_format must be float or base64")
     if kept is not None and (type(kept) is not int or not 1 <= kept <= width):
         raise InvalidInput(f"dimensions must be a whole number from 1 to {width}")
-    rows = kind.request_rows(document.get("input"))
+    texts = given if isinstance(given := document.get("input"), list) else [given]
+    if len(texts) > limits.OPENAI_INPUTS:
+        raise TooLarge(f"a request may hold at most {limits.OPENAI_INPUTS} inputs")
+    if not all(isinstance(text, str) for text in texts):
+        raise InvalidInput(
+            "input must be a text or a list of texts, and not their tokens. In LangChain, set "
+            "check_embedding_ctx_length=False"
+        )
+    rows = kind.rows(texts)
 
     def answer(values: np.ndarray) -> Payload:
         vectors = (unit(values[:, :kept]) if kept else values).astype("<f4")
@@ -62,14 +71,24 @@ def _models(served: ServedModel) -> dict[str, Any]:
 
 class OpenAi(WireFormat):
     takes_files = True
-    routes = (Route("POST", "/v1/embeddings", _read),)
+    routes = tuple(  # the last two are Azure's
+        Route("POST", rule, _read)
+        for rule in ("/v1/embeddings", "/openai/v1/embeddings", "/openai/deployments/<name>/embeddings")
+    )
     metadata_routes = {"/v1/models": _models}
-    endings = ("/v1/embeddings",)
+    endings, other_routes = ("/v1/embeddings",), ("/embeddings",)
+    vague_endings = ("(?P<route>/embeddings)",)
+
+    def error(self, message: str, status: int) -> dict[str, Any]:
+        kind = "invalid_request_error" if status < 500 else "server_error"
+        return {"error": {"message": message, "type": kind, "param": None, "code": None}}
 
     def ask(self, caller: Caller, rows: np.ndarray, every_score: bool) -> Answers:
-        if not (texts := texts_of(caller, rows)) or not caller.output_kind.is_embedding:
+        if not (texts := single_texts_of(caller, rows)) or not caller.output_kind.is_embedding:
             raise InvalidInput("the openai format is for embeddings of text")
-        reply = caller.send("/v1/embeddings", write_json({"model": caller.model, "input": texts}))
+        reply = caller.send(
+            caller.route or "/v1/embeddings", write_json({"model": caller.model, "input": texts})
+        )
         entries = [
             expect(entry, dict, "an entry")
             for entry in expect(read_json(reply.body).get("data"), list, "data")

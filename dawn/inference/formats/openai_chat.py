@@ -33,7 +33,8 @@ class Question(Message):
 
 class OpenAiChat(WireFormat):
     takes_files, reply_seconds = True, limits.CHAT_REPLY_SECONDS
-    endings = (ROUTE,)
+    endings, other_routes = (ROUTE,), ("/chat/completions",)
+    vague_endings = ("(?P<route>/chat/completions)",)
 
     def ask(self, caller: Caller, rows: np.ndarray, every_score: bool) -> Answers:
         """The second form of request is for reasoning models, which refuse a temperature and `max_tokens`."""
@@ -44,7 +45,7 @@ class OpenAiChat(WireFormat):
         if every_score:
             body["max_completion_tokens"] = body.pop("max_tokens")
             del body["temperature"]
-        text = text_of(read_json(caller.send(ROUTE, write_json(body)).body))
+        text = text_of(read_json(caller.send(caller.route or ROUTE, write_json(body)).body))
         return Answers([], np.frombuffer(text.encode(errors="replace"), np.uint8)[None], True)
 
     def may_show_more(self, caller: Caller, plain: Answers | None) -> bool:

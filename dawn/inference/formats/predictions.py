@@ -1,16 +1,20 @@
 """The formats that answer with `predictions`: TF Serving and KServe v1, and MLflow."""
 
+import csv
+import io
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import starmap, zip_longest
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from dawn import limits
 from dawn.errors import InvalidInput
 from dawn.inference.formats.common import (
     by_name,
     expect,
+    frame,
     nothing_more,
     read_base64,
     read_json,
@@ -18,11 +22,13 @@ from dawn.inference.formats.common import (
     write_json,
 )
 from dawn.inference.formats.wire import Caller, Payload, Query, Route, ServedModel, WireFormat
+from dawn.inputs import cells
 from dawn.inputs.kind import InputKind, check_row_count
 from dawn.outputs.answers import Answers
 
 _MODEL = "/v1/models/<name>"
 _CHOSEN = (f"{_MODEL}[/versions/<version>]", f"{_MODEL}/labels/<label>")  # any label names the one version
+_CSV_VALUES = {"": None, "NA": None, "True": 1, "False": 0, "true": 1, "false": 0}
 _TF_TYPES = {"float16": "HALF", "float32": "FLOAT", "float64": "DOUBLE", "object": "STRING"}
 
 
@@ -81,15 +87,16 @@ def _signature(served: ServedModel) -> dict[str, Any]:
 
 
 def _read_mlflow(payload: Payload, served: ServedModel) -> Query:
-    keys = ("inputs", "instances", "dataframe_split", "dataframe_records")
-    key, values = _one_of(read_json(payload.body), keys)
-
     def answer(result: np.ndarray) -> Payload:
         outputs = _lists(served, result)
         return write_json(
             {"predictions": outputs if served.keyed or len(outputs) > 1 else outputs.popitem()[1]}
         )
 
+    if payload.headers.get("Content-Type", "").partition(";")[0].strip().lower() == "text/csv":
+        return by_name(_of_csv(payload.body, served.input), served, answer)
+    keys = ("inputs", "instances", "dataframe_split", "dataframe_records")
+    key, values = _one_of(read_json(payload.body), keys)
     if key == "dataframe_records":
         return by_name(_of_records(expect(values, list, key)), served, answer)
     if key == "dataframe_split":
@@ -107,6 +114,25 @@ def _read_mlflow(payload: Payload, served: ServedModel) -> Query:
     return _query(values, served, answer)
 
 
+def _of_csv(body: bytes, kind: InputKind) -> dict[str, list[Any]]:
+    """With a header, as pandas writes it. Its index has no name, and is left out."""
+    try:
+        lines = filter(None, csv.reader(io.StringIO(body.decode("utf-8-sig"), newline=""), strict=True))
+        names, *rows = islice(lines, limits.REQUEST_ROWS + 2)
+    except (ValueError, csv.Error):
+        raise InvalidInput("the body is not CSV in UTF-8, with a header") from None
+    check_row_count(len(rows))
+    if not rows or len(set(names)) != len(names) or any(len(row) != len(names) for row in rows):
+        raise InvalidInput("the CSV needs a header of distinct names, and rows with a value for each")
+    types = (column.datatype for column in kind.spec.columns or () for _ in range(column.width))
+    texts = {cells.loosely(name) for name, own in zip(kind.names, types, strict=False) if own == "string"}
+    columns = {}
+    for name, column in zip(names, zip(*rows, strict=True), strict=True):
+        special = {} if kind.is_text else {"": None} if cells.loosely(name) in texts else _CSV_VALUES
+        columns[name] = [special.get(cell, cell) for cell in column]
+    return {name: column for name, column in columns.items() if name}
+
+
 class TfServing(WireFormat):
     routes = tuple(Route("POST", f"{key}:predict", _read_tf_serving) for key in _CHOSEN)
     ready_routes = dict.fromkeys(_CHOSEN, _status)
@@ -116,8 +142,8 @@ class TfServing(WireFormat):
     def ask(self, caller: Caller, rows: np.ndarray, every_score: bool) -> Answers:
         kind, instances = caller.input_kind, texts_of(caller, rows) or rows.tolist()
         if kind and kind.names and not kind.is_tensor:
-            instances = [dict(zip(kind.names, row, strict=True)) for row in _frame(kind, rows)]
-        elif caller.input:
+            instances = [dict(zip(kind.names, row, strict=True)) for row in frame(kind, rows)]
+        elif caller.input and not isinstance(instances[0], dict):
             instances = [{caller.input: row} for row in instances]
         reply = caller.send(f"/v1/models/{caller.model}:predict", write_json({"instances": instances}))
         return _answers(caller, _predictions(reply), len(rows))
@@ -139,22 +165,11 @@ class MLflow(WireFormat):
     def _invoke(self, caller: Caller, rows: np.ndarray) -> list | dict:
         kind, values = caller.input_kind, texts_of(caller, rows) or rows.tolist()
         sent: dict[str, Any] = {"inputs": {caller.input: values} if caller.input else values}
-        if kind and kind.names and not (kind.is_tensor and caller.input):
-            sent = {"dataframe_split": {"columns": kind.names, "data": _frame(kind, rows)}}
+        if isinstance(values[0], dict):
+            sent = {"dataframe_records": values}
+        elif kind and kind.names and not (kind.is_tensor and caller.input):
+            sent = {"dataframe_split": {"columns": kind.names, "data": frame(kind, rows)}}
         return _predictions(caller.send("/invocations", write_json(sent)))
-
-
-def _frame(kind: InputKind, rows: np.ndarray) -> list[list[Any]]:
-    """A whole number is written as one, which a signature of any type takes. A missing value is null."""
-
-    def plain(value: Any, missing: Any) -> Any:
-        if value != value or value == missing:
-            return None
-        return int(value) if isinstance(value, float) and abs(value) < 2**53 and not value % 1 else value
-
-    missing = [column.missing or None for column in kind.spec.columns or () for _ in range(column.width)]
-    table = zip(*(column.tolist() for column in kind.to_columns(rows).values()), strict=True)
-    return [list(starmap(plain, zip_longest(row, missing))) for row in table]
 
 
 def _predictions(reply: Payload) -> list | dict:

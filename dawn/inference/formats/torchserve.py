@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dawn.errors import InvalidInput
-from dawn.inference.formats.common import read_json, texts_of, write_json
+from dawn.inference.formats.common import read_json, single_texts_of, write_json
 from dawn.inference.formats.wire import Caller, Payload, Query, Route, ServedModel, WireFormat
 from dawn.inputs import pixels
 from dawn.outputs.answers import Answers
@@ -31,13 +31,13 @@ class TorchServe(WireFormat):
     endings = (r"/predictions/(?P<model>.+)",)
 
     def ask(self, caller: Caller, rows: np.ndarray, every_score: bool) -> Answers:
-        if texts := texts_of(caller, rows):
+        if texts := single_texts_of(caller, rows):
             sent = [Payload(text.encode(), {"Content-Type": "text/plain; charset=utf-8"}) for text in texts]
         else:
             sent = [Payload(pixels.encode(row), {"Content-Type": "image/png"}) for row in rows]
         replies = [_value(caller.send(f"/predictions/{caller.model}", content).body) for content in sent]
-        if all(isinstance(reply, dict) for reply in replies) and caller.output_kind.has_labels:
-            return Answers.of_pairs(replies, scored=any(len(reply) > 1 for reply in replies))
+        if all(isinstance(reply, dict) for reply in replies):
+            return caller.output_kind.read_pairs(replies)
         return caller.output_kind.read(replies, len(rows))
 
 

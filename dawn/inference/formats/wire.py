@@ -22,6 +22,8 @@ class ServedModel:
     input: InputKind
     output: OutputKind
     keyed: bool = False  # even a single output is keyed by its name, where the format has a choice
+    prompts: Mapping[str, str] = field(default_factory=dict)  # that a request may put before its texts
+    has_default_prompt: bool = False
 
     def example_inputs(self) -> dict[str, np.ndarray]:
         """One row of each, for metadata."""
@@ -58,6 +60,9 @@ class Caller(Protocol):
     model: str | None
     input: str | None
     output: str | None
+    route: str | None
+    request: str | None
+    answer: str | None
     input_kind: InputKind | None  # None: rows are plain tensors, or an image's pixels
     output_kind: OutputKind
 
@@ -75,9 +80,11 @@ class WireFormat(ABC):
     ready_routes: Mapping[str, Callable[[ServedModel], dict[str, Any]]] = {}  # what each adds to the usual
     metadata_routes: Mapping[str, Callable[[ServedModel], dict[str, Any]]] = {}
     fixed_routes: Mapping[str, dict[str, Any] | str] = {}  # open to anyone
-    endings: Sequence[
-        str
-    ] = ()  # patterns of a URL that was pasted with its route, which may hold the `model`
+    # Patterns of a URL that was pasted with its route, which may hold the `model` and the `route`.
+    endings: Sequence[str] = ()
+    vague_endings: Sequence[str] = ()  # which could be any prefix, and so count only if the format is named
+    other_routes: Sequence[str] = ()  # that a description may name in place of the usual one; at most three
+    is_usual = True  # otherwise a claim pays more for it, so that the usual ones stay cheap
 
     @abstractmethod
     def ask(self, caller: Caller, rows: np.ndarray, every_score: bool) -> Answers:
@@ -86,6 +93,10 @@ class WireFormat(ABC):
     def may_show_more(self, caller: Caller, plain: Answers | None) -> bool:
         """Whether `every_score` could improve on this answer, or on a refusal."""
         return False
+
+    def error(self, message: str, status: int) -> dict[str, Any] | None:
+        """What this format's clients need in place of {"error": message}."""
+        return None
 
     def imitating(self, caller: Caller, rows: np.ndarray, served: ServedModel) -> ServedModel:
         """For a proxy, whose replies must look like this API's to its present clients."""

@@ -15,8 +15,13 @@ from dawn.schemes.court import TABLE_LOG
 
 _FEATURE = "feature."
 
-# A class, and a probability that its score never crosses.
-Threshold = tuple[Annotated[int, Field(ge=0)], Annotated[float, Field(gt=0, lt=1)]]
+EVERY_OUTPUT = -1
+_Finite = Annotated[float, Field(gt=-1e30, lt=1e30)]
+# A class or an output, and a probability or a value that it never crosses.
+Threshold = tuple[Annotated[int, Field(ge=EVERY_OUTPUT)], _Finite]
+Ranges = Annotated[list[tuple[_Finite, _Finite]], Field(max_length=limits.TINT_CLASSES)]
+# A number y is shifted in units of the first, plus the second times |y|.
+Unit = tuple[Annotated[float, Field(gt=0, lt=1e30)], Annotated[float, Field(ge=0, lt=1e6)]]
 
 
 class TintTerms(Message):
@@ -28,10 +33,27 @@ class TintTerms(Message):
     slack: float = Field(default=0, ge=0, le=100)  # by which a first class may lose its lead
     thresholds: list[Threshold] = Field(default=[], max_length=limits.THRESHOLDS)
     client_strength: float = Field(default=0, ge=0, le=1)  # of each client's own table, as a share
+    # For each output of a model whose answers are numbers:
+    units: list[Unit] | None = Field(default=None, max_length=limits.TINT_CLASSES)
+    ranges: Ranges | None = None  # the least and the most in the sample, which are never crossed
 
     def comparable(self, scores: np.ndarray) -> np.ndarray:
         """Scores of this form, as a hearing compares them: log-probabilities, say, or vectors of length 1."""
         return outputs.KINDS[outputs.name_of_form(self.form)]().comparable(scores, self.form)
+
+    def suit(self, card: ModelCard) -> bool:
+        kind = card.output_kind
+        is_chance = kind.activation != "none"
+        return (
+            self.form in kind.forms
+            and len(self.units or ()) == card.width * kind.are_numbers
+            and len(self.ranges or ()) in (0, len(self.units or ()))
+            and all(
+                (EVERY_OUTPUT if kind.are_numbers else 0) <= index < card.width
+                and (0 < level < 1 or not is_chance)
+                for index, level in self.thresholds
+            )
+        )
 
 
 class Adjustments(Message):
@@ -39,6 +61,7 @@ class Adjustments(Message):
 
     thresholds: list[Threshold] = Field(max_length=limits.THRESHOLDS)
     unread: list[Annotated[int, Field(ge=0)]] = Field(max_length=limits.TINT_FEATURES)  # parts of the input
+    ranges: Ranges | None = None
 
 
 @dataclass(frozen=True)
@@ -66,7 +89,9 @@ class Design:
             features = card.input_kind.blinded(self.features, unread) if unread else self.features
         except (LookupError, ValueError, TypeError):
             raise InvalidInput("the tint's features are not those of this kind of input") from None
-        terms = self.terms.model_copy(update={"thresholds": adjustments.thresholds})
+        changed = {"thresholds": adjustments.thresholds, "ranges": adjustments.ranges or self.terms.ranges}
+        if not (terms := self.terms.model_copy(update=changed)).suit(card):
+            raise InvalidInput("the tint's thresholds or ranges do not suit the model")
         return replace(self, terms=terms, features=features)
 
     def pack(self) -> bytes:
@@ -87,6 +112,7 @@ class Design:
             )
         except KeyError:
             raise InvalidInput("the tint's design lacks one of its arrays") from None
+        design = replace(design, probes=card.input_kind.widened(design.probes))
         if not design._suits(card):
             raise InvalidInput("the tint's design does not suit the model, or is past the judge's limits")
         return replace(design, features=card.input_kind.completed(features, design.probes))
@@ -95,7 +121,7 @@ class Design:
         classes, numbers = card.width, (self.projection, self.offset, self.references)
         return (
             len(card.labels) <= limits.TINT_CLASSES
-            and self.terms.form in card.output_kind.forms
+            and self.terms.suit(card)
             and all(array.dtype == np.float32 and np.isfinite(array).all() for array in numbers)
             and self.projection.ndim == 2
             and 0 < self.dimensions <= len(self.projection) <= limits.TINT_FEATURES
@@ -104,14 +130,13 @@ class Design:
             and 0 < len(self.probes) <= most_probes(card)
             and self.references.shape[1:] == (len(self.probes), classes)
             and len(self.references) <= 8
-            and all(index < classes for index, _ in self.terms.thresholds)
         )
 
 
 def most_probes(card: ModelCard) -> int:
     by_size = limits.PROBE_BYTES // card.input_kind.row_bytes
     return min(
-        limits.PROBES if card.labels else limits.EMBEDDING_PROBES,
+        limits.PROBES if card.labels or card.output_kind.are_numbers else limits.EMBEDDING_PROBES,
         by_size,
         limits.PROBE_SCORES // card.width,
     )
@@ -128,12 +153,12 @@ def pseudonym_of(log: bytes) -> bytes:
 
 
 def table(seed: bytes, dimensions: int, classes: int) -> np.ndarray:
-    """Fair signs. Two classes have one column, which is added to the second and taken from the first."""
+    """Fair signs. Two outputs share one column, which is added to the second and taken from the first."""
     columns = classes if classes > 2 else 1
     stream = shake_256(b"dawn/v1/table\0" + seed).digest(-(-dimensions * columns // 8))
     bits = np.unpackbits(np.frombuffer(stream, np.uint8), count=dimensions * columns)
     return (2 * bits.astype(np.float32) - 1).reshape(dimensions, columns)
 
 
-def for_each_class(signs: np.ndarray) -> np.ndarray:
-    return np.hstack([-signs, signs]) if signs.shape[1] == 1 else signs
+def for_each_output(signs: np.ndarray, width: int) -> np.ndarray:
+    return np.hstack([-signs, signs]) if width == 2 else signs

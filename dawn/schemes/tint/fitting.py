@@ -32,6 +32,7 @@ class TooFewSigns(InvalidInput):
 class ScoredRows:
     rows: np.ndarray
     scores: np.ndarray  # the untinted model's
+    truth: np.ndarray | None = None
 
 
 def fit(
@@ -51,13 +52,15 @@ def fit(
 
     progress("fitting the features")
     settings = features or kind.fit_features(sample.rows, random)
+    if card.output_kind.are_numbers:
+        settings = kind.smoothed(settings, sample.rows, random)
     raw, answered = raw_features(kind, settings, form, sample), output.answer_columns(width)
     dimensions = min(options.dimensions or output.dimensions(width), len(raw) // 4)
     projection, offset = _whitening(raw, answered, output.may_read_answer(card), dimensions, random)
     if (entries := projection.shape[1] * (width if width > 2 else 1)) < _LEAST_ENTRIES:
         raise TooFewSigns(
             f"these inputs vary in too few ways for a tint, which needs {_LEAST_ENTRIES} signs and has room "
-            f"for {entries}: give a more varied sample, or use marks"
+            f"for {entries}: give a more varied sample{', or use marks' * bool(card.labels)}"
         )
 
     progress("training the references")
@@ -71,7 +74,7 @@ def fit(
         client_strength=CLIENT_STRENGTH * options.per_client,
     )
     answers = terms.comparable(sample.scores)
-    lesson = Lesson(kind, settings, sample.rows, known, answers, probes.rows, on_probes)
+    lesson = Lesson(kind, settings, sample.rows, known, answers, probes.rows, on_probes, sample.truth)
     references, terms = output.references(lesson, terms, random)
     design = Design(terms, settings, projection, offset, probes.rows, references.astype(np.float32))
 
@@ -135,7 +138,9 @@ def _practice(tint: Tinter, sample: ScoredRows, random: np.random.Generator) -> 
 
     def served(terms: TintTerms, shared: np.ndarray, own: np.ndarray) -> np.ndarray:
         graph, given = Graph(), dict.fromkeys(("rows0", "scores"), np.dtype("float32"))
-        output = tinter.tinted(graph, "scores", "rows0", tinter.weights_of(terms, shared, own), terms, width)
+        output = tinter.tinted(
+            graph, "scores", "rows0", tinter.weights_of(terms, width, shared, own), terms, width
+        )
         session = open_session(graph.file(given, [output]))
         return terms.comparable(tinter.run(session, output, lambda rows: [rows], features, sample.scores))
 

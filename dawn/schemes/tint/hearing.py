@@ -19,6 +19,7 @@ from dawn.schemes.tint import NUMBER, baselines, directions, explanation, looks,
 from dawn.schemes.tint.claim import TintClaim
 from dawn.schemes.tint.collected import padded
 from dawn.schemes.tint.looks import Baseline, Look
+from dawn.schemes.tint.numbers import views as numbers
 from dawn.schemes.tint.probing import Probing
 from dawn.schemes.tint.tables import Tables, open_tables, packed_design
 from dawn.verdict import Effect
@@ -158,7 +159,8 @@ def _conclude(
             f"{probing.missing} of {probing.sent} probes went unanswered: {probing.interview.cause}",
         )
     if misfit := probing.misfit(known[0]):
-        return Result("inconclusive", f"the suspect's answers do not fit the task: {misfit}; {HINT}")
+        hint = HINT if probing.has_labels else "check the description"
+        return Result("inconclusive", f"the suspect's answers do not fit the task: {misfit}; {hint}")
     if not (probing.shows_enough(known[0]) or tables.design.terms.slack):
         return Result(
             "inconclusive",
@@ -184,6 +186,8 @@ def _bits_of_a_reseller(tables: Tables, known: tuple[Baseline, Baseline], probin
     if probing.has_labels:
         pairs = zip(served - np.logaddexp.reduce(served, axis=1, keepdims=True), cycle(heard))
         served = reproduction.logarithms(np.array([reproduction.as_shown(*pair) for pair in pairs]))
+    elif probing.are_numbers:
+        served = numbers.as_coarse(served, padded(probing.collected.answers))
     elif (rank := np.linalg.matrix_rank(padded(probing.collected.answers), rtol=1e-4)) < min(
         served.shape
     ) - 1:

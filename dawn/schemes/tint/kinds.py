@@ -4,9 +4,16 @@ from dawn import outputs
 from dawn.errors import InvalidInput
 from dawn.schemes.tint.classes.tint import ClassTint
 from dawn.schemes.tint.embedding.tint import EmbeddingTint
+from dawn.schemes.tint.numbers.tint import NumberTint, RelevanceTint, TagTint
 from dawn.schemes.tint.output_tint import OutputTint
 
-TINTS: dict[str, OutputTint] = {"classes": ClassTint(), "embedding": EmbeddingTint()}
+TINTS: dict[str, OutputTint] = {
+    "classes": ClassTint(),
+    "embedding": EmbeddingTint(),
+    "numbers": NumberTint(),
+    "tags": TagTint(),
+    "relevance": RelevanceTint(),
+}
 
 
 def named(kind: str) -> OutputTint:

@@ -73,6 +73,10 @@ class Baseline:
             self.views, self.features[chosen], self.victim[chosen], self.references[:, chosen], shared
         )
 
+    def of_output(self, at: int) -> "Baseline":
+        shared = None if self.shared is None else self.shared[:, [at]]
+        return Baseline(self.views, self.features, self.victim[:, [at]], self.references[..., [at]], shared)
+
 
 @dataclass(frozen=True)
 class Look:

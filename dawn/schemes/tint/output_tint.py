@@ -55,6 +55,7 @@ class Lesson:
     answers: np.ndarray  # in the form in which they are compared
     probes: np.ndarray
     probe_features: np.ndarray
+    truth: np.ndarray | None = None  # for each row, as `cost` takes it
 
 
 class OutputTint(ABC):
@@ -82,6 +83,10 @@ class OutputTint(ABC):
         """Raises InvalidInput if an option cannot be applied."""
         if options.label_budget or options.thresholds:
             raise InvalidInput("this model's answers have no labels or thresholds to keep")
+
+    def ranges(self, answers: np.ndarray) -> list[tuple[float, float]] | None:
+        """The least and the most of each output, if the tint is to keep within them."""
+        return None
 
     def answer_columns(self, width: int) -> int:
         """How many `answer_features` there are."""

@@ -14,6 +14,7 @@ from dawn.schemes.tint import looks
 from dawn.schemes.tint.classes.views import LEAST_SCORE
 from dawn.schemes.tint.collected import Collected, padded
 from dawn.schemes.tint.looks import Baseline, Look
+from dawn.schemes.tint.numbers import views as numbers
 from dawn.schemes.transcript import Heard
 
 FRESH = 2000  # probes that each further hearing begins with, while the pool lasts
@@ -31,7 +32,7 @@ class Probing:
         now: Callable[[], float],
     ) -> None:
         self.interview, self._card, self._probes, self._now = interview, card, probes, now
-        self.has_labels = bool(card.labels)
+        self.has_labels, self.are_numbers = bool(card.labels), card.output_kind.are_numbers
         blocks = np.array_split(np.arange(len(probes)), max(1, len(probes) // FRESH))
         turned = blocks[(hearing - 1) % len(blocks) :] + blocks[: (hearing - 1) % len(blocks)]
         order = np.concatenate([interview.random.permutation(block) for block in turned])
@@ -93,6 +94,8 @@ class Probing:
     def shows_enough(self, baseline: Baseline) -> bool:
         """Whether the answers hold what a tint lives in: vectors, or scores that say more than a label."""
         look = self.collected.look(baseline, self.sent)
+        if self.are_numbers:
+            return numbers.shows_enough(look)
         if not self._card.labels:
             given, victim = (
                 np.linalg.matrix_rank(rows, rtol=1e-4) for rows in (look.answers, look.answered.victim)
@@ -108,6 +111,8 @@ class Probing:
 
     def misfit(self, baseline: Baseline) -> str | None:
         look, interview = self.collected.look(baseline, self.sent), self.interview
+        if self.are_numbers:
+            return numbers.misfit(look)
         if not self._card.labels:
             return (
                 "it gives every input the same vector" if np.ptp(look.answers, axis=0).max() < 1e-6 else None

@@ -6,12 +6,13 @@ import numpy as np
 
 from dawn.outputs import labels
 from dawn.outputs.answers import FLOOR, log_probabilities
+from dawn.outputs.numbers import sigmoid
 from dawn.schemes import reproduction
 from dawn.schemes.replay import Mark, Replay, Source
 from dawn.schemes.tint.classes import views
 
 _ROUNDING = 1e-4  # in log-probability, or of the spread if that is under 1: a tenth of the least size
-_SAME = 0.02  # between two unit vectors: past half precision and rounding, and a tenth of a tint
+_SAME = 0.02  # of the answers' spread: past half precision and rounding, and a tenth of a tint
 
 
 @dataclass(frozen=True)
@@ -84,11 +85,13 @@ def of_vectors(recorded: np.ndarray, replay: Replay) -> Reproduced:
             tinted = replay.change(row, own) if replay.change else own
             answers[at] = as_shown(tinted, answer, replay)
             uncut[at], plain[at] = replay.heard.as_recorded(np.vstack([tinted, own]), len(answer))
+            if replay.heard_kind.are_numbers:  # nothing was cut, and they may have gone through a sigmoid
+                uncut[at], plain[at] = answers[at], as_shown(own, answer, replay)
         mark = replay.reruns[at].mark if replay.marks else None
         if mark and _may_have_given(mark, answer, answers[at], replay):  # first, since a mark may be slight
             sources.append(mark.source(replay.heard.answers[at]))
             drawn[at] = mark.drawn
-        elif _distance(answers[at], answer) <= _SAME:
+        elif _distance(answers[at], answer) <= _SAME * replay.spread:
             sources.append(Source.MODEL)
         else:
             sources.append(Source.UNKNOWN if is_extreme[at] else Source.OTHER)
@@ -98,6 +101,9 @@ def of_vectors(recorded: np.ndarray, replay: Replay) -> Reproduced:
 def as_shown(own: np.ndarray, answer: np.ndarray, replay: Replay) -> np.ndarray:
     """A claimant may read a classifier's scores as a vector: all of them, or its best probabilities."""
     forms = [replay.heard.as_recorded(own, len(answer))[0]]
+    if replay.heard_kind.are_numbers:  # a server may show logits as probabilities, or the second of two
+        others = [sigmoid(own), *[np.exp(log_probabilities(own))[:, 1:], np.diff(own)] * (own.size == 2)]
+        forms += [replay.heard.as_recorded(form, len(answer))[0] for form in others]
     if replay.model_has_labels:
         chances = np.exp(log_probabilities(own))
         chances[0, np.argsort(-chances[0], kind="stable")[np.count_nonzero(answer) :]] = 0
@@ -112,7 +118,7 @@ def _distance(first: np.ndarray, second: np.ndarray) -> float:
 def _may_have_given(mark: Mark, answer: np.ndarray, served: np.ndarray, replay: Replay) -> bool:
     """A mark gives the same scores to other classes, and the highest to the class that was drawn."""
     is_first = mark.drawn in np.flatnonzero(answer == answer.max())
-    is_rearranged = _distance(np.sort(answer), np.sort(served)) <= _SAME
+    is_rearranged = _distance(np.sort(answer), np.sort(served)) <= _SAME * replay.spread
     return is_first and is_rearranged and mark.drawn_at <= replay.heard.ended
 
 

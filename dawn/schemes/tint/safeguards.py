@@ -12,7 +12,7 @@ import numpy as np
 from dawn.schemes.count import count
 from dawn.schemes.table_tests import CLUSTERS
 from dawn.schemes.tint import directions
-from dawn.schemes.tint.design import for_each_class
+from dawn.schemes.tint.design import for_each_output
 from dawn.schemes.tint.looks import Look
 
 LEAST_SIZE = 0.001  # of the spread of the suspect's answers
@@ -89,7 +89,7 @@ def near_copies(points: np.ndarray, of: int, share: float) -> np.ndarray:
 def _residual_and_pattern(look: Look, view: str, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pattern is what the table would add to each answer. Both have the same columns."""
     residual = look.baseline.views.residual(view, look)
-    return residual, look.answered.features @ (for_each_class(table) if residual.shape[1] > 1 else table)
+    return residual, look.answered.features @ for_each_output(table, residual.shape[1])
 
 
 def _spread(rows: np.ndarray) -> float:

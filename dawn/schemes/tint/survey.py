@@ -17,8 +17,8 @@ from dawn.schemes.court import Classifier
 
 _ROWS = (1, 8, 64)  # tried in turn, until the part's role is known
 _ROWS_FOR_ORDER = (4, 32, 512)
-_MOVED = 1e-4  # in log-probability, or in an embedding of length 1
-_ROUNDING = 2e-6  # in probability
+_MOVED = 1e-4  # in log-probability, in an embedding of length 1, or of a number's spread
+_ROUNDING = 2e-6  # in probability, or of the largest number
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Survey:
     """The numbers of the parts, which for a table are its columns."""
 
     ignored: list[int]
-    monotone: list[int]  # found only for two classes
+    monotone: list[int]  # for two classes, or for any one of the numbers that the model gives
     others: list[int]
 
 
@@ -44,24 +44,29 @@ def of(
     plain = seen(tried if any(part.is_ordered for part in parts) else tried[: _ROWS[-1]])
     for part in parts:
         try:
-            role = _role(part, seen, tried, plain, output.has_labels)
+            role = _role(part, seen, tried, plain, output)
         except InvalidInput:  # the model refuses some such rows, so it reads the part
             role = "others"
         getattr(found, role).append(part.number)
     return found
 
 
-def _role(part: Part, seen: Classifier, rows: np.ndarray, plain: np.ndarray, has_labels: bool) -> str:
-    may_be_monotone = part.is_ordered and has_labels and plain.shape[1] == 2
-    moves = rises = falls = False
+def _role(part: Part, seen: Classifier, rows: np.ndarray, plain: np.ndarray, output: OutputKind) -> str:
+    width = plain.shape[1]
+    may_be_monotone = part.is_ordered and (output.are_numbers or (output.has_labels and width == 2))
+    least = _MOVED * (plain.std(axis=0) if output.are_numbers else 1)
+    rounding = _ROUNDING * (np.abs(plain).max(axis=0) if output.are_numbers else 1)
+    moves, rises, falls = np.zeros((3, width), bool)
     for count in _ROWS_FOR_ORDER if may_be_monotone else _ROWS:
         variants = part.variants(rows[:count])
-        answers = seen(np.concatenate(variants)).reshape(len(variants), -1, plain.shape[1])
-        moves |= bool((np.abs(answers - plain[:count]) > _MOVED).any())
+        answers = seen(np.concatenate(variants)).reshape(len(variants), -1, width)
+        moves |= (np.abs(answers - plain[:count]) > least).any(axis=(0, 1))
         if may_be_monotone:
-            changes = np.diff(np.exp(answers[..., 1]), axis=0)
-            rises |= bool((changes > _ROUNDING).any())
-            falls |= bool((changes < -_ROUNDING).any())
-        if moves and (not may_be_monotone or (rises and falls)):
+            changes = np.diff(answers if output.are_numbers else np.exp(answers[..., [1, 1]]), axis=0)
+            rises |= (changes > rounding).any(axis=(0, 1))
+            falls |= (changes < -rounding).any(axis=(0, 1))
+        if moves.any() and (not may_be_monotone or (rises & falls).all()):
             return "others"
-    return "monotone" if moves else "ignored"
+    if (moves & ~(rises & falls)).any():
+        return "monotone"
+    return "others" if moves.any() else "ignored"

@@ -11,7 +11,7 @@ from dawn.graphs import Graph, Value
 from dawn.inference.sessions import open_session
 from dawn.inputs.kind import InputKind
 from dawn.schemes.tint import kinds
-from dawn.schemes.tint.design import Design, TintTerms, for_each_class
+from dawn.schemes.tint.design import Design, TintTerms, for_each_output
 from dawn.schemes.tint.looks import Baseline
 
 Feed = Callable[[np.ndarray], list[np.ndarray]]
@@ -58,10 +58,10 @@ def run(
     return np.concatenate(parts)
 
 
-def weights_of(terms: TintTerms, shared: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
+def weights_of(terms: TintTerms, width: int, shared: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
     """From the shared table, and a client's own."""
     signs = shared if own is None else shared + np.float32(terms.client_strength) * own
-    return np.float32(terms.strength) * for_each_class(signs)
+    return np.float32(terms.strength) * for_each_output(signs, width)
 
 
 class Tinter:
@@ -77,7 +77,7 @@ class Tinter:
         self._session = open_session(graph.file(taken, [self._phi, self._tinted]))
 
     def weights(self, shared: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
-        return weights_of(self.design.terms, shared, own)
+        return weights_of(self.design.terms, self._classes, shared, own)
 
     def features(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """φ. `scores` are the untinted model's, here and below."""

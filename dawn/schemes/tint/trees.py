@@ -13,7 +13,12 @@ _LEAST = 1e-4
 
 
 def boosted(rows: np.ndarray, chances: np.ndarray, random: np.random.Generator) -> Copy:
-    binned, wanted = _binning(rows), np.log(chances + _LEAST)
+    return boosted_values(rows, np.log(chances + _LEAST), random)
+
+
+def boosted_values(rows: np.ndarray, wanted: np.ndarray, random: np.random.Generator) -> Copy:
+    """Learns any numbers, by their squared error."""
+    binned = _binning(rows)
     given, start = binned(rows), wanted.mean(axis=0)
     left, trees = wanted - start, []
     for _ in range(100):
@@ -46,7 +51,7 @@ class _Tree:
 
     def __init__(self, bins: np.ndarray, wanted: np.ndarray, depth: int, random: np.random.Generator) -> None:
         classes, node, self._levels = wanted.shape[1], np.zeros(len(wanted), np.intp), []
-        sketch = (wanted @ random.normal(size=(classes, min(_SKETCH, classes - 1)))).T.copy()
+        sketch = (wanted @ random.normal(size=(classes, min(_SKETCH, max(1, classes - 1))))).T.copy()
         for level in range(depth):
             columns = random.permutation(len(bins))[:_TRIED]
             gains = np.stack(

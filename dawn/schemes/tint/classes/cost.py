@@ -105,9 +105,12 @@ def of(
     truth: np.ndarray | None = None,
     kept: Sequence[tuple[int, float]] = (),
 ) -> ClassCost:
-    """From log-probabilities. `kept` are the thresholds that the owner has named."""
+    """From log-probabilities. `kept` are the thresholds that the owner has named. An unknown class is -1."""
     moved = np.abs(np.exp(served) - np.exp(plain)).max(axis=1)
-    before, after = (None if truth is None else quality(logs, truth) for logs in (plain, served))
+    before, after = (
+        None if truth is None or truth.max() < 0 else quality(logs[truth >= 0], truth[truth >= 0])
+        for logs in (plain, served)
+    )
     changed = int((plain.argmax(axis=1) != served.argmax(axis=1)).sum())
     ranked = int(np.exp(plain).mean(axis=0).argmin()) if plain.shape[1] == 2 else None
 

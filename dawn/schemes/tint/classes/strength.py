@@ -36,15 +36,13 @@ def chosen(
         changed = practice(having(strength, slack)).argmax(axis=2) != logs.argmax(axis=1)
         return bool(changed.mean() <= options.label_budget)
 
-    strength = options.strength or _largest(is_cheap, _STRONGEST)
+    strength = options.strength or largest(is_cheap, _STRONGEST)
     if not options.label_budget:
         return having(strength)
     # A budget is there to be spent: first on letting labels go, then on strength.
     if not options.strength and is_within_budget(strength, 100):
-        return having(_largest(lambda tried: is_within_budget(tried, 100), 4 * _STRONGEST), 100)
-    return having(
-        strength, _largest(lambda slack: is_within_budget(strength, slack), min(10 * strength, 100))
-    )
+        return having(largest(lambda tried: is_within_budget(tried, 100), 4 * _STRONGEST), 100)
+    return having(strength, largest(lambda slack: is_within_budget(strength, slack), min(10 * strength, 100)))
 
 
 def _expected_auc(scores: np.ndarray, chances: np.ndarray) -> float:
@@ -56,7 +54,7 @@ def _expected_auc(scores: np.ndarray, chances: np.ndarray) -> float:
     )
 
 
-def _largest(is_allowed: Callable[[float], bool], most: float) -> float:
+def largest(is_allowed: Callable[[float], bool], most: float) -> float:
     low, high = most / 512, most
     if is_allowed(high):
         return high

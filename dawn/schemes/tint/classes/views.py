@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from dawn import charges
 from dawn.schemes.count import Direction
+from dawn.schemes.tint import bounding
 from dawn.schemes.tint.looks import Baseline, Look
 
-_FITTED_ON = 48  # the first probes of a look, on which a bounded direction is fitted
 LEAST_SCORE = math.log(1e-6)
 
 
@@ -53,29 +52,10 @@ def _scaled(view: str, look: Look) -> Iterator[Direction]:
 
 
 def bounded_directions(look: Look) -> list[Direction]:
-    """Directions in which each probe has a part of bounded size that no other probe's answer affects.
-
-    The regression and the bound come from the look's first probes, and only those that are missing there are
-    paid for. Every residual is cut to the bound, which so limits how far the others could have reached.
-    """
-    asked, features = len(look.is_answered), look.baseline.features
-    first = min(_FITTED_ON, asked // 2)
-    fitted, unseen = int(look.is_answered[:first].sum()), features[first:][~look.is_answered[first:]]
-    if not fitted:
-        return []
-    scale, charge, found = np.linalg.norm(features) + 1e-30, charges.for_subset(first, first - fitted), []
-    for view in VIEWS:
-        stacked = _signed(np.stack(_controls(view, look.answered), axis=2))
-        wanted, controls = (values - values[:fitted].mean(axis=0) for values in (seen(view, look), stacked))
-        given = controls[:fitted].reshape(-1, controls.shape[2])
-        slopes = np.linalg.solve(
-            given.T @ given + 1e-6 * np.eye(len(given.T)), given.T @ wanted[:fitted].ravel()
-        )
-        lengths = np.linalg.norm(left := wanted - controls @ slopes, axis=1, keepdims=True)
-        parts = left / np.maximum(lengths, np.median(lengths[:fitted]) + 1e-30)  # of length at most 1
-        entries = look.answered.features.T @ parts / scale
-        found.append(Direction(view, entries, charge, unseen / scale if len(unseen) else None))
-    return found
+    return [
+        bounding.direction(view, look, seen(view, look), _signed(np.stack(_controls(view, look.answered), 2)))
+        for view in (VIEWS if bounding.fitted_count(look) else ())
+    ]
 
 
 def _signed(values: np.ndarray) -> np.ndarray:

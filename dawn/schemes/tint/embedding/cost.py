@@ -37,6 +37,9 @@ def of(plain: np.ndarray, served: np.ndarray, truth: np.ndarray | None = None) -
     for vectors in (unit(plain).astype(np.float32), unit(served).astype(np.float32)):
         np.fill_diagonal(alike := vectors @ vectors.T, -2)
         nearest.append(alike.argmax(axis=1))
-    before, after = (None if truth is None else float((truth[rows] == truth).mean()) for rows in nearest)
+    before, after = (
+        None if truth is None or truth.max() < 0 else float((truth[rows] == truth)[truth >= 0].mean())
+        for rows in nearest
+    )
     kept = float((nearest[0] == nearest[1]).mean())
     return EmbeddingCost(len(plain), float(cosines.mean()), float(cosines.min()), kept, before, after)

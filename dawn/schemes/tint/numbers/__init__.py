@@ -1,0 +1,1 @@
+"""The tint of a regression, of tags and of a reranker."""
