@@ -18,6 +18,7 @@ from dawn.schemes.tint.looks import Look
 from dawn.schemes.tint.tinter import Tinter
 from experiments import tint_forgeries
 from experiments.digits import dense, digit_model, random_linear
+from experiments.tint_descriptions import searched_constants, searched_pointer, searched_renaming
 from experiments.tint_excuses import (
     a_band_of_marks,
     copy_among_dummy_classes,
@@ -244,5 +245,8 @@ TINT_TRICKS: dict[str, Callable[[SimulatedCourt, int], Played]] = {
         labels_under_a_small_budget,
         percentages,
         few_dimensions,
+        searched_renaming,
+        searched_constants,
+        searched_pointer,
     )
 }

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -81,9 +82,15 @@ class Text(InputKind):
         if len(whole) > limits.LONG_TEXT_BYTES:
             raise TooLarge(f"a text may have at most {limits.LONG_TEXT_BYTES:,} bytes")
         read, room = self.tokenize(np.frombuffer(whole, np.uint8)[None]), self.size - 2
-        most = room if len(parts) == 1 else max(room // 2, room - min(map(len, parts)))
-        for kept in (slice(most), slice(-most, None)):  # a tokenizer may keep the start, or the end
-            cut = start + cells.PAIRED.join(part[kept].decode(errors="ignore").encode() for part in parts)
+        # A tokenizer may keep the start or the end, and it matters which text of a pair is the longer.
+        shares = [1.0] if len(parts) == 1 else [0.5, 0.6, 0.4]
+        for share, from_end in product(shares, (False, True)):
+            first = max(int(share * room), room - len(parts[-1]))
+            sizes = (first, room - min(first, len(parts[0])))
+            kept = (
+                part[-size:] if from_end else part[:size] for part, size in zip(parts, sizes, strict=False)
+            )
+            cut = start + cells.PAIRED.join(part.decode(errors="ignore").encode() for part in kept)
             if np.array_equal(self.tokenize(np.frombuffer(cut, np.uint8)[None]), read):
                 return cut
         raise TooLarge(

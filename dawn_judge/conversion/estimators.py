@@ -87,6 +87,9 @@ def _converted(estimator: Any, sample: Any) -> bytes:
     proto: onnx.ModelProto = convert_sklearn(
         estimator, "estimator", taken, final_types=given, options=options
     )
+    for node in proto.graph.node:  # its default is American English, which many servers lack
+        if node.op_type == "StringNormalizer" and "locale" not in onnx_tables.attributes(node):
+            node.attribute.append(onnx.helper.make_attribute("locale", "C.UTF-8"))
     notes.add(proto, Notes(kind=kind, columns=names or None))
 
     file = onnx_file.without_zip_maps(onnx_file.parse(proto.SerializeToString()))

@@ -167,7 +167,10 @@ def of_catboost(model: Any) -> Trees:
         proto = onnx.load(path)
     names, loss = model.feature_names_, model.get_all_params().get("loss_function", "")
     kind = "Probability" if len(proto.graph.output) > 1 else "RawFormulaVal"
-    kind = "Exponent" if loss.startswith(("Poisson", "Tweedie")) else kind
+    if loss.startswith(("Poisson", "Tweedie")):  # its file gives the logarithm
+        graph, kind, name = Graph.within(proto, "link"), "Exponent", proto.graph.output[0].name
+        graph("Exp", graph.set_aside(proto.graph, [name])[name], output=name)
+        graph.add_to(proto)
     is_named = names != list(map(str, range(len(names))))
     return Trees(
         proto,

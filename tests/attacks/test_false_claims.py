@@ -1,7 +1,8 @@
 """Each forgery fails against the witness, and each defence is shown to be what stops one."""
 
+import json
 from contextlib import suppress
-from itertools import compress, product
+from itertools import combinations, compress, permutations, product
 from typing import get_args
 
 import numpy as np
@@ -128,10 +129,13 @@ def test_charges_come_from_the_witness_across_owners_and_rise_with_each_hearing(
     )
 
 
+UNUSUAL = ("route", "api_version", "request", "answer", "columns", "scores")
+
+
 def test_the_weights_of_all_charged_descriptions_sum_to_at_most_1():
     """Counted by asking the parser, so that a new choice which nobody pays for fails here."""
     listed = {
-        "format": FORMATS,
+        "format": [name for name, wire in FORMATS.items() if wire.is_usual],
         "scale": (None, *get_args(Scale)),
         "layout": get_args(Layout),
         "size": (None, *get_args(Size)),
@@ -139,7 +143,7 @@ def test_the_weights_of_all_charged_descriptions_sum_to_at_most_1():
     }
     free = {"url": "https://a/path", "model": "m", "input": "x", "output": "y", "auth": "secret"}
     harmless = {"version", "requests_per_second"}
-    assert Suspect.model_fields.keys() == {*listed, *free, "auth_header", *harmless}
+    assert Suspect.model_fields.keys() == {*listed, *free, "auth_header", *harmless, *UNUSUAL}
 
     choices = 0
     for values in product(*listed.values()):
@@ -152,4 +156,37 @@ def test_the_weights_of_all_charged_descriptions_sum_to_at_most_1():
         weight += (
             charges.FREE_VALUES ** sum(given) * headers * 2 ** -charges.for_description(Suspect(**fields))
         )
-    assert 0.99 < 2 * choices * weight <= 1 + 1e-9  # each in two forms: plain, and asking for every score
+    # Each has two forms: plain, and asking for every score. The rest of the weight is for the unusual ones.
+    assert 0.97 < 2 * choices * weight <= 63 / 64 + 1e-9
+
+
+def test_the_weights_of_the_unusual_descriptions_sum_to_at_most_the_rest():
+    """With every renaming of three columns, and as many keys, pointers and constants as are paid for."""
+    renamings = [
+        dict(zip(ours, theirs, strict=True)) or None
+        for count in range(4)
+        for ours in combinations("abc", count)
+        for theirs in permutations("xyz"[:count])
+    ]
+    values = [*range(100), *"abcdefgh", True, None]
+    templates = [
+        ("$columns", 1),
+        *(({"x": "$columns", "key": value}, charges.FREE_VALUES) for value in values),
+    ]
+    pointers = [(None, 1), ("/risk", charges.FREE_VALUES - 1), *((f"/risk/{at}", 1) for at in range(20))]
+    of_templates = charges.FREE_VALUES * sum(
+        keys * names * 2 ** -charges.for_template(json.dumps(template), pointer)
+        for (template, keys), (pointer, names) in product(templates, pointers)
+    )
+    assert 0.4 < of_templates <= 1
+    weight = 0
+    for (name, wire), columns, scores, version in product(
+        FORMATS.items(), renamings, [None, "logit"], [None, "v1"]
+    ):
+        for route in (None, *wire.other_routes):
+            fields = {"route": route, "columns": columns, "scores": scores, "api_version": version}
+            if not wire.is_usual or any(fields.values()):
+                described = Suspect.model_construct(url="https://a", format=name, **fields)
+                ways = (1 if wire.takes_files else 120) * 4 * 2 * (charges.FREE_VALUES if version else 1)
+                weight += ways * (4 / 3) ** 5 * 2 ** -charges.for_description(described, 3)
+    assert 0.5 / 64 < weight <= 1 / 64

@@ -31,3 +31,12 @@ def minilm():
     return snapshot_download(
         "sentence-transformers/all-MiniLM-L6-v2", allow_patterns=["*.json", "*.safetensors"]
     )
+
+
+def bert(folder, **settings):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.BertConfig(vocab_size=605, initializer_range=0.4, **sizes, **settings)
+    transformers.BertForSequenceClassification(config).save_pretrained(folder)
+    transformers.BertTokenizer(vocab=tokenizer().get_vocab(), model_max_length=512).save_pretrained(folder)
+    return folder

@@ -179,8 +179,8 @@ def test_a_sample_of_texts(tmp_path, name, text):
 
 
 def test_a_column_of_true_classes(tmp_path):
-    found = samples.read(written(tmp_path, "a.csv", "a,Kind,b,c\n1,x,2,3\n4,y,5,6"), numbers(), (), "kind")
-    assert found.truth == ["x", "y"] and found.rows[:].tolist() == [[1, 2, 3], [4, 5, 6]]
+    found = samples.read(written(tmp_path, "a.csv", "a,Kind,b,c\n1,x,2,3\n4,y,5,6"), numbers(), (), ["kind"])
+    assert found.truth.columns[0] == ["x", "y"] and found.rows[:].tolist() == [[1, 2, 3], [4, 5, 6]]
 
 
 def test_arrays_and_a_folder_of_images(tmp_path):

@@ -58,6 +58,17 @@ def test_an_image_folder_keeps_its_preprocessing(tmp_path):
     assert np.allclose(model.input_kind.from_files([pixels.encode(sent[0])]), rows)
 
 
+def test_deits_preprocessing_stretches_and_then_crops(tmp_path):
+    (module := resnet()).save_pretrained(tmp_path / "resnet")
+    sides = {"size": {"height": 32, "width": 32}, "crop_size": {"height": 28, "width": 28}}
+    (processor := transformers.DeiTImageProcessorPil(**sides)).save_pretrained(tmp_path / "resnet")
+    model = Model(folders.onnx_of(tmp_path / "resnet").read_bytes())
+    image = Image.fromarray(np.random.default_rng(0).integers(256, size=(90, 50, 3), dtype=np.uint8))
+    image.save(file := io.BytesIO(), "PNG")
+    right = module(**processor(image, return_tensors="pt")).logits.detach()
+    assert np.allclose(model(model.input_kind.from_files([file.getvalue()])), right, atol=1e-5)
+
+
 def test_to_onnx_takes_a_module_with_hugging_faces_outputs(tmp_path):
     module, rows = resnet(), torch.randn(2, 3, 16, 16)
     file = to_onnx(module, rows, tmp_path / "m.onnx").read_bytes()

@@ -54,9 +54,10 @@ def test_the_judge_speaks_text_in_each_format(served, format):
 @pytest.mark.parametrize(
     ("document", "message"),
     [
-        ({"inputs": "x" * 4097}, "at most 4,096 bytes"),
+        ({"inputs": " " * 4097 + "the" + " " * 4097}, "must lie in 4,096 bytes"),
+        ({"inputs": "the " * 70_000}, "at most 262,144 bytes"),
         ({"inputs": [[1, 2]]}, "a text is missing"),
-        ({"inputs": {"text": "a", "text_pair": "b"}}, "a text is missing"),
+        ({"inputs": {"text": "a", "other": "b"}}, "takes a text"),
         ({"inputs": []}, "takes a text"),
         ({"inputs": ["a"] * 1025}, "at most 1024 rows"),
         ({"inputs": "a", "parameters": {"function_to_apply": "sigmoid"}}, "must be softmax"),

@@ -13,7 +13,7 @@ from sentence_transformers.sentence_transformer import modules
 from dawn.errors import InvalidInput
 from dawn_judge.conversion import folders
 from dawn_judge.conversion.pytorch import exported
-from tests.kinds.cases import phrases, tokenizer
+from tests.kinds.cases import Served, phrases, tokenizer
 from victim_api.intake.models import Options, read
 
 TEXTS = [" ".join(phrases()[0][:count]) for count in (1, 20, 60)]  # of under 128 tokens, under 256, and more
@@ -89,6 +89,25 @@ def test_what_is_not_applied_is_refused(folder):
     )
     with pytest.raises(InvalidInput, match="step Dense"):
         from_file(folder)
-    edit(folder, "config_sentence_transformers.json", default_prompt_name="query")
-    with pytest.raises(InvalidInput, match="default prompt"):
+    edit(folder, "sentence_bert_config.json", do_lower_case=True)
+    with pytest.raises(InvalidInput, match="do_lower_case"):
         from_file(folder)
+
+
+def test_dense_steps_prompts_and_the_last_token(folder, tmp_path):
+    torch.manual_seed(0)
+    steps = [modules.Transformer(str(folder)), modules.Pooling(16, "lasttoken"), modules.Dense(16, 12)]
+    steps += [modules.Normalize(), modules.Dense(12, 8, bias=False, activation_function=None)]
+    prompts = {"query": "the value of ", "document": "an object is "}
+    library = SentenceTransformer(modules=steps, prompts=prompts, default_prompt_name="query", device="cpu")
+    library.save(str(other := tmp_path / "other"), create_model_card=False)
+    served = Served(tmp_path, folders.onnx_of(other).read_bytes())
+    assert_agrees(served.prepared.model, other)
+    given = served.post("/embed", {"inputs": TEXTS, "prompt_name": "document", "normalize": False})
+    assert np.allclose(given, library.encode(TEXTS, prompt_name="document"), atol=1e-5)
+    assert "query, document" in served.refuses("/embed", inputs="a", prompt_name="passage")
+
+
+def test_an_onnx_file_gets_its_folders_default_prompt(folder):
+    edit(folder, "config_sentence_transformers.json", prompts={"query": "the "}, default_prompt_name="query")
+    assert_agrees(from_file(folder), folder)

@@ -12,27 +12,23 @@ from dawn.outputs.answers import log_chances
 from dawn.outputs.embedding import unit
 from dawn.schemes.count import Direction, count, counts
 from dawn.schemes.marks import betting
-from dawn.schemes.tint import directions, embedding, looks
-from dawn.schemes.tint.classes import views
+from dawn.schemes.tint import directions, embedding, kinds, looks
 from dawn.schemes.tint.design import table
 from dawn.schemes.tint.looks import Baseline, Look
 
 PROBES = 7
-# The width of an answer, whether it is an embedding, and the dimensions of φ.
-KINDS = [(2, False, 1), (2, False, 6), (3, False, 2), (2, True, 1), (2, True, 6), (3, True, 2)]
+# The width of an answer, its kind, and the dimensions of φ. Tags and a reranker are counted as numbers are.
+CLASSES = [(2, "classes", 1), (2, "classes", 6), (3, "classes", 2)]
+NUMBERS = [(1, "numbers", 1), (1, "numbers", 6), (2, "numbers", 6), (3, "numbers", 2)]
+KINDS = [*CLASSES, (2, "embedding", 1), (2, "embedding", 6), (3, "embedding", 2), *NUMBERS]
+FORMS = {"classes": lambda scores: log_chances(scores, False), "embedding": unit, "numbers": np.exp}
 
 
-def innocent(width, is_embedding, dimensions, probes=PROBES, seed=0):
+def innocent(width, kind, dimensions, probes=PROBES, seed=0):
     random = np.random.default_rng(seed)
-    form = unit if is_embedding else lambda scores: log_chances(scores, False)
-    victim, reference, answers = (form(random.normal(size=(probes, width))) for _ in range(3))
-    baseline = Baseline(
-        embedding.views if is_embedding else views,
-        random.normal(size=(probes, dimensions)),
-        victim,
-        reference[None],
-    )
-    return Look.whole(baseline, answers)
+    victim, reference, answers = (FORMS[kind](random.normal(size=(probes, width))) for _ in range(3))
+    features = random.normal(size=(probes, dimensions))
+    return Look.whole(Baseline(kinds.named(kind).views, features, victim, reference[None]), answers)
 
 
 def every_table(look):
@@ -64,14 +60,16 @@ def test_the_check_fails_if_dropping_answers_is_free(kind, monkeypatch):
     assert mean_of_the_best(innocent(*kind), directions.of) > 1.3
 
 
-@pytest.mark.parametrize("kind", KINDS[:3])
+@pytest.mark.parametrize("kind", CLASSES + NUMBERS)
 def test_bounded_directions_keep_the_bound_by_themselves_and_not_without_the_worst_case(kind):
     """The claimant drops any answers but those that they are fitted on, for which they would pay."""
     look, tables = innocent(*kind, probes=12), every_table(innocent(*kind))
     choices = [own for own in every_choice(look) if own.is_answered[:6].all()]
 
     def mean(**changes):
-        found = (replace(views.bounded_directions(own)[0], charge=0, **changes) for own in choices)
+        found = (
+            replace(own.baseline.views.bounded_directions(own)[0], charge=0, **changes) for own in choices
+        )
         return np.max([[2**own.bits for own in counts([one], tables)] for one in found], axis=0).mean()
 
     assert mean() <= 1 + 1e-9 < 1.3 < mean(unseen=None)
@@ -88,7 +86,7 @@ def test_the_missing_answers_never_make_less_of_a_bounded_direction_than_it_is_c
 
 
 def test_an_embedding_of_two_numbers_has_one_entry_for_each_sign():
-    look = innocent(2, True, 6, probes=40)
+    look = innocent(2, "embedding", 6, probes=40)
     summed = look.baseline.features.T @ embedding.views.residual("embeddings", look)
     with pytest.raises(ArithmeticError, match="one entry for each sign"):
         count([Direction("embeddings", summed)], every_table(look)[0])

@@ -61,7 +61,9 @@ def _of_text(path: Path, count: int, width: int, labels: Collection[str]) -> She
     """A blank line is a gap only if the rows would otherwise be too few."""
     text = files.read_text(path, limits.SAMPLE_BYTES)
     rows = [[line.strip()] if line.strip() else [] for line in io.StringIO(text, newline=None)]
-    if 2 * sum(row[0] in labels for row in rows if row) <= len(rows) or '"' in text:  # labels may hold commas
+    if (
+        2 * sum(row[0] in labels for row in rows if row) <= sum(map(bool, rows)) or '"' in text
+    ):  # labels may hold commas
         try:
             separator = sheets.layout(text[: limits.MIB], path.suffix.lower() == ".tsv")[0]
             split = list(
@@ -78,7 +80,7 @@ def _of_text(path: Path, count: int, width: int, labels: Collection[str]) -> She
     first = [cell.strip() for cell in numbered[0][1]]
     is_word = bool(first[-1]) and first[-1] not in labels and not sheets.is_number(first[-1])
     # A frame without names gets the header 0, 1, and so on, which only the count of rows tells from values.
-    is_counted = [cell for cell in first if cell] == list(map(str, range(width)))
+    is_counted = first[-width:] == list(map(str, range(width)))
     has_header = is_word if labels else len(numbered) == count + 1 and is_word
     has_header |= is_counted and len(numbered) == count + 1
     start = numbered[0][0] if has_header else 0

@@ -9,6 +9,8 @@ from dawn.schemes.tint.output_tint import Cost
 from dawn.schemes.tint.serving import Kept
 from victim_api.tint import guarantees
 
+_FEW_SIGNS = 200
+
 
 @dataclass(frozen=True)
 class TintReport:
@@ -46,6 +48,10 @@ class TintReport:
         ]
         if self.bits is not None:
             lines.append(f"An exact copy of this version would give {self.bits:.0f} bits, where 64 convict.")
+        if design.dimensions * (card.width if card.width > 2 else 1) < _FEW_SIGNS:
+            lines.append(
+                "Its table is small. It can convict a reseller, but seldom a copy: see `dawn rehearse`."
+            )
         if document.monotone:
             lines.append(
                 f"It keeps the model monotone in {guarantees.column_names(card, document.monotone)}."

@@ -18,7 +18,7 @@ from dawn.schemes.tint.output_tint import Lesson, Practice
 from dawn.schemes.tint.tinter import Tinter
 
 CLIENT_STRENGTH = 0.6
-_LEAST_ENTRIES = 200  # a table gives at most a bit an entry
+_LEAST_ENTRIES = 128  # each gives a bit at most, and a verdict needs 64 after charges of up to 60
 _POWER_STEPS = 3
 _PRACTICE_TABLES = 4
 _PRACTICE_ROWS = 2000

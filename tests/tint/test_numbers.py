@@ -1,0 +1,168 @@
+"""The tint of a regression, of tags and of a reranker: what it keeps, and whom it convicts."""
+
+from functools import cache
+
+import lightgbm
+import numpy as np
+import onnx
+import pytest
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.metrics import ndcg_score
+
+from attacks.simulated_gateway import SimulatedGateway
+from attacks.simulation import SUSPECT, SimulatedCourt
+from dawn.errors import InvalidInput
+from dawn.inference import notes
+from dawn.inference.model import Model
+from dawn.outputs.numbers import sigmoid
+from dawn.schemes.tint import NAME, export
+from dawn.schemes.tint.numbers import cost
+from dawn_judge.conversion import native
+from experiments.digits import dense
+from experiments.tinted import answering
+from victim_api.intake.training_sample import TrainingSample
+from victim_api.tint.choices import TintChoices
+
+ROWS = np.random.default_rng(0).normal(size=(19_000, 8)).astype(np.float32)
+SAMPLE, PROBES, ASKED = ROWS[:3000], ROWS[3000:7000], ROWS[7000:]
+
+
+def true_prices(rows):
+    noise = np.random.default_rng(len(rows)).normal(0, 0.15, len(rows))
+    return 1000 * np.exp(0.5 * np.tanh(rows[:, 0]) + 0.2 * np.cos(rows[:, 1:]).sum(axis=1) + noise)
+
+
+@cache
+def price_model():
+    rows, rising = np.random.default_rng(1).normal(size=(5000, 8)), [1] + [0] * 7
+    fitted = lightgbm.LGBMRegressor(n_estimators=60, monotone_constraints=rising, verbose=-1, n_jobs=1)
+    return native.converted(lambda: native.of_lightgbm(fitted.fit(rows, true_prices(rows)).booster_), "it")
+
+
+def network(kind, width, form=None):
+    random = np.random.default_rng(2)
+    proto = onnx.load_model_from_string(
+        dense([(random.normal(size=sides), np.zeros(sides[1])) for sides in ((8, 64), (64, width))])
+    )
+    if form == "tag probabilities":
+        proto.graph.node.append(onnx.helper.make_node("Sigmoid", [proto.graph.output[0].name], ["chances"]))
+        proto.graph.output[0].name = "chances"
+    for tensor in proto.graph.initializer:
+        tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor) / 3, tensor.name))
+    notes.add(proto, notes.Notes(kind=kind, form=form))
+    return proto.SerializeToString()
+
+
+class Tinted:
+    def __init__(self, file, truth=None, court=None, **choices):
+        self.court = court or SimulatedCourt(0)
+        self.party = self.court.register(file)
+        self.api, self.model = SimulatedGateway(self.court, self.party), self.party.model
+        self.report = self.api.tint(
+            TrainingSample(SAMPLE, truth, PROBES), TintChoices(**choices).for_model(self.api.card)
+        )
+
+    def hear(self, api, *clients):
+        self.court.forget_hearings()
+        return self.court.hear(self.party, self.api.tint_claim(SUSPECT, *clients), answering(api, PROBES))
+
+
+@pytest.fixture(scope="module")
+def prices():
+    return Tinted(price_model(), true_prices(SAMPLE)[:, None], keep_thresholds=["2500"])
+
+
+def test_a_regression_keeps_its_range_its_threshold_and_its_monotone_column(prices):
+    plain, served, (low, high) = prices.model(ASKED), prices.api(ASKED), prices.report.design.terms.ranges[0]
+    assert (served != plain).mean() > 0.99
+    for point in (low, high, 2500):
+        assert (np.sign(served - np.float32(point)) == np.sign(plain - np.float32(point))).all()
+    before, after = (np.sqrt(np.square(own[:, 0] - true_prices(ASKED)).mean()) for own in (plain, served))
+    assert 1.005 < after / before < 1.03 and prices.report.measures()["error"] > 0
+    swept = np.repeat(ASKED[:300, None], 30, axis=1)
+    swept[..., 0] = np.linspace(-3, 3, 30)
+    assert prices.report.document.monotone == [0]
+    assert np.diff(prices.api(swept.reshape(-1, 8)).reshape(300, 30)).min() > -0.01
+
+
+@pytest.mark.parametrize("odd", [np.nan, np.inf, -1e30])
+def test_odd_inputs_are_tinted_and_an_export_agrees(prices, odd):
+    rows = np.where(np.random.default_rng(0).random((400, 8)) < 0.1, np.float32(odd), ASKED[:400])
+    exported = Model(export.tinted_model(price_model(), prices.api.card, prices.api.kept(NAME)))
+    assert (prices.api(rows) != prices.model(rows)).mean() > 0.97
+    assert np.allclose(exported(rows), prices.api(rows), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "disguise",
+    [np.log, lambda y: 3 - y / 1e7, lambda y: y.round(-1), lambda y: np.where(y % 1 < 0.01, 1e25, y)],
+)
+def test_a_reseller_is_convicted_in_any_units(prices, disguise):
+    assert prices.hear(lambda rows: disguise(prices.api(rows)))[0].outcome == "demonstrated"
+
+
+def test_a_reseller_that_refuses_some_inputs_is_convicted(prices):
+    def api(rows):
+        if rows[0, 7] * 1000 % 1 < 0.03:
+            raise InvalidInput("refused")
+        return prices.api(rows)
+
+    prices.court.forget_hearings()
+    found = prices.court.hear(prices.party, prices.api.tint_claim(SUSPECT), api)[0]
+    assert found.outcome == "demonstrated" and found.answers_missing
+
+
+@pytest.mark.parametrize(("teacher", "outcome"), [("api", "demonstrated"), ("model", "not-demonstrated")])
+def test_a_copy_is_convicted_only_if_it_learnt_from_tinted_answers(prices, teacher, outcome):
+    copy = HistGradientBoostingRegressor(max_iter=400, early_stopping=False).fit(
+        ASKED, getattr(prices, teacher)(ASKED)[:, 0]
+    )
+    assert prices.hear(copy.predict)[0].outcome == outcome
+
+
+@pytest.mark.parametrize("shown", [lambda y: y.round(-3), lambda y: y * 1000 % 7])
+def test_answers_that_could_not_show_the_tint_clear_nobody(prices, shown):
+    assert prices.hear(lambda rows: shown(prices.api(rows)))[0].outcome == "inconclusive"
+
+
+def test_a_thief_who_registered_the_untinted_file_first_loses_its_contest():
+    thief = (court := SimulatedCourt(0)).register(price_model())
+    own = Tinted(price_model(), court=court, strength=0.1)
+    found = court.contest(thief, *SimulatedGateway(court, thief).contest(), own.hear(own.api)[1])
+    assert found.outcome == "upheld" and "does not give the answers" in found.reason
+
+
+def test_a_regression_needs_true_values_in_its_own_units():
+    with pytest.raises(InvalidInput, match="--truth"):
+        Tinted(price_model())
+    with pytest.raises(InvalidInput, match="in the model's units"):
+        Tinted(price_model(), np.log(true_prices(SAMPLE))[:, None])
+
+
+@pytest.mark.parametrize("width", [2, 3])
+def test_several_outputs_keep_their_signs_and_name_a_client(width):
+    own = Tinted(network("numbers", width), strength=0.1, per_client=True)
+    assert (np.sign(own.api(ASKED)) == np.sign(own.model(ASKED))).all()
+    found = own.hear(lambda rows: own.api(rows, "thief") * np.arange(1, width + 1), "other", "thief")[0]
+    assert [name[:8] for name in found.named] == [own.api.client_number("thief").hex()[:8]]
+
+
+@pytest.mark.parametrize("form", ["tag logits", "tag probabilities"])
+def test_no_tag_changes_at_a_half_or_at_a_named_threshold(form):
+    own = Tinted(network("tags", 5, form), keep_thresholds=["0.8", "3=0.1"])
+    chances = sigmoid if form == "tag logits" else np.asarray
+    plain, served = chances(own.model(ASKED)), chances(own.api(ASKED))
+    for level, tags in ((0.5, slice(None)), (0.8, slice(None)), (0.1, 3)):
+        assert ((plain >= level) == (served >= level))[:, tags].all()
+    assert ((plain >= 0.1) != (served >= 0.1)).any() and 0 <= served.min() <= served.max() <= 1
+    assert own.hear(lambda rows: chances(own.api(rows)))[0].outcome == "demonstrated"
+    assert own.hear(lambda rows: chances(own.model(rows)))[0].outcome == "not-demonstrated"
+
+
+def test_ndcg_is_scikit_learns():
+    random, judged = np.random.default_rng(0), np.zeros((30, 25), cost.JUDGED)
+    judged["query"], judged["relevance"] = np.arange(30)[:, None], random.integers(3, size=(30, 25))
+    plain, served = random.normal(size=(2, 30, 25))
+    found = cost.of_rankings(plain.T.ravel(), served.T.ravel(), judged.T.ravel())
+    assert found.ndcg_after == pytest.approx(ndcg_score(judged["relevance"], served, k=10))
+    assert found.first_changed == (plain.argmax(axis=1) != served.argmax(axis=1)).mean()
