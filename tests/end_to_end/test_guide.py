@@ -7,14 +7,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import lightgbm
 import numpy as np
+import pandas as pd
 import transformers
 from PIL import Image
 
 from dawn.service import processes
 from tests.chat.cases import QUESTIONS, tiny_llama
 from tests.kinds.cases import people, phrases, pipeline
-from tests.kinds.folders import minilm, resnet, text_folder
+from tests.kinds.folders import bert, minilm, resnet, text_folder
 from tests.peer_servers import free_port
 
 SERVERS = {"chain up": "8545", "judge up": "8600", "gateway up": "8700", "serve": "8800"}
@@ -61,11 +63,23 @@ def test_the_readmes_commands_give_a_tinted_file(court, tmp_path):
 
 
 def test_each_recipe_gets_an_answer(party):
-    """Small models stand in for two of the downloads."""
+    """Small models stand in for most of the downloads."""
     owner, (frame, classes) = party(), people(2000)
     owner.write("pipeline.onnx", pipeline()[1])
     frame.assign(band=classes).to_csv(owner.folder / "rows.csv", index=False)
     owner.write("texts.txt", "\n".join(" ".join(each.split()[:3]) for each in phrases()[0][:2000]))
+    flats = frame.select_dtypes("number")
+    rent = 900 + 90 * np.cos(flats / 4).sum(axis=1) + np.random.default_rng(0).normal(0, 30, len(flats))
+    lightgbm.train({"verbose": -1}, lightgbm.Dataset(flats, rent), 30).save_model(owner.folder / "rent.txt")
+    flats.assign(rent=rent).to_csv(owner.folder / "flats.csv", index=False)
+    bert(
+        owner.folder / "topics",
+        id2label=dict(enumerate(["cards", "fees"])),
+        problem_type="multi_label_classification",
+    )
+    bert(owner.folder / "reranker", num_labels=1, sbert_ce_default_activation_function="torch.nn.Identity")
+    pairs = pd.DataFrame({"query": np.repeat(phrases()[0][:200], 10), "document": phrases()[0][200:2200]})
+    pairs.to_json(owner.folder / "pairs.jsonl", orient="records", lines=True)
     text_folder(owner.folder / "sentiment")
     (owner.folder / "minilm").symlink_to(minilm())
     resnet().save_pretrained(owner.folder / "resnet-50")
@@ -79,7 +93,15 @@ def test_each_recipe_gets_an_answer(party):
         Image.fromarray(pixels).save(owner.folder / f"photos/{at}.jpg")
 
     start = f"export DAWN_HOME={owner.home.path} KEY={owner('client', 'add', 'acme')['key']}\n"
-    answers = ('"output_label"', '"label":"heron"', '"embedding":[', '"label":"crane (2)"')
+    answers = (
+        '"output_label"',
+        '"predictions":[[',
+        '"label":"fees"',
+        '"relevance_score"',
+        '"label":"heron"',
+        '"embedding":[',
+        '"label":"crane (2)"',
+    )
     for recipe, expected in zip(blocks(RECIPES), answers, strict=True):
         script = re.sub("^hf download.*", "", recipe, flags=re.M).replace(
             "gateway up", "gateway up --workers 1"

@@ -105,7 +105,7 @@ def test_dense_steps_prompts_and_the_last_token(folder, tmp_path):
     assert_agrees(served.prepared.model, other)
     given = served.post("/embed", {"inputs": TEXTS, "prompt_name": "document", "normalize": False})
     assert np.allclose(given, library.encode(TEXTS, prompt_name="document"), atol=1e-5)
-    assert "query, document" in served.refuses("/embed", inputs="a", prompt_name="passage")
+    assert "document, query" in served.refuses("/embed", inputs="a", prompt_name="passage")
 
 
 def test_an_onnx_file_gets_its_folders_default_prompt(folder):
