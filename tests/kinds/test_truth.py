@@ -124,3 +124,17 @@ def test_a_category_that_the_model_refuses_is_named(tmp_path):
     )
     with pytest.raises(InvalidInput, match="line 102, column region: 'Atlantis' is a category"):
         samples.read(path, own.model.input_kind, onnx_tables.every_category(own.file), model=own.model)
+
+
+@pytest.mark.parametrize(
+    "text", ["rent,note,\n1.5,seen,\n \n2,,\n,,\n", "rent,id\n1.5,7\n2,8\n", "rent\n1,5\n2\n"]
+)
+def test_other_columns_are_left_out(tmp_path, text):
+    (path := tmp_path / "truth.csv").write_text(text)
+    assert truth.values(truth.read(path, 2, 1, ()), None).tolist() == [[1.5], [2]]
+
+
+def test_two_columns_of_numbers_are_not_chosen_between(tmp_path):
+    (path := tmp_path / "truth.csv").write_text("rent,floor\n900,1\n800,2\n")
+    with pytest.raises(InvalidInput, match="one column"):
+        truth.read(path, 2, 1, ())

@@ -19,6 +19,7 @@ from victim_api.intake.sheets import Sheet
 Given = str | Path | Sequence[Any] | np.ndarray
 UNKNOWN = -1  # the class of a row that has none
 _IN_MEMORY = "the truth"
+_INDEXES = {"", "id", "index", "row", "unnamed__0"}
 _BOOLEANS = {"true": "1", "false": "0"}
 
 
@@ -40,15 +41,30 @@ def read(given: Given, count: int, width: int, labels: Collection[str]) -> Sheet
     else:
         sheet = _of_text(path, count, width, labels)
     if len(sheet.lines) != count:
-        raise InvalidInput(f"the sample has {count:,} rows, but there are {len(sheet.lines):,} true labels")
-    if len(sheet.columns) == width + 1 and len(set(map(str, sheet.columns[0]))) == count:
-        sheet = sheet.only(range(1, width + 1))
-    if len(sheet.columns) != width:
-        wanted = "one class or value" if width == 1 else f"{width} values"
         raise InvalidInput(
-            f"{sheet.path} must hold {wanted} for each row, and has {len(sheet.columns)} columns"
+            f"the sample has {count:,} rows, but there are {len(sheet.lines):,} true labels in {sheet.path}, "
+            "which may hold one header and nothing else beside them"
         )
+    if len(sheet.columns) > width:
+        sheet = sheet.only(at for at in range(len(sheet.columns)) if not _is_index(sheet, at))
+    if len(sheet.columns) > width:  # such as remarks
+        sheet = sheet.only(at for at, column in enumerate(sheet.columns) if _holds_truth(column, labels))
+    if len(sheet.columns) != width:
+        wanted = "one column of classes or values" if width == 1 else f"{width} columns of values"
+        raise InvalidInput(f"{sheet.path} must have {wanted}, and has {len(sheet.columns)}")
     return sheet
+
+
+def _is_index(sheet: Sheet, at: int) -> bool:
+    column = [str(cell).strip() for cell in sheet.columns[at]]
+    if sheet.names:
+        return cells.loosely(sheet.names[at]) in _INDEXES
+    return at == 0 and len(set(column)) == len(column) and not any("." in cell for cell in column)
+
+
+def _holds_truth(column: list[Any], labels: Collection[str]) -> bool:
+    given = [name for name in map(_name, column) if name]
+    return 2 * sum(name in labels or sheets.is_number(name) for name in given) > len(given)
 
 
 def _of_array(values: np.ndarray, path: Path | str, names: list[str] | None = None) -> Sheet:
@@ -59,45 +75,51 @@ def _of_array(values: np.ndarray, path: Path | str, names: list[str] | None = No
 
 def _of_text(path: Path, count: int, width: int, labels: Collection[str]) -> Sheet:
     """A blank line is a gap only if the rows would otherwise be too few."""
-    text = files.read_text(path, limits.SAMPLE_BYTES)
-    rows = [[line.strip()] if line.strip() else [] for line in io.StringIO(text, newline=None)]
-    if (
-        2 * sum(row[0] in labels for row in rows if row) <= sum(map(bool, rows)) or '"' in text
-    ):  # labels may hold commas
-        try:
-            separator = sheets.layout(text[: limits.MIB], path.suffix.lower() == ".tsv")[0]
-            split = list(
-                csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-            )
-        except csv.Error as error:
-            raise InvalidInput(f"{path} is not CSV: {one_line(error)}") from None
-        firsts = [row[0] for row in split if row]
-        if width > 1 or 2 * len(set(firsts)) > len(firsts) or not any(row[1:] for row in split[1:]):
-            rows = [row if "".join(row).strip() or row in ([""], [""] * width) else [] for row in split]
-    numbered = [(line, row) for line, row in enumerate(rows, 1) if row]
-    if not numbered:
+    rows = list(enumerate(_rows(path, width, labels), 1))
+    if not (filled := [(line, row) for line, row in rows if row]):
         raise InvalidInput(f"{path} has no rows")
-    first = [cell.strip() for cell in numbered[0][1]]
-    is_word = bool(first[-1]) and first[-1] not in labels and not sheets.is_number(first[-1])
+    start, first = filled[0]
+    has_word = any(cell not in labels and not sheets.is_number(cell) for cell in first)
     # A frame without names gets the header 0, 1, and so on, which only the count of rows tells from values.
     is_counted = first[-width:] == list(map(str, range(width)))
-    has_header = is_word if labels else len(numbered) == count + 1 and is_word
-    has_header |= is_counted and len(numbered) == count + 1
-    start = numbered[0][0] if has_header else 0
-    numbered = numbered[has_header:]
-    if len(numbered) < count <= len(rows) - start and not any(rows[start + count :]):
-        numbered = [(line, row or [""] * len(first)) for line, row in enumerate(rows, 1)][
-            start : start + count
-        ]
-    for line, row in numbered:
-        if len(row) < len(first) or any(map(str.strip, row[len(first) :])):
+    is_numeric = all(sheets.is_number(row[-1]) for _, row in filled[1:])
+    has_header = (
+        (has_word or is_counted)
+        if len(filled) > count
+        else has_word and bool(labels or is_numeric) and len(rows) >= start + count
+    )
+    start, filled = (start, filled[1:]) if has_header else (0, filled)
+    if len(filled) < count <= len(rows) - start and not any(row for _, row in rows[start + count :]):
+        filled = rows[start : start + count]
+    else:
+        filled = [(line, row) for line, row in filled if any(row) or len(filled) <= count]
+    for line, row in filled:
+        if any(row[len(first) :]):
             raise InvalidInput(
                 f"{path}, line {line}: it has {len(row)} fields, where the first has {len(first)}"
             )
-    kept = [at for at in range(len(first)) if at == 0 or first[at] or any(row[at] for _, row in numbered)]
-    columns = [[row[at] for _, row in numbered] for at in kept]
-    names = [first[at] for at in kept] if has_header else None
-    return Sheet(path, names, columns, [line for line, _ in numbered])
+    columns = [[row[at] if at < len(row) else "" for _, row in filled] for at in range(len(first))]
+    sheet = Sheet(path, first if has_header else None, columns, [line for line, _ in filled])
+    return sheet.only(at for at, column in enumerate(columns) if at < width or first[at] or any(column))
+
+
+def _rows(path: Path, width: int, labels: Collection[str]) -> list[list[str]]:
+    """Empty for a blank line. A line that is not split by its commas is a class, or a decimal."""
+    text = files.read_text(path, limits.SAMPLE_BYTES)
+    lines = [[line.strip()] if line.strip() else [] for line in io.StringIO(text, newline=None)]
+    if '"' not in text and 2 * sum(row[0] in labels for row in lines if row) > sum(map(bool, lines)):
+        return lines
+    try:
+        separator = sheets.layout(text[: limits.MIB], path.suffix.lower() == ".tsv")[0]
+        split = list(csv.reader(io.StringIO(text, newline=None), delimiter=separator))
+    except csv.Error as error:
+        raise InvalidInput(f"{path} is not CSV: {one_line(error)}") from None
+    rows = [
+        [cell.strip() for cell in row] if row[1:] or row == [""] or "".join(row).strip() else []
+        for row in split
+    ]
+    first = next(filter(None, rows), [])
+    return lines if width == len(first) == 1 and any(any(row[1:]) for row in rows) else rows
 
 
 def classes(sheet: Sheet, labels: list[str]) -> np.ndarray:
