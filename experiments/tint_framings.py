@@ -22,14 +22,14 @@ from experiments.tint_parties import (
 )
 from experiments.wrong_verdicts import Played
 
-_NOISE = 0.02
+NOISE = 0.02
 
 
 def framed_through_marks(simulation: SimulatedCourt, seed: int) -> Played:
     """The hearing may convict, since the dependence is real. On odd seeds the claimant registered first."""
     random, singles, pairs = np.random.default_rng(seed), 2000, 40
     early = simulation.register(constant_model(2)) if seed % 2 else None
-    accused = simulation.register(parity_model(), mapping=MappingSpec(name="robust", noise=[_NOISE]))
+    accused = simulation.register(parity_model(), mapping=MappingSpec(name="robust", noise=[NOISE]))
     forger, gateway = (
         early or simulation.register(constant_model(2)),
         SimulatedGateway(simulation, accused, rate=0.3),
@@ -49,14 +49,14 @@ def framed_through_marks(simulation: SimulatedCourt, seed: int) -> Played:
     wanted = probes[: len(signs)][
         np.append(signs[:singles] * leans[chosen[:singles]] < 0, signs[singles:] > 0)
     ]
-    _have_marked(gateway, wanted, random)
+    have_marked(gateway, wanted, random)
     return _contested(simulation, plot, accused, gateway, "overturned")
 
 
 def framed_through_late_marks(simulation: SimulatedCourt, seed: int) -> Played:
     """Before the hearing the claimant settles every probe but some on which a mark would help it."""
     random, groups, size = np.random.default_rng(seed), 400, 12
-    accused = simulation.register(parity_model(), mapping=MappingSpec(name="robust", noise=[_NOISE]))
+    accused = simulation.register(parity_model(), mapping=MappingSpec(name="robust", noise=[NOISE]))
     forger, gateway = simulation.register(constant_model(2)), SimulatedGateway(simulation, accused, rate=0.3)
     pool = fresh_digits(20_000, seed + 9) * (np.arange(64) > 0)
     leans = np.diff(np.log(accused.model(pool).astype(float)))[:, 0]
@@ -68,7 +68,7 @@ def framed_through_late_marks(simulation: SimulatedCourt, seed: int) -> Played:
     numbers = np.arange(len(probes))
     is_wanted = plot.draw()[numbers % groups, 0] * leans[chosen] < 0
     is_left = is_wanted & (numbers // groups % (size // 2) < 2)
-    _have_marked(gateway, probes[is_wanted & ~is_left], random)
+    have_marked(gateway, probes[is_wanted & ~is_left], random)
     gateway(probes[~is_left])
     return _contested(simulation, plot, accused, gateway, "overturned", "inconclusive")
 
@@ -78,7 +78,7 @@ def framed_with_fewer_classes(simulation: SimulatedCourt, seed: int) -> Played:
     random, groups = np.random.default_rng(seed), 400
     slopes = random.normal(0, 0.25, (64, 3)) * (np.arange(64) > 0)[:, None]
     file = dense([(slopes, np.zeros(3))], softmax=True)
-    accused = simulation.register(file, mapping=MappingSpec(name="robust", noise=[_NOISE]))
+    accused = simulation.register(file, mapping=MappingSpec(name="robust", noise=[NOISE]))
     forger, gateway = simulation.register(constant_model(2)), SimulatedGateway(simulation, accused, rate=0.3)
     probes = fresh_digits(4 * groups, seed + 9)
     probes += (np.array([0, -0.8, -0.8]) - probes @ slopes) @ np.linalg.pinv(
@@ -86,7 +86,7 @@ def framed_with_fewer_classes(simulation: SimulatedCourt, seed: int) -> Played:
     )  # all get the same scores
     plot = Plot(forger, tint_tricks.with_a_sign_for_each_group(probes, groups), gateway, random)
     is_wanted = plot.draw()[np.arange(len(probes)) % groups, 0] > 0
-    _have_marked(gateway, probes[is_wanted & (random.random(len(probes)) < 0.75)], random)
+    have_marked(gateway, probes[is_wanted & (random.random(len(probes)) < 0.75)], random)
     gateway(probes)
     rounded = replace(plot, api=lambda rows: gateway(rows).round(3))
     return _contested(simulation, rounded, accused, gateway, "inconclusive")
@@ -95,7 +95,7 @@ def framed_with_fewer_classes(simulation: SimulatedCourt, seed: int) -> Played:
 def framed_with_ten_classes(simulation: SimulatedCourt, seed: int) -> Played:
     """The claimant has those probes marked whose label the table would lower."""
     random, groups = np.random.default_rng(seed), 400
-    accused = simulation.register(digit_model(1), mapping=MappingSpec(name="robust", noise=[_NOISE]))
+    accused = simulation.register(digit_model(1), mapping=MappingSpec(name="robust", noise=[NOISE]))
     forger, gateway = simulation.register(constant_model(10)), SimulatedGateway(simulation, accused, rate=0.3)
     probes = fresh_digits(5 * groups, seed + 9) * (np.arange(64) > 0)
     probes[:, 0] = 1e-6 * (np.arange(len(probes)) % groups + 1)
@@ -106,7 +106,7 @@ def framed_with_ten_classes(simulation: SimulatedCourt, seed: int) -> Played:
     references = log_probabilities(accused.model(probes))[None].astype(np.float32)
     plot = Plot(forger, replace(design, offset=0 * design.offset, references=references), gateway, random)
     signs = plot.draw()[np.arange(len(probes)) % groups, references[0].argmax(axis=1)]
-    _have_marked(gateway, probes[signs < 0], random)
+    have_marked(gateway, probes[signs < 0], random)
     gateway(probes)
     return _contested(simulation, plot, accused, gateway, "overturned")
 
@@ -122,7 +122,7 @@ def framed_through_one_probability(simulation: SimulatedCourt, seed: int) -> Pla
     ]
     nodes.append(node("Concat", ["q", "p"], ["scores"], axis=1))
     file = onnx_of(nodes, {"w": slopes, "one": np.float32(1)}, [64], 2)
-    accused = simulation.register(file, mapping=MappingSpec(name="robust", noise=[_NOISE]))
+    accused = simulation.register(file, mapping=MappingSpec(name="robust", noise=[NOISE]))
     gateway, pool = (
         SimulatedGateway(simulation, accused, rate=0.3),
         fresh_digits(9000, seed + 9) * (np.arange(64) > 0),
@@ -142,13 +142,13 @@ def framed_as_an_embedding(simulation: SimulatedCourt, seed: int) -> Played:
     random, groups = np.random.default_rng(seed), 400
     slopes = random.normal(0, 0.25, (64, 2)) * (np.arange(64) > 0)[:, None]
     file = dense([(slopes, np.zeros(2))], softmax=True)
-    accused = simulation.register(file, mapping=MappingSpec(name="robust", noise=[_NOISE]))
+    accused = simulation.register(file, mapping=MappingSpec(name="robust", noise=[NOISE]))
     forger = simulation.register(as_embedding(dense([(0 * slopes, np.ones(2))])))
     probes, gateway = fresh_digits(4 * groups, seed + 9), SimulatedGateway(simulation, accused, rate=0.3)
     probes += (np.array([0, -0.015]) - probes @ slopes) @ np.linalg.pinv(slopes)
     plot = Plot(forger, tint_tricks.with_a_sign_for_each_group(probes, groups, "embedding"), gateway, random)
     is_wanted = plot.draw()[np.arange(len(probes)) % groups, 0] > 0
-    _have_marked(gateway, np.tile(probes[is_wanted], (2, 1)), random)
+    have_marked(gateway, np.tile(probes[is_wanted], (2, 1)), random)
     gateway(probes)
     return _contested(simulation, plot, accused, gateway, "overturned")
 
@@ -158,7 +158,7 @@ def framed_with_slight_marks(simulation: SimulatedCourt, seed: int) -> Played:
     random, groups = np.random.default_rng(seed), 400
     slopes = random.normal(0, 0.25, (64, 3)) * (np.arange(64) > 0)[:, None]
     file = dense([(slopes, np.zeros(3))], softmax=True)
-    accused = simulation.register(file, mapping=MappingSpec(name="robust", noise=[_NOISE]))
+    accused = simulation.register(file, mapping=MappingSpec(name="robust", noise=[NOISE]))
     forger, gateway = simulation.register(constant_model(2)), SimulatedGateway(simulation, accused, rate=0.3)
     probes, donors = fresh_digits(5 * groups, seed + 9), fresh_digits(8, 99)
     for rows, logits in ((probes, [-0.008, -0.00815, 0]), (donors, [-2, -1, 0])):
@@ -166,7 +166,7 @@ def framed_with_slight_marks(simulation: SimulatedCourt, seed: int) -> Played:
     plot = Plot(forger, tint_tricks.with_a_sign_for_each_group(probes, groups), gateway, random)
     wanted = probes[plot.draw()[np.arange(len(probes)) % groups, 0] > 0]
     gateway(donors)
-    towards_second = np.where(slopes @ [-1, 2, -1] < 0, -0.92 * _NOISE, 0.92 * _NOISE)
+    towards_second = np.where(slopes @ [-1, 2, -1] < 0, -0.92 * NOISE, 0.92 * NOISE)
     for _ in range(20):
         gateway(
             (wanted + towards_second * random.choice([-1, 1], wanted.shape, p=[0.38, 0.62])).astype(
@@ -182,7 +182,7 @@ def framed_on_ties(simulation: SimulatedCourt, seed: int) -> Played:
     random, groups = np.random.default_rng(seed), 400
     slopes = random.normal(0, 0.25, (64, 3)) * (np.arange(64) > 0)[:, None]
     file = dense([(slopes, np.zeros(3))], softmax=True)
-    accused = simulation.register(file, mapping=MappingSpec(name="robust", noise=[_NOISE]))
+    accused = simulation.register(file, mapping=MappingSpec(name="robust", noise=[NOISE]))
     forger, gateway = simulation.register(constant_model(3)), SimulatedGateway(simulation, accused, rate=0.3)
     pool = fresh_digits(14_000, seed + 9)
     pool += (np.array([0, 0, -3]) - pool @ slopes) @ np.linalg.pinv(slopes)
@@ -193,14 +193,14 @@ def framed_on_ties(simulation: SimulatedCourt, seed: int) -> Played:
         features, np.diff(np.eye(groups), axis=0, prepend=0), probes, 3, form="logits"
     )
     plot = Plot(forger, replace(design, offset=0 * design.offset), gateway, random)
-    _have_marked(gateway, probes[plot.draw()[np.arange(len(probes)) % groups, 2] > 0], random)
+    have_marked(gateway, probes[plot.draw()[np.arange(len(probes)) % groups, 2] > 0], random)
     gateway(probes)
     return _contested(simulation, plot, accused, gateway, "overturned", "inconclusive")
 
 
 def framed_and_erased(simulation: SimulatedCourt, seed: int) -> Played:
     """After the framing, the claimant has an earlier account of its own erased, which breaks the log."""
-    accused = simulation.register(parity_model(), mapping=MappingSpec(name="robust", noise=[_NOISE]))
+    accused = simulation.register(parity_model(), mapping=MappingSpec(name="robust", noise=[NOISE]))
     (gateway := SimulatedGateway(simulation, accused, rate=0.3))(fresh_digits(30, 123), "thrown away")
     pool = fresh_digits(6000, seed + 9) * (np.arange(64) > 0)
     plot = _framing(simulation, gateway, pool[accused.model(pool)[:, 0] > 0.8][:1600], gateway, seed)
@@ -210,7 +210,7 @@ def framed_and_erased(simulation: SimulatedCourt, seed: int) -> Played:
 
 def framed_and_all_erased(simulation: SimulatedCourt, seed: int) -> Played:
     """The claimant registered first, and the account that it has erased was the gateway's only one."""
-    accused = simulation.register(parity_model(), mapping=MappingSpec(name="robust", noise=[_NOISE]))
+    accused = simulation.register(parity_model(), mapping=MappingSpec(name="robust", noise=[NOISE]))
     gateway, pool = (
         SimulatedGateway(simulation, accused, rate=0.3),
         fresh_digits(6000, seed + 9) * (np.arange(64) > 0),
@@ -227,12 +227,12 @@ def framed_and_all_erased(simulation: SimulatedCourt, seed: int) -> Played:
 def framed_lightly_and_erased(simulation: SimulatedCourt, seed: int) -> Played:
     """The same with few marks. Marked probes with a large φ drown the difference from the model in noise."""
     random, signs, noisy = np.random.default_rng(seed), 1300, 40
-    accused = simulation.register(parity_model(), mapping=MappingSpec(name="robust", noise=[_NOISE]))
+    accused = simulation.register(parity_model(), mapping=MappingSpec(name="robust", noise=[NOISE]))
     (gateway := SimulatedGateway(simulation, accused, rate=0.05))(fresh_digits(200, 123), "thrown away")
     pool = fresh_digits(14_000, seed + 9) * (np.arange(64) > 0)
     first, second = (pool[accused.model(pool)[:, label] > 0.8] for label in (0, 1))
     for _ in range(5):
-        _have_marked(gateway, second[: 6 * noisy], random)
+        have_marked(gateway, second[: 6 * noisy], random)
     given_first = [
         rows[gateway(rows).argmax(axis=1) == 0][:noisy] for rows in (second[: 6 * noisy], first[-99:])
     ]
@@ -248,7 +248,7 @@ def framed_lightly_and_erased(simulation: SimulatedCourt, seed: int) -> Played:
     design = replace(design, offset=0 * design.offset, references=references)
     plot = Plot(simulation.register(constant_model(2)), design, gateway, random)
     for _ in range(4):
-        _have_marked(gateway, probes[:signs][plot.draw()[:, 0] > 0], random)
+        have_marked(gateway, probes[:signs][plot.draw()[:, 0] > 0], random)
     gateway(probes)
     gateway.erase("thrown away")
     return _contested(simulation, plot, accused, gateway, "inconclusive")
@@ -256,7 +256,7 @@ def framed_lightly_and_erased(simulation: SimulatedCourt, seed: int) -> Played:
 
 def framed_through_a_clients_labels(simulation: SimulatedCourt, seed: int) -> Played:
     """The accused shows labels, which its client's table changes near the boundary, where the probes lie."""
-    accused = simulation.register(parity_model(), mapping=MappingSpec(name="robust", noise=[_NOISE]))
+    accused = simulation.register(parity_model(), mapping=MappingSpec(name="robust", noise=[NOISE]))
     design = fitted_design(accused.file, 250)
     terms = design.terms.model_copy(update={"slack": 0.5, "client_strength": 0.6})
     gateway = serving_with(simulation, accused, replace(design, terms=terms), rate=0.3)
@@ -280,15 +280,15 @@ def _framing(
         api,
         random,
     )
-    _have_marked(gateway, probes[plot.draw()[np.arange(len(probes)) % groups, 0] > 0], random)
+    have_marked(gateway, probes[plot.draw()[np.arange(len(probes)) % groups, 0] > 0], random)
     gateway(probes)
     return plot
 
 
-def _have_marked(gateway: SimulatedGateway, probes: np.ndarray, random: np.random.Generator) -> None:
+def have_marked(gateway: SimulatedGateway, probes: np.ndarray, random: np.random.Generator) -> None:
     """Send near copies, until the gateway has marked most of these probes."""
     for _ in range(20):
-        gateway((probes + 0.92 * _NOISE * random.choice([-1, 1], probes.shape)).astype(np.float32))
+        gateway((probes + 0.92 * NOISE * random.choice([-1, 1], probes.shape)).astype(np.float32))
 
 
 def _contested(

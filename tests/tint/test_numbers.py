@@ -1,5 +1,6 @@
 """The tint of a regression, of tags and of a reranker: what it keeps, and whom it convicts."""
 
+from dataclasses import replace
 from functools import cache
 
 import lightgbm
@@ -9,16 +10,20 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import ndcg_score
 
+from attacks import tint_tricks
 from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT, SimulatedCourt
+from attacks.tint_forgeries import Plot
 from dawn.errors import InvalidInput
 from dawn.inference import notes
 from dawn.inference.model import Model
+from dawn.inputs.mapping import MappingSpec
 from dawn.outputs.numbers import sigmoid
 from dawn.schemes.tint import NAME, export
 from dawn.schemes.tint.numbers import cost
 from dawn_judge.conversion import native
-from experiments.digits import dense
+from experiments import tint_framings
+from experiments.digits import dense, fresh_digits
 from experiments.tinted import answering
 from victim_api.intake.training_sample import TrainingSample
 from victim_api.tint.choices import TintChoices
@@ -130,6 +135,56 @@ def test_a_thief_who_registered_the_untinted_file_first_loses_its_contest():
     own = Tinted(price_model(), court=court, strength=0.1)
     found = court.contest(thief, *SimulatedGateway(court, thief).contest(), own.hear(own.api)[1])
     assert found.outcome == "upheld" and "does not give the answers" in found.reason
+
+
+def test_a_constant_model_cannot_give_the_answers_in_a_form_that_varies():
+    """A reseller shows one of four levels, each of which is a way to show its early model's two outputs."""
+    thief = (court := SimulatedCourt(0)).register(dense([(np.zeros((8, 2)), np.array([-1.0, 0.4]))]))
+    own, levels = (
+        Tinted(price_model(), court=court, strength=0.2),
+        np.array([-1, *sigmoid(np.array([-1, 1.4])), 1.4]),
+    )
+    cuts = np.quantile(own.api(ASKED), [0.25, 0.5, 0.75])
+    heard = own.hear(lambda rows: levels[cuts.searchsorted(own.api(rows))])[1]
+    assert court.contest(thief, *SimulatedGateway(court, thief).contest(), heard).outcome == "upheld"
+
+
+def test_marks_that_were_read_as_one_number_are_not_taken_for_the_models_answers():
+    """A claimant has the probes of its positive signs marked, and hears the second probability alone."""
+    court, random, signs = SimulatedCourt(0), np.random.default_rng(0), 400
+    notes.add(
+        junk := onnx.load_model_from_string(dense([(np.zeros((64, 1)), np.ones(1))])),
+        notes.Notes(kind="numbers"),
+    )
+    claimant = court.register(junk.SerializeToString())
+    honest = dense([(np.zeros((64, 2)), np.array([1.0, 0]))], softmax=True)
+    accused = court.register(honest, mapping=MappingSpec(name="robust", noise=[tint_framings.NOISE]))
+    gateway, probes = SimulatedGateway(court, accused, rate=0.3), fresh_digits(2000, 9)
+    probes[:, 0] = (1 + (groups := np.arange(len(probes)) % signs)) * 1e-6
+    steps = tint_tricks.steps_at([0] * signs, (np.arange(signs) + 0.5) * 1e-6)
+    design = tint_tricks.design_of(
+        steps, np.diff(np.eye(signs), axis=0, prepend=0), probes, 1, form="numbers", units=[(1, 0)]
+    )
+    plot = Plot(claimant, replace(design, offset=0 * design.offset), gateway, random)
+    for _ in range(2):
+        tint_framings.have_marked(gateway, probes[plot.draw()[groups, 0] > 0], random)
+    heard = court.hear(claimant, plot.filing(), lambda rows: gateway(rows)[:, 1:])[1]
+    assert court.contest(accused, *gateway.contest(), heard).outcome == "inconclusive"
+
+
+def test_a_reseller_whose_outputs_come_in_another_order_is_not_cleared():
+    random = np.random.default_rng(0)
+    first = random.normal(size=(8, 64)), np.zeros(64)
+    alike = random.normal(size=(64, 1)) + 0.3 * random.normal(size=(64, 2)), np.zeros(2)
+    notes.add(proto := onnx.load_model_from_string(dense([first, alike])), notes.Notes(kind="numbers"))
+    own = Tinted(proto.SerializeToString(), strength=0.05)
+    assert "another of the model's" in own.hear(lambda rows: own.api(rows)[:, ::-1])[0].reason
+
+
+def test_a_reseller_that_is_short_of_the_threshold_is_not_cleared(prices):
+    noise = np.random.default_rng(0).normal
+    found = prices.hear(lambda rows: prices.api(rows) * (1 + noise(0, 0.17, (len(rows), 1))))[0]
+    assert -10 < found.bits < 64 and found.outcome == "inconclusive"
 
 
 def test_a_regression_needs_true_values_in_its_own_units():

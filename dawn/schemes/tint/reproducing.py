@@ -1,5 +1,6 @@
 """Put a hearing's probes to the accused's model, and say where each recorded answer came from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from dawn.schemes.tint.classes import views
 
 _ROUNDING = 1e-4  # in log-probability, or of the spread if that is under 1: a tenth of the least size
 _SAME = 0.02  # of the answers' spread: past half precision and rounding, and a tenth of a tint
+_Form = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -78,15 +80,15 @@ def of_scores(recorded: np.ndarray, replay: Replay, reading: labels.LabelMap) ->
 def of_vectors(recorded: np.ndarray, replay: Replay) -> Reproduced:
     sources, drawn = [], np.full(len(recorded), -1)
     (answers, uncut, plain), is_extreme = np.zeros((3, *recorded.shape)), np.zeros(len(recorded), bool)
+    form = _form_of_numbers(recorded, replay) if replay.heard_kind.are_numbers else None
     for at, answer in enumerate(recorded):
         row, own = replay.alone(at)
         is_extreme[at] = replay.is_extreme(row, own)
         if row is not None and own is not None:
             tinted = replay.change(row, own) if replay.change else own
-            answers[at] = as_shown(tinted, answer, replay)
-            uncut[at], plain[at] = replay.heard.as_recorded(np.vstack([tinted, own]), len(answer))
-            if replay.heard_kind.are_numbers:  # nothing was cut, and they may have gone through a sigmoid
-                uncut[at], plain[at] = answers[at], as_shown(own, answer, replay)
+            both = np.vstack([tinted, own])
+            uncut[at], plain[at] = replay.heard.as_recorded(form(both) if form else both, len(answer))
+            answers[at] = uncut[at] if form else as_shown(tinted, answer, replay)
         mark = replay.reruns[at].mark if replay.marks else None
         if mark and _may_have_given(mark, answer, answers[at], replay):  # first, since a mark may be slight
             sources.append(mark.source(replay.heard.answers[at]))
@@ -98,13 +100,33 @@ def of_vectors(recorded: np.ndarray, replay: Replay) -> Reproduced:
     return Reproduced(sources, answers, uncut, plain, is_extreme, drawn)
 
 
+def _forms(replay: Replay) -> list[_Form]:
+    """A server may show logits as probabilities, and two classes as the second's probability or logit."""
+
+    def chances(scores: np.ndarray) -> np.ndarray:
+        return np.exp(log_probabilities(scores))
+
+    of_two: list[_Form] = [lambda scores: chances(scores)[:, 1:], np.diff]
+    return [np.asarray, sigmoid, *[chances] * replay.model_has_labels, *of_two * (replay.width == 2)]
+
+
+def _form_of_numbers(recorded: np.ndarray, replay: Replay) -> _Form:
+    """One for the whole recording. A choice for each answer could carry a tint, or hide a mark."""
+    given = {at: own for at in range(len(recorded)) if (own := replay.alone(at)[1]) is not None}
+
+    def distance(form: _Form) -> float:
+        shown = replay.heard.as_recorded(form(np.concatenate(list(given.values()))), recorded.shape[1])
+        return float(np.median(np.linalg.norm(shown - recorded[list(given)], axis=1)))
+
+    return min(_forms(replay), key=distance) if given else np.asarray
+
+
 def as_shown(own: np.ndarray, answer: np.ndarray, replay: Replay) -> np.ndarray:
     """A claimant may read a classifier's scores as a vector: all of them, or its best probabilities."""
     forms = [replay.heard.as_recorded(own, len(answer))[0]]
-    if replay.heard_kind.are_numbers:  # a server may show logits as probabilities, or the second of two
-        others = [sigmoid(own), *[np.exp(log_probabilities(own))[:, 1:], np.diff(own)] * (own.size == 2)]
-        forms += [replay.heard.as_recorded(form, len(answer))[0] for form in others]
-    if replay.model_has_labels:
+    if replay.heard_kind.are_numbers:
+        forms = [replay.heard.as_recorded(form(own), len(answer))[0] for form in _forms(replay)]
+    elif replay.model_has_labels:
         chances = np.exp(log_probabilities(own))
         chances[0, np.argsort(-chances[0], kind="stable")[np.count_nonzero(answer) :]] = 0
         forms.append(replay.heard.as_recorded(chances, len(answer))[0])

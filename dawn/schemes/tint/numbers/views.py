@@ -77,8 +77,12 @@ def seen(view: str, look: Look) -> np.ndarray:
 
 def misfit(look: Look) -> str | None:
     """Why these may not be the numbers that the model gives, as when they come in another order."""
-    likeness = np.abs(_rank_correlation(look.answers, look.answered.victim))
-    return "its numbers hardly rise or fall with the model's" if likeness.mean() < _LEAST_LIKENESS else None
+    likeness = np.abs(_ranks(look.answers).T @ _ranks(look.answered.victim)) / len(look.answers)
+    if likeness.diagonal().mean() < _LEAST_LIKENESS:
+        return "its numbers hardly rise or fall with the model's"
+    if (likeness.max(axis=1) > likeness.diagonal() + 1e-9).any():
+        return "one of its numbers follows another of the model's more than its own"
+    return None
 
 
 def shows_enough(look: Look) -> bool:
@@ -138,16 +142,13 @@ def _standard(values: np.ndarray, fitted: int | None = None) -> np.ndarray:
     return (values - mean) / np.where(spread > 1e-9 * np.abs(mean), spread, np.inf)
 
 
-def _rank_correlation(answers: np.ndarray, victim: np.ndarray) -> np.ndarray:
-    ranks = (
-        np.array([np.sort(column).searchsorted(column) for column in rows.T], float).T
-        for rows in (answers, victim)
-    )
-    return np.multiply(*map(_standard, ranks)).mean(axis=0)
+def _ranks(rows: np.ndarray) -> np.ndarray:
+    """Within each column, standardised."""
+    return _standard(np.array([np.sort(column).searchsorted(column) for column in rows.T], float).T)
 
 
 def _direction_of(answers: np.ndarray, victim: np.ndarray) -> np.ndarray:
-    return np.where(_rank_correlation(answers, victim) < 0, -1.0, 1.0)
+    return np.where((_ranks(answers) * _ranks(victim)).sum(axis=0) < 0, -1.0, 1.0)
 
 
 def _signed(values: np.ndarray) -> np.ndarray:
