@@ -28,6 +28,8 @@ from sklearn.preprocessing import StandardScaler
 from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT, Api, SimulatedCourt
 from benchmarks import copies, report
+from dawn.inference.model import Model
+from dawn.schemes.tint.numbers import cost
 from dawn_judge import reading
 from dawn_judge.conversion import estimators
 from experiments import texts
@@ -41,13 +43,29 @@ Row = dict[str, Any]
 Pairs = list[tuple[str, str]]
 
 
+def _remember_answers(model: Model) -> None:
+    """A transformer is slow, and the owner, the judge and we all ask it about the same texts."""
+    run, known = model.run, dict[bytes, np.ndarray]()
+
+    def remembering(rows: np.ndarray, output: str) -> np.ndarray:
+        keys = list(map(model.input_kind.to_bytes, rows))
+        if new := [at for at, key in enumerate(keys) if key not in known]:
+            known.update(zip((keys[at] for at in new), run(rows[new], output), strict=True))
+        return np.array([known[key] for key in keys])
+
+    model.run = remembering  # type: ignore[method-assign]
+
+
 class Victim:
     def __init__(
         self, path: Path, sample: Any, truth: Any, seed: int, probes: Any = None, **options: Any
     ) -> None:
         prepared = reading.prepared(path, print, **options)
-        self.model, self.kind, self._court = prepared.model, prepared.model.input_kind, SimulatedCourt(seed)
+        self.kind, self._court = prepared.model.input_kind, SimulatedCourt(seed)
         self._party = self._court.register(prepared.file)
+        self.model = self._party.model
+        if isinstance(self.model, Model) and self.model.tokenize:
+            _remember_answers(self.model)
         self.api = SimulatedGateway(self._court, self._party)
         done = self.api.tint(training_sample.read(prepared, sample, truth, None, probes))
         self._probes = done.design.probes
@@ -162,6 +180,7 @@ def _downloaded(name: str) -> Path:
 def _student(pairs: Pairs, logits: np.ndarray) -> Callable[[Pairs], np.ndarray]:
     """The first two layers of an encoder that was not trained to rank, tuned for two epochs."""
     torch.manual_seed(0)
+    torch.set_flush_denormal(True)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder := _downloaded(ENCODER))
     sizes = {
         "num_labels": 1,
@@ -206,7 +225,7 @@ def reranker(data: Path) -> Iterator[Row]:
     questions, intents = (np.array(part) for part in texts.banking77(data / "banking77", "train"))
     vectors, order = (
         TfidfVectorizer().fit_transform(questions),
-        np.random.default_rng(0).permutation(len(intents)),
+        np.random.default_rng(1).permutation(len(intents)),
     )
 
     def retrieved(queries: np.ndarray, count: int = _CANDIDATES) -> tuple[Pairs, np.ndarray]:
@@ -218,8 +237,10 @@ def reranker(data: Path) -> Iterator[Row]:
         ] == intents[second]
 
     sample, probes, asked = (order[:500], order[500:4500], order[4500:9500])
-    victim = Victim(_downloaded(RERANKER), *retrieved(sample), 0, retrieved(probes, 2)[0])
-    print(victim.cost, flush=True)
+    victim = Victim(_downloaded(RERANKER), *(judged := retrieved(sample)), 1, retrieved(probes, 2)[0])
+    every = victim.kind.rows([{"text": first, "text_pair": second} for first, second in judged[0]])
+    truth = np.array(list(zip(np.repeat(sample, _CANDIDATES), judged[1], strict=True)), cost.JUDGED)
+    on_all = asdict(cost.of_rankings(victim.model(every)[:, 0], victim.api(every)[:, 0], truth))
     rows = victim.kind.rows(
         [{"text": first, "text_pair": second} for first, second in retrieved(asked, 5)[0]]
     )
@@ -228,7 +249,7 @@ def reranker(data: Path) -> Iterator[Row]:
         return [(pair["text"], pair["text_pair"]) for pair in victim.kind.as_sent(given)]
 
     student = _student(pairs_of(rows), victim.api(rows)[:, 0])
-    yield victim.cost | {"distilled copy": victim.hear(lambda given: expit(student(pairs_of(given))))}
+    yield on_all | {"distilled copy": victim.hear(lambda given: expit(student(pairs_of(given))))}
 
 
 PARTS = {"regressions": regressions, "tagger": tagger, "reranker": reranker}

@@ -25,7 +25,7 @@ from dawn.schemes.tint.output_tint import Copy, Cost, Lesson, OutputTint, Practi
 
 OF_ERROR = 0.2  # a regression's default strength, which adds 2% to its root mean squared error
 OF_SPREAD = 0.15  # of its answers, which is enough however large the error is
-OF_SPREAD_IN_QUERY = 0.15  # a reranker's default strength
+OF_SPREAD_IN_QUERY = 0.25  # a reranker's default strength
 _ENTRIES, _DIMENSIONS = 1000, (40, 400)
 _GIVEN_UP = 0.9  # of the way to a fixed point
 _LEAST_LEAD = 1e-5  # of a fixed point's size. Nearer than that, float32 could round a number across it.
