@@ -139,7 +139,7 @@ def regressions(data: Path) -> Iterator[Row]:
             "copy of the untinted model": victim.model(rows[asked])[:, 0],
         }
         for learner, train in _learners(seed).items():
-            for what, wanted in (taught | {"model of the true values": values[asked]}).items():
+            for what, wanted in taught.items():
                 row[f"{learner} {what}"] = victim.hear(train(rows[asked], wanted))
         if name == "diamonds":
             logarithms = np.log(taught["copy"].clip(1))

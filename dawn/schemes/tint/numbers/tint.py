@@ -29,6 +29,7 @@ OF_SPREAD_IN_QUERY = 0.25  # a reranker's default strength
 _ENTRIES, _DIMENSIONS = 1000, (40, 400)
 _GIVEN_UP = 0.9  # of the way to a fixed point
 _LEAST_LEAD = 1e-5  # of a fixed point's size. Nearer than that, float32 could round a number across it.
+_BOOSTED_ALONE = 300  # outputs times columns
 _FAR = 3e38
 _PROBABILITIES = (Tags.forms[1], Relevance.forms[1])
 
@@ -213,7 +214,17 @@ def _standardised(train: Callable[[np.ndarray], Copy], wanted: np.ndarray) -> Co
 
 
 def _boosted(rows: np.ndarray, wanted: np.ndarray, random: np.random.Generator) -> Copy:
-    return _standardised(lambda own: trees.boosted_values(rows, own, random), wanted)
+    """For a few outputs, a library's trees for each, since those err as a thief's do. Otherwise shared ones."""
+    if wanted.shape[1] * rows.shape[1] > _BOOSTED_ALONE:
+        return _standardised(lambda own: trees.boosted_values(rows, own, random), wanted)
+    from sklearn.ensemble import (
+        HistGradientBoostingRegressor,
+    )  # slow to import, and a gateway needs none of it
+
+    sizes = {"max_iter": 300, "max_depth": 6, "max_leaf_nodes": None, "min_samples_leaf": 3}
+    booster = partial(HistGradientBoostingRegressor, early_stopping=False, random_state=0, **sizes)
+    fitted = [booster().fit(np.nan_to_num(rows), column) for column in wanted.T]
+    return lambda asked: np.column_stack([own.predict(np.nan_to_num(asked)) for own in fitted])
 
 
 def _network(
