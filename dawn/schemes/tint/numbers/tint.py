@@ -214,7 +214,7 @@ def _standardised(train: Callable[[np.ndarray], Copy], wanted: np.ndarray) -> Co
 
 
 def _boosted(rows: np.ndarray, wanted: np.ndarray, random: np.random.Generator) -> Copy:
-    """For a few outputs, a library's trees for each, since those err as a thief's do. Otherwise shared ones."""
+    """For a few outputs, a library's trees for each, which err as a thief's do. Otherwise shared ones."""
     if wanted.shape[1] * rows.shape[1] > _BOOSTED_ALONE:
         return _standardised(lambda own: trees.boosted_values(rows, own, random), wanted)
     from sklearn.ensemble import (
