@@ -38,6 +38,7 @@ from victim_api.intake import training_sample
 
 RERANKER, ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L6-v2"
 QUERIES, SEEDS = 25_000, 3
+_FRESH_SEEDS = (3, 4, 5)  # on which a regression's defaults were not chosen
 _CANDIDATES = 20  # for each query
 Row = dict[str, Any]
 Pairs = list[tuple[str, str]]
@@ -115,7 +116,7 @@ def _learners(seed: int) -> dict[str, Callable[[np.ndarray, np.ndarray], Api]]:
 
 
 def regressions(data: Path) -> Iterator[Row]:
-    for name, seed in ((name, seed) for name in ("diamonds", "flights") for seed in range(SEEDS)):
+    for name, seed in ((name, seed) for name in ("diamonds", "flights") for seed in _FRESH_SEEDS):
         rows, values = _table(data, name)
         trained, sample, asked, tested = np.split(
             np.random.default_rng(seed).permutation(len(rows))[:70_000], np.cumsum([12_000, 12_000, QUERIES])

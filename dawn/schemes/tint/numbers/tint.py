@@ -23,7 +23,7 @@ from dawn.schemes.tint.numbers import cost, views
 from dawn.schemes.tint.options import TintOptions
 from dawn.schemes.tint.output_tint import Copy, Cost, Lesson, OutputTint, Practice, Thieves
 
-OF_ERROR = 0.2  # a regression's default strength, which adds 2% to its root mean squared error
+OF_ERROR = 0.22  # a regression's default strength, which adds 2.4% to its root mean squared error
 OF_SPREAD = 0.15  # of its answers, which is enough however large the error is
 OF_SPREAD_IN_QUERY = 0.25  # a reranker's default strength
 _ENTRIES, _DIMENSIONS = 1000, (40, 400)
@@ -217,9 +217,7 @@ def _boosted(rows: np.ndarray, wanted: np.ndarray, random: np.random.Generator) 
     """For a few outputs, a library's trees for each, which err as a thief's do. Otherwise shared ones."""
     if wanted.shape[1] * rows.shape[1] > _BOOSTED_ALONE:
         return _standardised(lambda own: trees.boosted_values(rows, own, random), wanted)
-    from sklearn.ensemble import (
-        HistGradientBoostingRegressor,
-    )  # slow to import, and a gateway needs none of it
+    from sklearn.ensemble import HistGradientBoostingRegressor  # slow to import
 
     sizes = {"max_iter": 300, "max_depth": 6, "max_leaf_nodes": None, "min_samples_leaf": 3}
     booster = partial(HistGradientBoostingRegressor, early_stopping=False, random_state=0, **sizes)
