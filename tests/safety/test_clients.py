@@ -15,7 +15,7 @@ from dawn.inference.suspect import Suspect
 from dawn.outputs.answers import log_probabilities
 from dawn.schemes.tint.classes import cost
 from experiments.digits import dense, digit_model, fresh_digits, random_linear
-from tests.kinds.cases import graph, tokenizer
+from tests.kinds.cases import Served, graph, tokenizer
 from tests.safety.cases import (
     COLUMNS,
     MONOTONE,
@@ -39,14 +39,18 @@ def dry(folder, file, rows, *options):
 
 
 @pytest.mark.parametrize("is_hidden", [False, True], ids=["sigmoid", "clipped sigmoid"])
-def test_a_tagger_is_refused(tmp_path, is_hidden):
+def test_a_tagger_is_never_taken_for_logits(tmp_path, is_hidden):
     nodes = [("MatMul", "x w", "z"), ("Sigmoid", "z", "s"), ("Abs" if is_hidden else "Identity", "s", "tags")]
     ends = [("x", TensorProto.FLOAT, ["n", 64])], [("tags", TensorProto.FLOAT, ["n", 5])]
     file = graph(
         nodes, *ends, w=np.float32(np.random.default_rng(0).normal(size=(64, 5)))
     ).SerializeToString()
-    assert "independent tags" in dry(tmp_path, file, fresh_digits(2000, 1))
-    assert "independent tags" in dry(tmp_path, file, fresh_digits(2000, 1), "--logits")
+    if is_hidden:
+        assert "--kind tags" in dry(tmp_path, file, fresh_digits(2000, 1))
+    else:
+        assert Served(tmp_path, file).prepared.model.answers.form == "tag probabilities"
+    refusal = "independent tags" if is_hidden else "--logits cannot be applied"
+    assert refusal in dry(tmp_path, file, fresh_digits(2000, 1), "--logits")
 
 
 def test_scores_that_could_be_logits_need_the_owners_word(tmp_path):
@@ -147,7 +151,10 @@ def test_json_lines_are_not_read_as_texts(tmp_path, name):
     from tests.kinds.test_files import TEXT
 
     (tmp_path / name).write_text("".join(json.dumps({"text": f"text {at}"}) + "\n" for at in range(5)))
-    with pytest.raises(InvalidInput, match="JSON Lines are not read"):
+    if name.endswith(".jsonl"):
+        assert TEXT.texts(samples.read(tmp_path / name, TEXT).rows[:2]) == ["text 0", "text 1"]
+        return
+    with pytest.raises(InvalidInput, match="holds JSON Lines"):
         samples.read(tmp_path / name, TEXT)
 
 
