@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import numpy as np
 
@@ -67,7 +67,7 @@ def decoded(
     # A template may have written a request for one of our own routes. Any other server is the accused's.
     for route in (route for other in FORMATS.values() for route in other.routes):
         pattern = re.sub("<\\w+>", ".+", route.rule).replace("[", "(").replace("]", ")?")
-        if re.search(f"{pattern}$", urlsplit(suspect.url).path or "/"):
+        if re.search(f"{pattern}$", unquote(urlsplit(suspect.url).path) or "/"):
             with suppress(InvalidInput):
                 return route.read(payload, served).rows
     return own.received(rows, suspect.preparation) if suspect.takes_files else adapted(sent, rows, own)

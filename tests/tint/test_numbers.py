@@ -12,11 +12,12 @@ from sklearn.metrics import ndcg_score
 
 from attacks import tint_tricks
 from attacks.simulated_gateway import SimulatedGateway
-from attacks.simulation import SUSPECT, SimulatedCourt
+from attacks.simulation import SUSPECT, JsonApi, SimulatedCourt
 from attacks.tint_forgeries import Plot
 from dawn.errors import InvalidInput
 from dawn.inference import notes
 from dawn.inference.model import Model
+from dawn.inference.suspect import Suspect
 from dawn.inputs.mapping import MappingSpec
 from dawn.outputs.numbers import sigmoid
 from dawn.schemes.tint import NAME, export
@@ -172,13 +173,36 @@ def test_marks_that_were_read_as_one_number_are_not_taken_for_the_models_answers
     assert court.contest(accused, *gateway.contest(), heard).outcome == "inconclusive"
 
 
-def test_a_reseller_whose_outputs_come_in_another_order_is_not_cleared():
+@pytest.mark.parametrize("apart", [0, 0.3])
+def test_a_reseller_whose_outputs_come_in_another_order_is_not_cleared(apart):
     random = np.random.default_rng(0)
     first = random.normal(size=(8, 64)), np.zeros(64)
-    alike = random.normal(size=(64, 1)) + 0.3 * random.normal(size=(64, 2)), np.zeros(2)
+    alike = random.normal(size=(64, 1)) + apart * random.normal(size=(64, 2)), np.zeros(2)
     notes.add(proto := onnx.load_model_from_string(dense([first, alike])), notes.Notes(kind="numbers"))
     own = Tinted(proto.SerializeToString(), strength=0.05)
     assert "another of the model's" in own.hear(lambda rows: own.api(rows)[:, ::-1])[0].reason
+
+
+def test_a_reseller_in_units_too_curved_for_a_faint_tint_is_not_cleared():
+    own = Tinted(network("numbers", 1), strength=0.003)
+    assert own.hear(own.api)[0].outcome == "demonstrated"
+    spread = own.model(SAMPLE).std()
+    curved = own.hear(lambda rows: np.expm1(2 * own.api(rows) / spread))[0]
+    assert curved.outcome == "inconclusive" and "too weak" in curved.reason
+
+
+def test_an_accused_with_marks_does_not_lose_to_a_template(prices):
+    accused = prices.court.register(dense([(np.eye(8)[:, :2], np.zeros(2))], softmax=True))
+    gateway = SimulatedGateway(prices.court, accused, rate=0.5)
+    claim = prices.api.tint_claim(Suspect(url="https://a.example/score", format="json", request='"$values"'))
+    heard = prices.court.hear(prices.party, claim, JsonApi(lambda row: prices.api(np.float32([row])).item()))[
+        1
+    ]
+    assert prices.court.contest(accused, *gateway.contest(), heard).outcome == "upheld"
+    gateway(ASKED[:20])
+    opening, exhibits = gateway.contest()
+    found = prices.court.contest(accused, opening, replace(exhibits, model=b"another"), heard)
+    assert found.outcome == "inconclusive" and "marks may have caused" in found.reason
 
 
 def test_a_reseller_that_is_short_of_the_threshold_is_not_cleared(prices):

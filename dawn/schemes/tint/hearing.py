@@ -190,7 +190,7 @@ def _bits_of_a_reseller(tables: Tables, known: tuple[Baseline, Baseline], probin
         pairs = zip(served - np.logaddexp.reduce(served, axis=1, keepdims=True), cycle(heard))
         served = reproduction.logarithms(np.array([reproduction.as_shown(*pair) for pair in pairs]))
     elif probing.are_numbers:
-        served = numbers.as_coarse(served, padded(probing.collected.answers))
+        served = numbers.as_shown(served, probing.collected.look(baseline, probing.sent))
     elif (rank := np.linalg.matrix_rank(padded(probing.collected.answers), rtol=1e-4)) < min(
         served.shape
     ) - 1:

@@ -20,6 +20,7 @@ _ROUNDS = 3  # of weighing the answers again
 _FURTHEST = 2.5  # spreads, at which a residual is cut
 _RIDGE = 0.3  # of a dimension's mean square
 _LEAST_LIKENESS = 0.3  # between the ranks of the suspect's answers and the model's
+_LEAST_MARGIN = 0.01  # by which that must exceed the likeness with any other output
 _LEAST_VARIETY = 16
 
 VIEWS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -80,8 +81,9 @@ def misfit(look: Look) -> str | None:
     likeness = np.abs(_ranks(look.answers).T @ _ranks(look.answered.victim)) / len(look.answers)
     if likeness.diagonal().mean() < _LEAST_LIKENESS:
         return "its numbers hardly rise or fall with the model's"
-    if (likeness.max(axis=1) > likeness.diagonal() + 1e-9).any():
-        return "one of its numbers follows another of the model's more than its own"
+    others = np.where(np.eye(len(likeness)), -1, likeness).max(axis=1)
+    if (others > likeness.diagonal() - _LEAST_MARGIN).any():
+        return "one of its numbers follows another of the model's as closely as its own"
     return None
 
 
@@ -89,13 +91,11 @@ def shows_enough(look: Look) -> bool:
     return len(np.unique(look.answers)) >= _LEAST_VARIETY
 
 
-def as_coarse(served: np.ndarray, answers: np.ndarray) -> np.ndarray:
-    """The `served` answers, with ties at the same ranks as a suspect that rounds or cuts its `answers`."""
-    coarse, places = served.copy(), np.arange(len(served)) * len(answers) // len(served)
-    for own, theirs in zip(coarse.T, answers.T, strict=True):
-        order, levels = np.argsort(own), np.unique(np.sort(theirs)[places], return_inverse=True)[1]
-        own[order] = (np.bincount(levels, own[order]) / np.bincount(levels))[levels]
-    return coarse
+def as_shown(served: np.ndarray, look: Look) -> np.ndarray:
+    """The `served` answers in the suspect's own values, rank for rank: with its units, curve and rounding."""
+    signs = _direction_of(look.answers, look.answered.victim)
+    ranks = served.argsort(axis=0).argsort(axis=0) * len(look.answers) // len(served)
+    return signs * np.take_along_axis(np.sort(signs * look.answers, axis=0), ranks, axis=0)
 
 
 def _difference(view: str, look: Look) -> np.ndarray:
