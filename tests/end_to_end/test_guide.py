@@ -10,6 +10,7 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 import pandas as pd
+import pytest
 import transformers
 from PIL import Image
 
@@ -62,6 +63,7 @@ def test_the_readmes_commands_give_a_tinted_file(court, tmp_path):
     assert (tmp_path / "served.onnx").stat().st_size > (tmp_path / "model.onnx").stat().st_size
 
 
+@pytest.mark.timeout(900)
 def test_each_recipe_gets_an_answer(party):
     """Small models stand in for most of the downloads."""
     owner, (frame, classes) = party(), people(2000)

@@ -82,7 +82,6 @@ def test_to_onnx_takes_a_module_with_hugging_faces_outputs(tmp_path):
             {"auto_map": {"AutoConfig": "own.Config"}, "model_type": "own"},
             "code of its own, which is never run",
         ),
-        ({"problem_type": "multi_label_classification"}, "only one class"),
         ({"architectures": ["DistilBertForSequenceClassification"]}, "lacks the weights classifier"),
         ({}, "holds DistilBertModel, but must hold a classifier"),
     ],

@@ -144,7 +144,7 @@ def test_a_version_keeps_its_tint_through_a_backup_and_an_option_that_cannot_be_
         ({"--probes": SAMPLE[:10]}, "a hearing needs 250"),
         ({"--truth": np.zeros(5, int)}, "there are 5 true labels"),
         ({"--truth": np.arange(2000) % 10 + 1}, "'10' is not a class"),
-        ({"--truth": np.eye(10)[np.arange(2000) % 10]}, "one class for each row"),
+        ({"--truth": np.eye(10)[np.arange(2000) % 10]}, "one column of classes"),
         ({"--keep-threshold": "0.2"}, "a class and a probability"),
         ({"--keep-threshold": "cat=0.2"}, "'cat' is not a class"),
     ],
