@@ -183,7 +183,7 @@ def _student(pairs: Pairs, logits: np.ndarray) -> Callable[[Pairs], np.ndarray]:
     torch.manual_seed(0)
     torch.set_flush_denormal(True)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder := _downloaded(ENCODER))
-    sizes = {
+    sizes: dict[str, Any] = {
         "num_labels": 1,
         "num_hidden_layers": 2,
         "hidden_dropout_prob": 0,

@@ -51,7 +51,8 @@ def _plot(simulation: SimulatedCourt, seed: int) -> tuple[Plot, Callable[[np.nda
 
 def _heard(simulation: SimulatedCourt, plot: Plot, respond: Callable[[Any], Any], **fields: Any) -> Played:
     claim, exhibits = plot.filing()
-    suspect = Suspect(url="https://innocent.example/score", format="json", **{"answer": "/logits"} | fields)
+    described = {"url": "https://innocent.example/score", "format": "json", "answer": "/logits"}
+    suspect = Suspect.parse(described | fields, "the suspect")
     found = simulation.hear(
         plot.forger, (claim.model_copy(update={"suspect": suspect}), exhibits), JsonApi(respond)
     )[0]
