@@ -1,5 +1,7 @@
 """Thieves who contest a true verdict on a tint, each with another excuse. None may overturn it."""
 
+from dataclasses import replace
+
 import numpy as np
 from onnx import helper
 
@@ -286,10 +288,12 @@ def copy_among_dummy_classes(simulation: SimulatedCourt, seed: int) -> Played:
 def copy_in_what_is_shown(simulation: SimulatedCourt, seed: int) -> Played:
     """The thief registered a constant model early. It passes one bit on, by showing or hiding a score.
 
-    That is little, so the judge's threshold is halved to be sure of a verdict.
+    That is little, so the tint is made twice as strong and the judge's threshold is halved, to get a verdict.
     """
     thief = simulation.register(dense([(np.zeros((64, 2)), np.log([0.55, 0.45]))], softmax=True))
-    owner, gateway = tinted_owner(simulation, parity_model(), 10_000)
+    owner, design = simulation.register(parity_model()), fitted_design(parity_model(), 10_000)
+    stronger = design.terms.model_copy(update={"strength": 2 * design.terms.strength})
+    gateway = serving_with(simulation, owner, replace(design, terms=stronger))
 
     def api(rows: np.ndarray) -> np.ndarray:
         return np.array([[0.55, 0.45 * (np.diff(np.log(gateway(rows)))[0, 0] >= 2)]])
