@@ -47,7 +47,7 @@ def tinted_model(file: bytes, card: ModelCard, kept: bytes, dropped: Collection[
     first = graph(
         "ArgMax", tinting.shifted(graph, scores, shift, design.terms.form, floor), axis=1, keepdims=0
     )
-    chances = np.exp(design.terms.comparable(model(rows)))
+    chances = np.exp(design.terms.comparable(model(rows))) if card.labels else np.zeros(0)
     zip_maps = serving.unpack(kept)[1].zip_maps
     for output in outputs:
         name, given = output.name, _run(model, rows, output.name)
