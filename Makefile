@@ -7,20 +7,23 @@ TORCH_INDEX ?= $(if $(shell command -v nvidia-smi),,https://download.pytorch.org
 CPU_BUILD = $(if $(TORCH_INDEX),$(INSTALL) --no-deps --retries 0 --index-url $(TORCH_INDEX) $(1) 2>/dev/null || true)
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder --durations=5
 
-.PHONY: demo test test-studies quick lint bench studies setup peers tools
+.PHONY: demo test test-studies containers quick lint bench studies setup peers tools
 
 demo: .venv/.demo
 	$(BIN)/dawn demo --out out/demo
 
 test: setup peers tools
 	$(BIN)/python -m compileall -q $(wildcard attacks dawn* experiments judge ledger victim_api)  # servers start sooner
-	$(PYTEST) -m "not study"
+	$(PYTEST) -m "not study and not containers"
 
 test-studies: setup
 	$(PYTEST) -m study
 
+containers: setup
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q tests/containers
+
 quick: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m "not slow" --ignore tests/end_to_end --ignore tests/kinds/test_folders.py
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m "not slow and not containers" --ignore tests/end_to_end --ignore tests/kinds/test_folders.py
 
 lint: setup
 	$(BIN)/ruff check .

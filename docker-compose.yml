@@ -1,82 +1,81 @@
-# A chain, PostgreSQL, a judge and one owner's gateway on one host. See docs/operations.md.
+# A development chain, a judge with its database, and one owner's gateway. See docs/containers.md.
 name: dawn-judge
 
 x-confined: &confined
-  build: .
   image: dawn-judge
+  pull_policy: never
   user: "10001"
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  tmpfs: ["/tmp:size=256m"]
+  tmpfs: ["/tmp:size=256m,mode=1777"]
+  pids_limit: 1024
   init: true
   restart: unless-stopped
-
-x-health: &health
-  interval: 5s
-  retries: 24
 
 services:
   chain:
     <<: *confined
     command: chain up --host 0.0.0.0
     volumes: ["chain:/state"]
+    networks: [board]
     mem_limit: 1g
-    healthcheck:
-      <<: *health
-      test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 8545)); open('chain.json')"]
 
-  postgres:
-    image: postgres:15
-    restart: unless-stopped
+  database:
+    <<: *confined
+    image: dawn-judge-database
+    build: {context: ., target: database, args: {BASE: "${BASE_IMAGE:-debian:bookworm-slim}"}}
     environment:
-      POSTGRES_USER: dawn
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?choose a password of letters and digits}
-    volumes: ["postgres:/var/lib/postgresql/data"]
-    healthcheck:
-      <<: *health
-      test: [CMD, pg_isready, --host, 127.0.0.1, --username, dawn]
+    volumes: ["database:/state"]
+    networks: [records]
+    mem_limit: 1g
+    stop_signal: SIGINT  # PostgreSQL would wait for its clients after SIGTERM
 
   judge:
     <<: *confined
+    build: {context: ., target: dawn, args: {BASE: "${BASE_IMAGE:-debian:bookworm-slim}"}}
     entrypoint: [sh, -ec]
     command:
       - |
-        dawn chain deploy --rpc http://chain:8545 --confirmations 1 --development
-        exec dawn judge up --host 0.0.0.0 --url http://judge:8600
+        until dawn chain deploy --rpc http://chain:8545 --confirmations 1 --development; do sleep 1; done
+        exec dawn judge up --host 0.0.0.0 --url http://judge:8600 ${JUDGE_OPTIONS:-}
     environment:
-      DAWN_JUDGE_DATABASE: postgresql://dawn:${POSTGRES_PASSWORD}@postgres/dawn
+      DAWN_JUDGE_DATABASE: postgresql://dawn:${POSTGRES_PASSWORD}@database/postgres
     volumes: ["judge:/state"]
+    networks: [outside, board, records, suspects]
     ports: ["127.0.0.1:8600:8600"]
     cpus: 2
     mem_limit: 10g
-    pids_limit: 256
-    depends_on:
-      chain: {condition: service_healthy}
-      postgres: {condition: service_healthy}
-    healthcheck:
-      <<: *health
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8600/v1/health')"]
+    depends_on: [chain, database]
 
-  # Serves the model.onnx in the folder `inbox`, and pins the judge.json beside it.
+  # The owner's side. It shares neither a volume nor a database with the judge.
   gateway:
     <<: *confined
-    entrypoint: [sh, -ec]
-    command:
-      - |
-        test -e judge.json || dawn join /inbox/judge.json
-        dawn model register /inbox/model.onnx
-        exec dawn gateway up --host 0.0.0.0
-    environment:
-      DAWN_DATABASE: postgresql://dawn:${POSTGRES_PASSWORD}@postgres/dawn
+    command: gateway up --host 0.0.0.0
     volumes: ["gateway:/state", "./inbox:/inbox:ro"]
+    networks: [outside, board]
     ports: ["127.0.0.1:8700:8700"]
     mem_limit: 4g
-    depends_on:
-      judge: {condition: service_healthy}
+
+  # For a trial alone: it serves a copy, as a thief would.
+  suspect:
+    <<: *confined
+    profiles: [trial]
+    command: serve /inbox/copy.onnx --name model --host 0.0.0.0 --port 8800
+    volumes: ["suspect:/state", "./inbox:/inbox:ro"]
+    networks: [suspects]
+    mem_limit: 2g
+
+networks:
+  outside:
+  board: {internal: true}
+  records: {internal: true}
+  suspects: {internal: true, ipam: {config: [{subnet: 10.86.0.0/24}]}}
 
 volumes:
   chain:
-  postgres:
+  database:
   judge:
   gateway:
+  suspect:

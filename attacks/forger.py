@@ -109,16 +109,21 @@ class Forger:
         return [commit_trigger(self.owner, model, record.tobytes()) for record in records]
 
 
+def witness_of(judge: JudgeClient, token: str) -> Callable[[bytes, list[bytes]], list[bytes]]:
+    """A real judge's draws, for the model that this token is enrolled for."""
+
+    def ask(client: bytes, hashed: list[bytes]) -> list[bytes]:
+        request = DrawRequest(client=client.hex(), commitments=[commitment.hex() for commitment in hashed])
+        return [bytes.fromhex(draw.seed) for draw in judge.draw(token, request).draws]
+
+    return ask
+
+
 def at_home(home: Home, name: str | None = None) -> Forger:
     """A forger with a really registered model, on the real board and witness."""
     registration, judge, board = registry.current(home, name), JudgeClient(home), Board.of(home)
     stored, model, token = registration.stored, registration.commitment, secrets.token_hex(32)
     judge.enrol(model, token)
-
-    def ask_witness(client: bytes, hashed: list[bytes]) -> list[bytes]:
-        request = DrawRequest(client=client.hex(), commitments=[commitment.hex() for commitment in hashed])
-        return [bytes.fromhex(draw.seed) for draw in judge.draw(token, request).draws]
-
     commit_root = partial(board.commit_watermarks, judge.account, model)
     salt = bytes.fromhex(stored.salt)
     return Forger(
@@ -128,6 +133,6 @@ def at_home(home: Home, name: str | None = None) -> Forger:
         registration.key,
         registration.file(),
         registration.model(),
-        ask_witness,
+        witness_of(judge, token),
         commit_root,
     )

@@ -30,7 +30,7 @@ from dawn.inputs.spec import InputSpec, Scale
 from dawn.outputs.answers import Answers
 from dawn.outputs.kind import OutputSpec
 from dawn.schemes import transcript
-from dawn.schemes.court import Classifier, Loaded, Terms
+from dawn.schemes.court import Asked, Classifier, Loaded, Terms, in_turn
 from dawn.service.database import IN_MEMORY
 from dawn.symmetry.seeds import Seed
 from dawn.verdict import Entry, Finding
@@ -267,6 +267,9 @@ class _Sitting:
             return self._output.read(self._api(row[None]), 1)
         except InvalidInput as error:
             raise Unavailable(str(error)) from None
+
+    def ask_several(self, rows: Sequence[np.ndarray]) -> list[Asked]:
+        return in_turn(self.ask, rows)
 
     def keep_answers(self, sealed: bytes) -> None:
         self._simulation.sealed_answers = sealed

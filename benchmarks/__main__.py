@@ -6,8 +6,8 @@
 import subprocess
 import sys
 
-TIMED = ("demo", "throughput", "latency", "scaling", "tint", "chat", "knockoff", "lineage")
-COUNTED = ("mappings", "sweep", "dilution", "plausible", "second_copy", "kills", "soak", "leak")
+TIMED = ("demo", "throughput", "latency", "probes", "scaling", "tint", "chat", "knockoff", "lineage")
+COUNTED = ("mappings", "sweep", "dilution", "plausible", "second_copy", "kills", "strangers", "soak", "leak")
 
 for name in (*TIMED, *COUNTED):
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -45,6 +45,10 @@ class Faulted(Unavailable):
     """A server failed on this request, and may answer others."""
 
 
+class Unpaid(Unavailable):
+    """The caller has used up what it gets for free."""
+
+
 class Throttled(Unavailable):
     """The caller must wait."""
 
@@ -56,6 +60,7 @@ class Throttled(Unavailable):
 HTTP_STATUS: dict[type[DawnError], int] = {
     TooLarge: 413,
     Unauthorized: 401,
+    Unpaid: 402,
     NotFound: 404,
     Throttled: 429,
     InvalidInput: 400,

@@ -1,6 +1,8 @@
 """The messages of the judge's REST API, version 1."""
 
+import json
 import re
+from hashlib import sha256
 from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
@@ -20,6 +22,9 @@ RULES_HEADER = "Dawn-Rules"  # the rules that a party's release knows; an older 
 # Under a suspect's origin, and followed by a case.
 NOTICE_PATH = "/.well-known/dawn-judge/notice/"
 CONTROL_PATH = "/.well-known/dawn-judge/control/"
+NO_HARDWARE = (
+    "No hardware vouches for this. The judge's software reports on itself, so its operator is trusted."
+)
 
 
 class Identity(Reply):
@@ -34,10 +39,26 @@ class Identity(Reply):
     chain_id: int
     contract: Address
     confirmations: int = Field(ge=1)
+    finalized: bool = False  # a block counts only once the node also calls it final
     development_rpc: str | None = None
 
     def as_file(self) -> bytes:
         return self.model_dump_json(indent=2, exclude={"critical"}).encode()
+
+
+class Manifest(Tolerant):
+    """All that can decide a verdict. The judge's measurement is its digest."""
+
+    source: Hex32
+    python: str
+    libraries: dict[str, str]  # with their versions
+    settings: dict[str, str]
+
+    @property
+    def measurement(self) -> str:
+        return sha256(
+            json.dumps(self.model_dump(), sort_keys=True, separators=(",", ":")).encode()
+        ).hexdigest()
 
 
 class Attestation(Reply):
@@ -47,6 +68,16 @@ class Attestation(Reply):
     signing_key: Hex32
     sealing_key: Hex32
     isolation: str
+    manifest: Manifest | None = None
+    hardware: str = NO_HARDWARE
+
+
+class Credit(Reply):
+    gas: int  # that the party has paid for, and the judge has not yet spent
+
+
+class Link(Reply):
+    page: str
 
 
 class Capabilities(Reply):

@@ -14,6 +14,7 @@ from dawn_cli import (
     doctor,
     operator,
     owner,
+    party,
     serving,
     shell,
     studies,
@@ -27,6 +28,7 @@ app.callback()(shell.options)
 for part in (
     tools,
     operator,
+    party,
     tint,
     owner,
     clients,

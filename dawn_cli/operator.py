@@ -1,23 +1,31 @@
 """Commands that run the chain and the judge, and join them."""
 
+import math
 import re
 import signal
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from dawn import limits
 from dawn.columns import table
 from dawn.errors import InvalidInput
 from dawn_cli.config import AccessLog, ConfigFile, LogFormat, TlsCert, TlsKey, serving
-from dawn_cli.shell import CaseId, Host, Port, Workers, command, group, owner, say, session, utc
+from dawn_cli.shell import CaseId, Host, Port, Workers, command, group, say, session, utc
 
 if TYPE_CHECKING:
     from judge.docket import Docket
 
 JudgeDatabase = Annotated[str | None, Option(envvar="DAWN_JUDGE_DATABASE", help="A PostgreSQL URL.")]
+MaxFee = Annotated[
+    float | None,
+    Option(
+        min=1e-9, max=1e8, help=f"The most to pay for a unit of gas, in gwei. At first {limits.FEE_GWEI}."
+    ),
+]
+_CONFIRMATIONS = 12
 
 app, chain, judge = group(""), group("The bulletin board."), group("The judge and its witness.")
 app.add_typer(chain, name="chain")
@@ -40,22 +48,35 @@ def chain_up(host: Host = "127.0.0.1", port: Port = 8545) -> None:
 @command(chain)
 def deploy(
     rpc: Annotated[str, Option(envvar="DAWN_RPC", help="Any Ethereum JSON-RPC node.")],
-    confirmations: Annotated[int, Option(min=1, help="How deep a block must be before it counts.")] = 12,
+    confirmations: Annotated[
+        int | None,
+        Option(min=1, help="How deep a block must be. By default 12, and final if the node can say so."),
+    ] = None,
+    max_fee: MaxFee = None,
     development: Annotated[
         bool, Option("--development", help="The node is an anvil, which funds accounts.")
     ] = False,
 ) -> None:
-    """Deploy the board on a chain that runs elsewhere. Once it is there, this only checks it."""
+    """Deploy the board on a chain that runs elsewhere. Once it is there, this only saves the options."""
     from dawn.service import files
     from ledger import accounts, board
 
+    if max_fee is not None and math.isnan(max_fee):
+        raise InvalidInput("--max-fee must be a number")
     home = session.home
     if home.chain.exists():
         where = files.read(home.chain, board.Chain).model_copy(update={"rpc": rpc})
         board.Board(where).check()
     else:
-        where = board.deploy(rpc, accounts.load_or_create(home.account), confirmations, development)
-    files.write(home.chain, where.to_bytes())
+        where = board.deploy(
+            rpc, accounts.load_or_create(home.account), development, max_fee or limits.FEE_GWEI
+        )
+        files.write(
+            home.chain, (where := where.model_copy(update={"confirmations": _CONFIRMATIONS})).to_bytes()
+        )
+    is_final = not (confirmations or where.development) and board.Board(where).node.has_finality()
+    chosen = {"confirmations": confirmations or where.confirmations, "max_fee": max_fee or where.max_fee}
+    files.write(home.chain, (where := where.model_copy(update=chosen | {"finalized": is_final})).to_bytes())
     say(where.model_dump(exclude={"rpc"}), f"The board is at {where.contract} on chain {where.chain_id}.")
 
 
@@ -87,6 +108,13 @@ def judge_up(
     ] = limits.CONTEST_DAYS,
     daily_draws: Annotated[int, Option(min=1, help="For each client.")] = limits.DRAWS_PER_CLIENT_DAY,
     hourly_cases: Annotated[int, Option(min=1, help="For each address.")] = limits.CASES_PER_HOUR,
+    daily_gas: Annotated[
+        int,
+        Option(min=0, help="What all parties together get for free in a day. One gets a quarter at most."),
+    ] = limits.DAILY_GAS,
+    daily_disk: Annotated[int, Option(min=0, help="The same for the disk, in MiB.")] = limits.DAILY_BYTES
+    // limits.MIB,
+    sponsor: Annotated[list[str] | None, Option(help="An address that you pay for without a limit.")] = None,
     worker_memory: Annotated[int, Option(min=1, help="In MiB.")] = limits.WORKER_BYTES // limits.MIB,
     worker_seconds: Annotated[
         int, Option(min=4, help="For one case; its model gets half.")
@@ -130,6 +158,9 @@ def judge_up(
         contest_days=contest_days,
         daily_draws=daily_draws,
         hourly_cases=hourly_cases,
+        daily_gas=daily_gas,
+        daily_bytes=daily_disk * limits.MIB,
+        sponsored=tuple(_address(address, "--sponsor") for address in sponsor or ()),
         worker_bytes=worker_memory * limits.MIB,
         worker_seconds=worker_seconds,
         suspect_patience=suspect_patience,
@@ -173,8 +204,7 @@ def served(
     from judge import notices
 
     docket, key = _docket(database)
-    if accused is not None and not re.fullmatch("0x[0-9a-fA-F]{40}", accused):
-        raise InvalidInput("--accused takes the address that `dawn account` prints")
+    accused = None if accused is None else _address(accused, "--accused")
     until = notices.record(docket, decided := docket.verdict(protocol.case_id(case), key)[0])
     if accused:
         docket.name_accused(decided.case, accused)
@@ -204,6 +234,12 @@ def cases(
     say({"cases": found}, *table(("case", "filed", "party", "state", "contests"), rows))
 
 
+def _address(given: str, option: str) -> str:
+    if not re.fullmatch("0x[0-9a-fA-F]{40}", given):
+        raise InvalidInput(f"{option} takes the address that `dawn account` prints")
+    return given
+
+
 def _docket(database: str | None) -> tuple["Docket", str]:
     """And the key that its verdicts are signed with."""
     from dawn.protocol import Identity
@@ -217,24 +253,3 @@ def _docket(database: str | None) -> tuple["Docket", str]:
         raise InvalidInput(f"no judge runs from {home.path}: only its operator can do this")
     docket = Docket(schema.connect(database or home.court / "judge.db"), limits.CASES_PER_HOUR)
     return docket, identity.signing_key
-
-
-@command(app)
-def join(
-    judge_file: Annotated[Path, Argument(help="The judge.json that its operator published.")],
-    rpc: Annotated[str | None, Option(envvar="DAWN_RPC", help="Your node of the judge's chain.")] = None,
-) -> None:
-    """Pin a judge's keys and code, and put the models that you protected without one on its board."""
-    identity = owner().join(judge_file, rpc=rpc)
-    say(
-        identity.model_dump(), f"Pinned the judge at {identity.url}, with measurement {identity.measurement}."
-    )
-
-
-@command(app)
-def account() -> None:
-    """Show this home's Ethereum address, which pays for its commitments."""
-    from ledger import accounts
-
-    address = accounts.load_or_create(session.home.account).address
-    say({"address": address}, address)

@@ -244,12 +244,13 @@ class Owner:
         """
         return clients.add(self._database, name)
 
-    def join(self, judge: str | Path, *, rpc: str | None = None) -> Identity:
+    def join(self, judge: str | Path, *, rpc: str | None = None, max_fee: float | None = None) -> Identity:
         """Pin a judge's keys and code, and put the models that were protected without one on its board.
 
         Args:
             judge: The `judge.json` that its operator published.
             rpc: An Ethereum node of its chain, unless that is a development one.
+            max_fee: The most to pay for a unit of gas, in gwei. At first it is 200.
 
         Returns:
             The judge's identity.
@@ -258,7 +259,7 @@ class Owner:
             InvalidInput: The judge is not the one in the file, or the home belongs to another board.
             Unavailable: The judge or the chain does not answer. It is safe to join again.
         """
-        identity = judge_client.join(self._home, Path(judge), rpc)
+        identity = judge_client.join(self._home, Path(judge), rpc, max_fee)
         for version in filter(publishing.schemes_commitments, registry.every(self._home)):
             self._progress(f"putting {version.name} version {version.version} on the board")
             publishing.put_on_board(self._home, version)

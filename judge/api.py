@@ -1,5 +1,6 @@
 """The judge's REST API, version 1. Its OpenAPI document is made from these routes."""
 
+import os
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -11,17 +12,18 @@ from flask_openapi3 import OpenAPI
 from pydantic import ValidationError
 
 from dawn import envelopes, limits, messages, protocol, verdict
-from dawn.errors import InvalidInput, TooLarge, Unauthorized, Unavailable
+from dawn.errors import InvalidInput, NotFound, TooLarge, Unauthorized, Unavailable
 from dawn.messages import Message
 from dawn.service import server
 from judge import api_terms as terms
 from judge import responses
 from judge.api_terms import SIGNATURE, TOKEN
+from judge.budget import REGISTRATION_GAS
 from judge.checkpoints import LostDraws
 from judge.docket import PART_BYTES
 from judge.pages import site
 from judge.parts import Parts
-from ledger import accounts
+from ledger import accounts, payments
 
 
 def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
@@ -42,12 +44,14 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
         # Registering costs gas, which keeps free addresses from filling the judge's disk.
         if parts.board.model(party, model, parts.board.confirmed_block().number) is None:
             raise InvalidInput(f"the model is not on the board under {party}: run `dawn model register`")
+        parts.budget.credit(party, b"model " + model, REGISTRATION_GAS)
 
     def viewed(case: str, party: str) -> Response:
-        state = parts.docket.view(case, party)
-        more: dict[str, Any] = {"page": parts.page(case)}
+        state, row = parts.docket.view(case, party), parts.docket.get(case)
+        holder = responses.holder(parts, row, party)
+        more: dict[str, Any] = {"page": parts.links.of(row, holder) if holder else ""}
         if state.verdict:
-            claim = parts.docket.get(case).contests or case
+            claim = row.contests or case
             more["later"] = responses.later_verdicts(parts, claim) or None
             more["statements"] = responses.statements_of(parts, claim) or None
         return _json(state.model_copy(update=more))
@@ -79,7 +83,7 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
 
     @app.get(
         "/v1/attestation",
-        summary="An Attestation of the code and keys, in a signed envelope",
+        summary="An Attestation of the code, libraries, settings and keys, in a signed envelope",
         responses={200: envelopes.Envelope},
     )
     def attest(query: terms.Fresh) -> Response:
@@ -89,6 +93,7 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
             signing_key=identity.signing_key,
             sealing_key=identity.sealing_key,
             isolation=parts.settings.isolation,
+            manifest=parts.manifest,
         )
         return _json(envelopes.sign(parts.keys.signing, protocol.ATTESTATION, statement.to_bytes()))
 
@@ -150,11 +155,12 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
             raise _TOO_MUCH()
         if parts.docket.admits(case, party, digest, contests):
             require_registered(party, bytes.fromhex(model))
+            parts.docket.require_funds(party, contests, request.content_length or 0)
             # Spooled first, so that a slow sender does not hold the database.
             with tempfile.TemporaryFile(dir=parts.settings.home.court) as spool:
                 _check_digest(_spool(spool), digest)
-                pieces = iter(partial(spool.read, PART_BYTES), b"")
-                parts.docket.file(case, party, bytes.fromhex(model), digest, contests, pieces)
+                pieces, size = iter(partial(spool.read, PART_BYTES), b""), os.fstat(spool.fileno()).st_size
+                parts.docket.file(case, party, bytes.fromhex(model), digest, contests, pieces, size)
             on_filing()
         return viewed(case, party), 202
 
@@ -209,9 +215,37 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
         if parts.docket.admits(path.retest, party, digest, path.case):
             responses.require_accused(parts, path.case, party)
             model = parts.docket.get(path.case).model
-            parts.docket.file(path.retest, party, model, digest, path.case, [body], retest=True)
+            parts.docket.file(path.retest, party, model, digest, path.case, [body], len(body), retest=True)
             on_filing()
         return viewed(path.retest, party), 202
+
+    @app.post(
+        "/v1/cases/<case>/link",
+        summary="Revoke the caller's link to the case's page, and get a new one",
+        security=SIGNATURE,
+        responses={200: protocol.Link},
+    )
+    def replace_link(path: terms.OfCase) -> Response:
+        party, row = signer()[0], parts.docket.find(path.case)
+        if row is None:
+            raise NotFound("you are party to no such case")
+        if (holder := responses.holder(parts, row, party)) is None:
+            responses.require_accused(parts, path.case, party)
+        return _json(protocol.Link(page=parts.links.replace(path.case, holder or "other")))
+
+    @app.put(
+        "/v1/payments/<transaction>",
+        summary="Credit a transfer of ether to the judge to its sender; safe to repeat",
+        security=SIGNATURE,
+        responses={200: protocol.Credit},
+    )
+    def pay(path: terms.OfPayment) -> Response:
+        party, paid = signer()[0], payments.confirmed(parts.board, path.transaction, identity.address)
+        if paid.payer != party:
+            raise InvalidInput("that payment is another address's")
+        return _json(
+            protocol.Credit(gas=parts.budget.credit(party, bytes.fromhex(path.transaction), paid.gas))
+        )
 
     return app
 

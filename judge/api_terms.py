@@ -27,6 +27,10 @@ class OfRetest(OfCase):
     retest: Hex16 = Field(description="A random id for the retest, which is a case of its own.")
 
 
+class OfPayment(Tolerant):
+    transaction: Hex32 = Field(description="The hash of a transfer to the judge's address, without 0x.")
+
+
 class Filed(OfModel):
     contests: Hex16 | None = Field(default=None, description="The case whose verdict is contested.")
 
@@ -38,6 +42,7 @@ class FromPosition(Tolerant):
 _PROBLEMS = {
     "400": "The request is malformed, or breaks a rule.",
     "401": "The signature or token is missing or wrong.",
+    "402": "The judge's free allowance is used up, and the caller's credit too.",
     "404": "There is no such thing, or it is not the caller's.",
     "413": "The body is past its limit.",
     "429": "Too many; wait for Retry-After seconds.",

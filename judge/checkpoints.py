@@ -6,6 +6,7 @@ remembers: it sums the lengths of a model's checkpoints, so one read shows wheth
 
 import threading
 import time
+from collections.abc import Callable
 
 import numpy as np
 import sqlalchemy as sa
@@ -14,6 +15,7 @@ from eth_account.signers.local import LocalAccount
 from dawn import merkle
 from dawn.errors import Unavailable
 from dawn.service.database import Database
+from judge.budget import CHECKPOINT_GAS, Budget
 from judge.schema import enrolments
 from judge.witness import enrolment_of, pooled_log
 from ledger.board import Board
@@ -31,7 +33,8 @@ class LostDraws(Unavailable):
 
 
 class Checkpoints:
-    def __init__(self, database: Database, board: Board, account: LocalAccount) -> None:
+    def __init__(self, database: Database, board: Board, account: LocalAccount, budget: Budget) -> None:
+        self._budget = budget
         self._database, self._board, self._account = database, board.unconfirmed(), account
         self._checking = threading.Lock()
         self._lengths: dict[tuple[str, bytes], int] = {}  # the most draws seen in each log that was checked
@@ -66,18 +69,17 @@ class Checkpoints:
     def check_unchecked(self) -> None:
         """Ahead of need, so that a later outage of the chain stops no draw."""
         self._each(
-            [
-                enrolment
-                for enrolment in self._enrolled()
-                if not self.is_checked(enrolment.owner, enrolment.model)
-            ],
-            False,
+            lambda log: None if self.is_checked(log.owner, log.model) else self.check(log.owner, log.model)
         )
 
     def commit_new_draws(self) -> None:
-        self._each(
-            [enrolment for enrolment in self._enrolled() if enrolment.draws > enrolment.checkpointed], True
-        )
+        """As far as the budget can spare the gas. A claim pays for a checkpoint of its own."""
+
+        def commit_if_grown(log: sa.Row) -> None:
+            if log.draws > log.checkpointed and self._budget.spare_gas(log.owner, CHECKPOINT_GAS):
+                self.commit(log.owner, log.model, self._board)
+
+        self._each(commit_if_grown)
 
     def commit(self, owner: str, model: bytes, board: Board) -> tuple[np.ndarray, bytes | None]:
         """Put the root of the pooled log on `board`, as deep as it asks. Returns the log and that root."""
@@ -94,22 +96,17 @@ class Checkpoints:
             db.execute(own.where(enrolments.c.on_board == total - count), {"on_board": total})
         return log, root
 
-    def _each(self, enrolled: list[sa.Row], commit: bool) -> None:
-        """One model's trouble does not hold up the rest."""
-        trouble = None
+    def _each(self, step: Callable[[sa.Row], object]) -> None:
+        """For every enrolled model. One's trouble does not hold up the rest."""
+        with self._database.read() as db:
+            enrolled, trouble = list(db.execute(sa.select(enrolments))), None
         for enrolment in enrolled:
             try:
-                self.commit(enrolment.owner, enrolment.model, self._board) if commit else self.check(
-                    enrolment.owner, enrolment.model
-                )
+                step(enrolment)
             except LostDraws as error:
                 trouble = error
         if trouble:
             raise trouble
-
-    def _enrolled(self) -> list[sa.Row]:
-        with self._database.read() as db:
-            return list(db.execute(sa.select(enrolments)))
 
     def _total(self, model: bytes) -> tuple[int, int]:
         head = self._board.confirmed_block().number

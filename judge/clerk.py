@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,10 @@ from dawn.inference.suspect import Suspect
 from dawn.inputs.spec import InputSpec
 from dawn.outputs.answers import Answers
 from dawn.outputs.kind import OutputSpec
-from dawn.schemes.court import Clerk, Terms
+from dawn.schemes.court import Asked, Clerk, Terms
 from dawn.verdict import Entry, Finding
-from judge import notices, operator_data
+from judge import notices
+from judge.budget import CHECKPOINT_GAS
 from judge.dialler import Dialler
 from judge.isolation import calls, launch
 from judge.isolation.channel import Call, Closed
@@ -38,6 +40,9 @@ class CaseClerk:
         if case.contests:
             self._draws, self._root = judge.witness.pooled_log(case.party, case.model), None
         else:
+            if case.deaths:  # the filing paid for one checkpoint, and the log may have grown since
+                with judge.database.direct() as db:
+                    judge.budget.spend(db, case.party, CHECKPOINT_GAS)
             self._draws, self._root = judge.checkpoints.commit(case.party, case.model, judge.board)
         self.block = judge.board.confirmed_block()
 
@@ -99,11 +104,21 @@ class CaseClerk:
         self._dialler = Dialler(suspect, settings.policy, expected, settings.suspect_patience, sent)
 
     def ask(self, row: np.ndarray) -> Answers:
+        with self._waiting_for_suspect() as dialler:
+            return dialler.ask(row[None])
+
+    def ask_several(self, rows: Sequence[np.ndarray]) -> list[Asked]:
+        with self._waiting_for_suspect() as dialler:
+            return dialler.ask_several(rows)
+
+    @contextmanager
+    def _waiting_for_suspect(self) -> Iterator[Dialler]:
+        """Meanwhile another worker may have this one's core."""
         if self._dialler is None:
             raise Closed
         _cores.release()
         try:
-            return self._dialler.ask(row[None])
+            yield self._dialler
         finally:
             _cores.acquire()
 
@@ -111,10 +126,10 @@ class CaseClerk:
         self._answers = sealed
 
     def shadow_files(self) -> list[bytes]:
-        return operator_data.shadows(self._judge.settings.shadows)
+        return self._judge.operator_data.shadows()
 
     def reference(self, spec: InputSpec) -> np.ndarray:
-        return operator_data.reference(self._judge.settings.reference, spec)
+        return self._judge.operator_data.reference(spec)
 
     def _brief(self, key: bytes) -> calls.Brief:
         judge, case, settings = self._judge, self._case, self._judge.settings
@@ -126,7 +141,7 @@ class CaseClerk:
             self_attested=settings.self_attested,
             paper_rule=settings.paper_rule,
             control=bool(case.contests and not case.retest)
-            and notices.accept_control(judge, case.contests, case.party),
+            and notices.accept_control(judge, case.contests, case.party, is_paid_for=True),
             retest=bool(case.retest),
         )
         contested = (

@@ -1,6 +1,9 @@
 """Query one suspect politely, patiently, and for a bounded time."""
 
+import threading
 import time
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 
 import numpy as np
@@ -13,10 +16,13 @@ from dawn.inference.suspect import Suspect
 from dawn.inputs.spec import InputSpec
 from dawn.outputs.answers import Answers
 from dawn.outputs.kind import OutputSpec
+from dawn.schemes.court import Asked
 from dawn.verdict import Peer
 
 _LONGEST_PAUSE = 15.0
 _LISTED_PEERS = 16
+_PROMPT = 1 / 8  # of the time that a reply may take. A slower one may have waited behind our other requests.
+_HELD_BYTES = 64 * limits.MIB  # of answers, beyond which no further input of a batch is sent
 
 
 class Dialler:
@@ -37,6 +43,8 @@ class Dialler:
         self._deadline = self._next + limits.SUSPECT_SECONDS
         self._away_since: float | None = None
         self._every_score: bool | None = None
+        self._turn, self._prompt_seconds = threading.Lock(), _PROMPT * suspect.wire.reply_seconds
+        self._at_once, self._most_at_once = 1, limits.PROBES_AT_ONCE
 
     @property
     def peers(self) -> list[Peer]:
@@ -53,6 +61,33 @@ class Dialler:
             return self._first(rows) if self._every_score is None else self._retried(rows, self._every_score)
         except InvalidInput as error:
             raise Unavailable(str(error)) from None
+
+    def ask_several(self, rows: Sequence[np.ndarray]) -> list[Asked]:
+        """As `Clerk.ask_several`. More requests overlap for as long as the suspect answers them promptly."""
+        begun, held, has_failed = list[Future[Asked]](), 0, False
+        under_way: set[Future[Asked]] = set()
+        with ThreadPoolExecutor(limits.PROBES_AT_ONCE) as threads:
+            for row in rows:
+                while under_way:
+                    is_full = len(under_way) >= self._at_once or self._every_score is None
+                    ended, under_way = wait(under_way, None if is_full else 0, FIRST_COMPLETED)
+                    for answer in (future.result().answer for future in ended):
+                        has_failed |= answer is None
+                        held += answer.scores.nbytes + sum(map(len, answer.names)) if answer else 0
+                    if not is_full:
+                        break
+                if has_failed or held > _HELD_BYTES:
+                    break
+                begun.append(threads.submit(self._asked, row))
+                under_way.add(begun[-1])
+        return [future.result() for future in begun]
+
+    def _asked(self, row: np.ndarray) -> Asked:
+        at = time.time()
+        try:
+            return Asked(at, self.ask(row[None]))
+        except Unavailable as error:
+            return Asked(at, None, str(error))
 
     def _first(self, rows: np.ndarray) -> Answers:
         """The first input that is answered settles the form of every later request."""
@@ -81,20 +116,43 @@ class Dialler:
         An API that samples gives another answer each time, so whoever can stop replies could pick them.
         """
         failures, was_lost = 0, False
-        while self._next < self._deadline:
-            time.sleep(max(0, self._next - time.monotonic()))
-            sent = time.monotonic()
-            self._next = sent + self._gap
+        while (sent := self._take_turn()) is not None:
             try:
                 answers, self._away_since = self._remote(rows, every_score), None
             except Unavailable as error:
                 failures, was_lost = failures + 1, was_lost or isinstance(error, ReplyLost)
-                self._next = max(self._next, time.monotonic() + self._pause(error, failures, sent))
+                if self._at_once > 1:  # our other requests may have caused it, so fewer overlap from now on
+                    self._at_once = self._most_at_once = self._at_once // 2
+                resume = time.monotonic() + self._pause(error, failures, sent)
+                self._next = max(self._next, resume)
                 continue
+            except InvalidInput:
+                if not was_lost:
+                    raise
+            else:
+                self._pace(time.monotonic() - sent)
             if was_lost:
                 raise ReplyLost("a reply was lost on its way, and a second answer to an input does not count")
             return answers
         raise Unavailable("the suspect asked for too long a wait, or used up the time of a hearing")
+
+    def _take_turn(self) -> float | None:
+        """Wait until a request may go out, and give that moment. None if the hearing's time is up."""
+        with self._turn:
+            while (due := self._next) < self._deadline:
+                time.sleep(max(0, due - time.monotonic()))
+                if (
+                    self._next == due and due < self._deadline
+                ):  # or else the suspect has since asked for a wait
+                    self._next = (now := time.monotonic()) + self._gap
+                    return now
+        return None
+
+    def _pace(self, seconds: float) -> None:
+        """Overlap no more requests than the rate needs, given how long an answer has just taken."""
+        needed = min(self._most_at_once, int(seconds / self._gap) + 2)
+        is_prompt = seconds < self._prompt_seconds
+        self._at_once = min(self._at_once + 1, needed) if is_prompt else max(1, self._at_once // 2)
 
     def _pause(self, error: Unavailable, failures: int, sent: float) -> float:
         """Before the next try. Raises if there is to be none."""

@@ -17,6 +17,7 @@ from dawn.envelopes import Envelope
 from dawn.errors import InvalidInput, NotFound, Throttled
 from dawn.service.database import Database
 from dawn.verdict import Verdict
+from judge.budget import CASE_BYTES, CHECKPOINT_GAS, OVERTURNING_GAS, VERDICT_GAS, Budget
 from judge.schema import cases, sealed
 
 LEASE_SECONDS = 6.0
@@ -26,13 +27,20 @@ _NOT_OPEN = partial(NotFound, "no demonstrated claim with that id is open to con
 
 
 class Docket:
-    def __init__(self, database: Database, hourly_cases: int) -> None:
-        self._database, self._hourly = database, hourly_cases
+    def __init__(self, database: Database, hourly_cases: int, budget: Budget | None = None) -> None:
+        """Without a `budget`, nothing is charged."""
+        self._database, self._hourly, self._budget = database, hourly_cases, budget
 
     def admits(self, case: str, party: str, digest: bytes, contests: str | None) -> bool:
         """Whether the case is new and may be filed. Filing the same one again changes nothing."""
         with self._database.read() as db:
             return self._admits(db, case, party, digest, contests)
+
+    def require_funds(self, party: str, contests: str | None, size: int) -> None:
+        """Before a filing is read. It takes nothing yet."""
+        with self._database.write(durable=False) as db:
+            self._charge(db, party, contests, size)
+            db.rollback()
 
     def file(
         self,
@@ -42,6 +50,7 @@ class Docket:
         digest: bytes,
         contests: str | None,
         parts: Iterable[bytes],
+        size: int,
         retest: bool = False,
     ) -> None:
         row: dict[str, Any] = {"id": case, "party": party, "model": model, "digest": digest}
@@ -55,6 +64,7 @@ class Docket:
                     raise InvalidInput(
                         f"a verdict may have {limits.RETESTS} retests, and this one has had them"
                     )
+                self._charge(db, party, contests, size)
                 db.execute(cases.insert(), row)
                 _store(db, case, sealing.FILING, parts)
 
@@ -118,6 +128,9 @@ class Docket:
                 for kind, content in kept.items():
                     parts = (content[at : at + PART_BYTES] for at in range(0, len(content), PART_BYTES))
                     _store(db, held.id, kind, parts)
+                if self._budget:
+                    size = len(values["verdict"]) + sum(map(len, kept.values()))
+                    self._budget.spend(db.connection.cursor(), held.party, size=size, on_trust=True)
         self._database.forget_deleted()
 
     def read_sealed(self, case: str, kind: str) -> bytes:
@@ -203,15 +216,21 @@ class Docket:
             found = db.scalars(decided.order_by(cases.c.decided)).all()
         return [Envelope.parse(stored, "a stored verdict") for stored in found]
 
+    def filed_about(self, case: str, party: str) -> list[sa.Row]:
+        """One party's contests and retests of it that have been decided."""
+        with self._database.read() as db:
+            return list(db.execute(sa.select(cases).filter_by(contests=case, party=party).where(~_OPEN)))
+
     def to_anchor(self, decided_since: float) -> list[sa.Row]:
         """Verdicts that are not on the board, and recent ones, which a reorganisation could remove."""
         wanted = ~_OPEN & (~cases.c.anchored | (cases.c.decided >= decided_since))
         with self._database.read() as db:
             return list(db.execute(sa.select(cases).where(wanted).order_by(cases.c.decided)))
 
-    def mark_anchored(self, case: str) -> None:
-        with self._database.write() as db:
-            db.execute(cases.update().where(cases.c.id == case), {"anchored": True})
+    def mark_anchored(self, anchored: Sequence[str]) -> None:
+        if anchored:
+            with self._database.write() as db:
+                db.execute(cases.update().where(cases.c.id.in_(anchored)), {"anchored": True})
 
     def erase_expired(self) -> None:
         contested = sa.select(cases.c.contests).where(_OPEN, cases.c.contests.is_not(None))
@@ -227,6 +246,11 @@ class Docket:
             db.execute(sealed.delete().where(sealed.c.kind == sealing.ANSWERS, of_old_case))
         if ended:
             self._database.forget_deleted()
+
+    def _charge(self, db: sa.Connection, party: str, contests: str | None, size: int) -> None:
+        gas = VERDICT_GAS + (0 if contests else CHECKPOINT_GAS + OVERTURNING_GAS)
+        if self._budget:
+            self._budget.spend(db.connection.cursor(), party, gas, CASE_BYTES + size)
 
     def _admits(self, db: sa.Connection, case: str, party: str, digest: bytes, contests: str | None) -> bool:
         now = time.time()

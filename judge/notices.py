@@ -29,7 +29,7 @@ def post_due(parts: Parts) -> None:
             case=case,
             url=decided.suspect.url,
             model=decided.suspect.model,
-            page=parts.page(case),
+            page=parts.links.of(parts.docket.get(case), "other"),
             contest_until=decided.contest_until,
         )
         signed = envelopes.sign(parts.keys.signing, protocol.NOTICE, notice.to_bytes()).to_bytes()
@@ -42,17 +42,13 @@ def post_due(parts: Parts) -> None:
                 parts.docket.end_notices(case)
 
 
-def accept_control(parts: Parts, case: str, party: str) -> bool:
-    """Whether the API's origin names this party, as ACME's HTTP challenge does. If so, it has notice."""
+def accept_control(parts: Parts, case: str, party: str, is_paid_for: bool = False) -> bool:
+    """Whether the API's origin names this party. If so, it has notice."""
     decided = parts.docket.verdict(case, parts.identity.signing_key)[0]
     if decided.suspect and decided.suspect.is_file:
         return False
-    try:
-        target = _origin(decided) + protocol.CONTROL_PATH + case
-        reply = http.request("GET", target, seconds=_SECONDS, policy=parts.settings.policy)
-    except DawnError:
-        return False
-    proved = reply.status == 200 and reply.body.strip() == protocol.proof_of_control(case, party).encode()
+    target, proof = _origin(decided) + protocol.CONTROL_PATH + case, protocol.proof_of_control(case, party)
+    proved = parts.control_checks.serves(target, proof.encode(), is_paid_for)
     if proved and party != parts.docket.get(case).party:
         with suppress(InvalidInput):  # the window closed while the contest waited
             record(parts.docket, decided)

@@ -3,20 +3,18 @@
 A verdict's link is in the claimant's hands too, so whoever adds something must speak for the API.
 """
 
-import threading
 import time
 
 import sqlalchemy as sa
 
 from dawn import envelopes, limits, protocol, verdict
 from dawn.envelopes import Envelope
-from dawn.errors import InvalidInput, NotFound, Throttled, Unauthorized
+from dawn.errors import InvalidInput, NotFound, Unauthorized
 from dawn.filings import FIRST_SCHEME
 from judge import notices
+from judge.links import Holder
 from judge.parts import Parts
 from judge.schema import statements
-
-_checking = threading.Semaphore(4)  # an origin may be slow, and must not hold every thread
 
 
 def demonstrated(parts: Parts, case: str) -> tuple[sa.Row, verdict.Verdict]:
@@ -43,16 +41,25 @@ def require_accused(parts: Parts, case: str, party: str) -> None:
         raise Unauthorized("the claimant cannot speak for the API that it accused")
     if party.lower() == row.accused:
         return
-    if not _checking.acquire(blocking=False):
-        raise Throttled("the judge is checking others' proofs; try again", 5)
-    try:
-        if not notices.accept_control(parts, case, party):
-            raise Unauthorized(
-                f"the API does not serve your proof of control: see `dawn control {case}`, or if the API "
-                "is gone ask the judge's operator to record your address"
-            )
-    finally:
-        _checking.release()
+    if not notices.accept_control(parts, case, party):
+        raise Unauthorized(
+            f"the API does not serve your proof of control: see `dawn control {case}`, or if the API "
+            "is gone ask the judge's operator to record your address"
+        )
+
+
+def holder(parts: Parts, case: sa.Row, party: str) -> Holder | None:
+    """Which link to a case is this party's, by the record alone. A stranger who contested has none."""
+    if party == case.party:
+        return "filer"
+    if case.contests:
+        return "other" if party == parts.docket.get(case.contests).party else None
+    spoke = (
+        later.retest or later.control
+        for row in parts.docket.filed_about(case.id, party)
+        for later in [parts.docket.verdict(row.id, parts.identity.signing_key)[0]]
+    )
+    return "other" if party.lower() == case.accused or any(spoke) else None
 
 
 def add_statement(parts: Parts, case: str, party: str, body: bytes, digest: bytes, signature: str) -> None:
@@ -69,6 +76,7 @@ def add_statement(parts: Parts, case: str, party: str, body: bytes, digest: byte
             return
         if len(known) >= limits.STATEMENTS:
             raise InvalidInput(f"a case may have {limits.STATEMENTS} statements, and this one has them")
+        parts.budget.spend(db.connection.cursor(), party, size=len(signed))
         db.execute(statements.insert(), {"case_id": case, "digest": digest, "filed": now, "signed": signed})
 
 

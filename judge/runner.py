@@ -11,9 +11,10 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from dawn import envelopes, limits, verdict
-from dawn.errors import DawnError, InvalidInput, Unavailable
+from dawn.errors import DawnError, InvalidInput, Unavailable, Unpaid
 from dawn.filings import FIRST_SCHEME
 from dawn.service import processes
+from dawn.service.database import chunks
 from dawn.service.faults import log_fault
 from dawn.verdict import Block, Contested, Finding, Retest, Verdict
 from judge import notices
@@ -23,11 +24,12 @@ from judge.clerk import CaseClerk
 from judge.docket import LEASE_SECONDS
 from judge.isolation.channel import Closed
 from judge.isolation.launch import OutOfTime
-from judge.pages import wording
 from judge.parts import Parts
+from judge.rules.meaning import meaning
 
 _RECHECK_SECONDS = 86_400  # for how long a verdict is watched in case the chain loses it
 _OUTAGE_SECONDS = 86_400  # for how long a finished hearing waits for the chain or the database
+_ANCHORED_AT_ONCE = 100
 T = TypeVar("T")
 
 
@@ -80,13 +82,14 @@ class Runner:
 
     def anchor_verdicts(self, decided_since: float = float("inf")) -> None:
         parts = self._parts
-        for case in parts.docket.to_anchor(decided_since):
-            decided, digest = parts.docket.verdict(case.id, parts.identity.signing_key)
-            overturned = decided.contests if decided.outcome == "overturned" else None
-            overturns = bytes.fromhex(overturned.digest) if overturned else None
-            parts.board.record_verdict(parts.keys.account, digest, overturns)
-            if not case.anchored:
-                parts.docket.mark_anchored(case.id)
+        for some in chunks(parts.docket.to_anchor(decided_since), _ANCHORED_AT_ONCE):
+            verdicts = {}
+            for case in some:
+                decided, digest = parts.docket.verdict(case.id, parts.identity.signing_key)
+                overturned = decided.contests if decided.outcome == "overturned" else None
+                verdicts[digest] = bytes.fromhex(overturned.digest) if overturned else None
+            parts.board.record_verdicts(parts.keys.account, verdicts)
+            parts.docket.mark_anchored([case.id for case in some if not case.anchored])
 
     def recheck_verdicts(self) -> None:
         self.anchor_verdicts(time.time() - _RECHECK_SECONDS)
@@ -112,7 +115,7 @@ class Runner:
                 return *clerk.decide(), clerk.block
             except OutOfTime:
                 reason = "the case needs more time than the judge allows"
-            except LostDraws as error:
+            except (LostDraws, Unpaid) as error:
                 reason = str(error)
         return Finding(outcome="inconclusive", reason=reason), {}, None
 
@@ -153,7 +156,7 @@ class Runner:
             model=case.model.hex(),
             threshold=settings.threshold,
             test="paper" if attested and settings.paper_rule else "betting",
-            meaning=wording.meaning(finding, attested and settings.self_attested == "unscreened"),
+            meaning=meaning(finding, attested and settings.self_attested == "unscreened"),
             board=block,
             isolation=settings.isolation,
             measurement=parts.identity.measurement,

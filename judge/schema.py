@@ -73,6 +73,26 @@ cases = sa.Table(
     Column("notice_due", Double, index=True),  # when to post the notice again, until its origin answers
     Column("retest", Boolean),  # of the case that it `contests`
     Column("accused", Text),  # an address that the operator knows to speak for the API
+    # How often each link to the case's page has been replaced: its filer's, and the other side's.
+    Column("filer_links", BigInteger),
+    Column("other_links", BigInteger),
+)
+# What each address has lately used of the operator's allowance, and what is left of its payments.
+accounts = sa.Table(
+    "accounts",
+    metadata,
+    Column("party", Text, primary_key=True),
+    Column("gas", Double, nullable=False),
+    Column("bytes", Double, nullable=False),
+    Column("credit", BigInteger, nullable=False),  # in gas
+    Column("as_of", Double, nullable=False),
+)
+payments = sa.Table(
+    "payments",
+    metadata,
+    Column("party", Text, primary_key=True),
+    Column("reference", LargeBinary, primary_key=True),  # of a transaction, or of a model on the board
+    Column("gas", BigInteger, nullable=False),
 )
 
 statements = sa.Table(
@@ -96,7 +116,7 @@ board_entries = sa.Table(
     Column("sender", Text, nullable=False, index=True),
     Column("commitment", Text, nullable=False, index=True),
     Column("count", Text, nullable=False),  # anyone may post one that no signed integer holds
-    Column("overturns", Boolean, nullable=False),
+    Column("overturned", Text, index=True),  # the digest that it overturns
 )
 sealed = sa.Table(
     "sealed",

@@ -7,7 +7,6 @@ from flask import Flask
 
 from dawn.protocol import Identity
 from dawn.service import files, server
-from judge import operator_data
 from judge.isolation import launch
 from judge.settings import Settings
 
@@ -34,12 +33,12 @@ def up(
         parts = Parts(settings, url)
         parts.database.close()
         parts.board.check()
-        operator_data.check(settings.shadows, settings.reference)
+        parts.operator_data.check()
         sandbox_check.result()
     files.write(settings.home.judge, parts.identity.as_file())
 
     def create_app() -> Flask:
-        own = Parts(settings, url)
+        own = Parts(settings, url, parts.operator_data)
         own.board.node.origin = own.hurried_board.node.origin = "its private address"  # errors reach parties
         runner = Runner(own)
         runner.start()

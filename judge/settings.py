@@ -26,6 +26,9 @@ class Settings:
     contest_days: float = limits.CONTEST_DAYS
     daily_draws: int = limits.DRAWS_PER_CLIENT_DAY
     hourly_cases: int = limits.CASES_PER_HOUR
+    daily_gas: int = limits.DAILY_GAS
+    daily_bytes: int = limits.DAILY_BYTES
+    sponsored: tuple[str, ...] = ()  # addresses that the operator pays for, without a limit
     worker_bytes: int = limits.WORKER_BYTES
     worker_seconds: int = limits.WORKER_SECONDS
     suspect_patience: float = limits.OUTAGE_SECONDS

@@ -7,18 +7,21 @@ commitment always gets the same draw, and no draw is ever removed.
 import secrets
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import sqlalchemy as sa
 from sqlalchemy import bindparam
 
 from dawn import envelopes, limits, protocol
-from dawn.errors import InvalidInput, Throttled, TooLarge, Unauthorized
+from dawn.errors import DawnError, InvalidInput, Throttled, TooLarge, Unauthorized
 from dawn.schemes.court import FIRST_TABLE_LOG, LOGGED, POOLED, ROOT_LOG, TABLE_LOG
 from dawn.service.database import Database, chunks, fetch
+from dawn.service.groups import Grouped
+from judge.budget import ROW_BYTES, Budget
 from judge.keys import Keys
 from judge.schema import draws, enrolments, hearings, logs
 
@@ -38,6 +41,16 @@ class _Unchecked(Exception):
     """Holds the owner and model of a log that the guard does not vouch for yet."""
 
 
+@dataclass(frozen=True)
+class _Logged:
+    """The draws of one request."""
+
+    owner: str
+    model: bytes
+    rows: list[dict[str, Any]]
+    wait: float
+
+
 class Witness:
     def __init__(
         self,
@@ -46,9 +59,10 @@ class Witness:
         daily_draws: int,
         guard: LogGuard | None = None,
         randomness: Callable[[int], bytes] = secrets.token_bytes,
+        budget: Budget | None = None,
     ) -> None:
-        """Only a study, which must be repeatable, gives another `randomness`."""
-        self._randomness = randomness
+        """Only a study, which must be repeatable, gives another `randomness`, or no `budget`."""
+        self._randomness, self._budget, self._in_groups = randomness, budget, Grouped(self._log_all)
         self._database, self._keys, self._quota, self._guard = database, keys, daily_draws, guard
         # Compiled once: a draw is on the path of a gateway's answer.
         sql, enrolment = database.sql, bindparam("enrolment", type_=sa.BigInteger)
@@ -84,60 +98,71 @@ class Witness:
     def draw(self, token: str, request: protocol.DrawRequest) -> protocol.Draws:
         while True:
             try:
-                return self._draw(token, request)
+                return self._signed(self._in_groups((token, request)))
             except _Unchecked as log:  # the chain is not asked while the database is locked
                 assert self._guard is not None
                 self._guard.check(*log.args)
 
-    def _draw(self, token: str, request: protocol.DrawRequest) -> protocol.Draws:
+    def _log_all(self, asked: list[tuple[str, protocol.DrawRequest]]) -> list[_Logged | Exception]:
+        """In one transaction, so that they share the wait for the disk."""
+        results: list[_Logged | Exception] = []
+        with self._database.direct() as db:
+            self._database.take_turns(db)  # replicas could lock their groups' rows in opposite orders
+            for token, request in asked:
+                try:
+                    results.append(self._log_one(db, token, request))
+                except (DawnError, _Unchecked) as refusal:
+                    results.append(refusal)
+        return results
+
+    def _log_one(self, db: Any, token: str, request: protocol.DrawRequest) -> _Logged:
+        """It refuses before it writes."""
         client, wanted = bytes.fromhex(request.client), list(map(bytes.fromhex, request.commitments))
         day, elapsed = divmod(time.time(), _DAY)
-        with self._database.direct() as db:
-            found = fetch(db, self._enrolled, {"token": _digest(token)})
-            if not found:
-                raise _UNKNOWN_TOKEN()
-            enrolled, own = found[0], {"enrolment": found[0]["id"]}
-            if self._guard and not self._guard.vouch(enrolled["owner"], enrolled["model"], enrolled["draws"]):
-                raise _Unchecked(enrolled["owner"], enrolled["model"])
-            known = {c: row for c in wanted for row in fetch(db, self._drawn, own | {"commitment": c})}
-            if any(row["client"] != client for row in known.values()):
-                raise InvalidInput("a commitment has already been drawn for another client")
-            today = own | {"name": client, "day": int(day)}
-            log = next(iter(fetch(db, self._log, today)), None)
-            used = log["drawn_today"] if log and log["day"] == day else 0
-            if new := [commitment for commitment in dict.fromkeys(wanted) if commitment not in known]:
-                # A draw that is itself a table could be foreseen and fitted, so only stored tints get one.
-                is_table = client.startswith(TABLE_LOG) and client != ROOT_LOG
-                if is_table and not fetch(db, self._log, own | {"name": FIRST_TABLE_LOG}):
-                    raise InvalidInput("this judge draws a tint's table through a root: upgrade dawn-judge")
-                # A batch that begins within the quota is served whole.
-                if used >= self._quota:
-                    raise Throttled("this client has used its draws for today", _DAY - elapsed)
-                if log is None and enrolled["clients"] >= limits.CLIENTS_PER_MODEL:
-                    raise TooLarge(f"a model may have at most {limits.CLIENTS_PER_MODEL} clients")
-                for position, commitment in enumerate(new, enrolled["draws"]):
-                    drawn = {"position": position, "commitment": commitment, "seed": self._randomness(16)}
-                    known[commitment] = own | drawn | {"client": client, "drawn_at": time.time()}
-                used += len(new)
-                db.executemany(self._append, [known[commitment] for commitment in new])
-                db.execute(self._spend if log else self._new_log, (log or {}) | today | {"drawn_today": used})
-                counts = {
-                    "draws": enrolled["draws"] + len(new),
-                    "clients": enrolled["clients"] + (log is None),
-                }
-                db.execute(self._count, enrolled | counts)
-
-        def signed(commitment: bytes) -> protocol.Draw:
-            position, seed = known[commitment]["position"], known[commitment]["seed"]
-            receipt = protocol.receipt(
-                enrolled["owner"], enrolled["model"], client, commitment, position, seed
-            )
-            signature = self._keys.signing.sign(envelopes.encode(protocol.RECEIPT, receipt))
-            return protocol.Draw(position=position, seed=seed.hex(), receipt=signature.hex())
-
-        return protocol.Draws(
-            draws=list(map(signed, wanted)), wait=_DAY - elapsed if used >= self._quota else 0
+        if not (found := fetch(db, self._enrolled, {"token": _digest(token)})):
+            raise _UNKNOWN_TOKEN()
+        enrolled, own = found[0], {"enrolment": found[0]["id"]}
+        if self._guard and not self._guard.vouch(enrolled["owner"], enrolled["model"], enrolled["draws"]):
+            raise _Unchecked(enrolled["owner"], enrolled["model"])
+        known = {c: row for c in wanted for row in fetch(db, self._drawn, own | {"commitment": c})}
+        if any(row["client"] != client for row in known.values()):
+            raise InvalidInput("a commitment has already been drawn for another client")
+        today = own | {"name": client, "day": int(day)}
+        log = next(iter(fetch(db, self._log, today)), None)
+        used = log["drawn_today"] if log and log["day"] == day else 0
+        if new := [commitment for commitment in dict.fromkeys(wanted) if commitment not in known]:
+            # A draw that is itself a table could be foreseen and fitted, so only stored tints get one.
+            is_table = client.startswith(TABLE_LOG) and client != ROOT_LOG
+            if is_table and not fetch(db, self._log, own | {"name": FIRST_TABLE_LOG}):
+                raise InvalidInput("this judge draws a tint's table through a root: upgrade dawn-judge")
+            # A batch that begins within the quota is served whole.
+            if used >= self._quota:
+                raise Throttled("this client has used its draws for today", _DAY - elapsed)
+            if log is None and enrolled["clients"] >= limits.CLIENTS_PER_MODEL:
+                raise TooLarge(f"a model may have at most {limits.CLIENTS_PER_MODEL} clients")
+            if self._budget:
+                self._budget.spend(db, enrolled["owner"], size=ROW_BYTES * (len(new) + (log is None)))
+            for position, commitment in enumerate(new, enrolled["draws"]):
+                drawn = {"position": position, "commitment": commitment, "seed": self._randomness(16)}
+                known[commitment] = own | drawn | {"client": client, "drawn_at": time.time()}
+            used += len(new)
+            db.executemany(self._append, [known[commitment] for commitment in new])
+            db.execute(self._spend if log else self._new_log, (log or {}) | today | {"drawn_today": used})
+            counts = {"draws": enrolled["draws"] + len(new), "clients": enrolled["clients"] + (log is None)}
+            db.execute(self._count, enrolled | counts)
+        wait = _DAY - elapsed if used >= self._quota else 0
+        return _Logged(
+            enrolled["owner"], enrolled["model"], [known[commitment] for commitment in wanted], wait
         )
+
+    def _signed(self, logged: _Logged) -> protocol.Draws:
+        def with_receipt(row: dict[str, Any]) -> protocol.Draw:
+            facts = row["client"], row["commitment"], row["position"], row["seed"]
+            receipt = envelopes.encode(protocol.RECEIPT, protocol.receipt(logged.owner, logged.model, *facts))
+            signature = self._keys.signing.sign(receipt).hex()
+            return protocol.Draw(position=row["position"], seed=row["seed"].hex(), receipt=signature)
+
+        return protocol.Draws(draws=list(map(with_receipt, logged.rows)), wait=logged.wait)
 
     def page(self, token: str, start: int) -> protocol.LogPage:
         """What an owner compares its own store with. It holds commitments, and none of their draws."""
@@ -179,6 +204,9 @@ class Witness:
                     hearings.c.name, hearings.c["count"]
                 )
                 counts.update(db.execute(heard).all())
+            if self._budget:
+                added = sum(count == 1 for count in counts.values())
+                self._budget.spend(db.connection.cursor(), owner, size=ROW_BYTES * added, on_trust=True)
         return np.array([(numbers.get(name, 0), counts[name]) for name in names], np.int64)
 
 

@@ -18,7 +18,11 @@ class Found:
 
 def board_of(judge: Identity, rpc: str) -> Board:
     where = Chain(
-        rpc=rpc, chain_id=judge.chain_id, contract=judge.contract, confirmations=judge.confirmations
+        rpc=rpc,
+        chain_id=judge.chain_id,
+        contract=judge.contract,
+        confirmations=judge.confirmations,
+        finalized=judge.finalized,
     )
     return Board(where)
 

@@ -1,6 +1,6 @@
 """The bulletin board's client."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from pydantic import Field
 from web3 import Web3
 from web3.exceptions import BadFunctionCallOutput, Web3RPCError
 
+from dawn import limits
 from dawn.errors import InvalidInput, Unavailable
 from dawn.messages import Address, Message
 from dawn.service import files
@@ -43,6 +44,8 @@ class Chain(Message):
     chain_id: int
     contract: Address
     confirmations: int = Field(default=1, ge=1)
+    finalized: bool = False  # a block counts only once the node also calls it final
+    max_fee: float = Field(default=limits.FEE_GWEI, gt=0, lt=1e9)  # in gwei, for a unit of gas
     development: bool = False  # a local anvil, which funds any account
 
 
@@ -57,7 +60,7 @@ class Event:
     sender: str
     commitment: str
     count: int
-    overturns: bool
+    overturned: str | None  # the digest of the verdict that this one overturns
 
 
 def fund(node: Node, address: str) -> None:
@@ -65,13 +68,15 @@ def fund(node: Node, address: str) -> None:
         node.web3.manager.request_blocking("anvil_setBalance", [address, hex(_DEVELOPMENT_FUNDS)])  # type: ignore[arg-type]
 
 
-def deploy(rpc: str, account: LocalAccount, confirmations: int = 1, development: bool = False) -> Chain:
-    node = Node(rpc)
+def deploy(
+    rpc: str, account: LocalAccount, development: bool = False, max_fee: float = limits.FEE_GWEI
+) -> Chain:
+    node = Node(rpc, max_fee=max_fee)
     if development:
         fund(node, account.address)
     with node.calls() as eth:
         nonce = eth.get_transaction_count(account.address, "pending")
-        sent = node.send(account, {"data": "0x" + artifact.load()["bytecode"]}, nonce, node.price())
+        sent = node.send(account, {"data": "0x" + artifact.load()["bytecode"]}, nonce, node.bid())
         receipt = eth.wait_for_transaction_receipt(sent, node.deadline, poll_latency=0.5)
         if not receipt["status"]:
             raise Unavailable("the transaction that deploys the board failed")
@@ -79,7 +84,7 @@ def deploy(rpc: str, account: LocalAccount, confirmations: int = 1, development:
             rpc=rpc,
             chain_id=eth.chain_id,
             contract=receipt["contractAddress"],
-            confirmations=confirmations,
+            max_fee=max_fee,
             development=development,
         )
 
@@ -88,7 +93,7 @@ class Board:
     """Reads take a block number, so that several can see one state. Writes are safe to repeat."""
 
     def __init__(self, chain: Chain, hurried: bool = False) -> None:
-        self.chain, self.node = chain, Node(chain.rpc, hurried)
+        self.chain, self.node = chain, Node(chain.rpc, hurried, chain.max_fee)
         self._address = Web3.to_checksum_address(chain.contract)
         self.contract = self.node.web3.eth.contract(self._address, abi=artifact.load()["abi"])
 
@@ -107,13 +112,19 @@ class Board:
 
     def unconfirmed(self) -> "Board":
         """The same board, where a block counts as soon as it is mined."""
-        return Board(self.chain.model_copy(update={"confirmations": 1}))
+        return Board(self.chain.model_copy(update={"confirmations": 1, "finalized": False}))
 
     def confirmed_block(self) -> Block:
         with self.node.calls() as eth:
-            number = max(eth.block_number - self.chain.confirmations + 1, 0)
+            number = self._confirmed_at(eth.block_number)
             digest = bytes(eth.get_block(number)["hash"]).hex()
         return Block(chain_id=self.chain.chain_id, contract=self._address, number=number, hash=digest)
+
+    def _confirmed_at(self, head: int) -> int:
+        deep = max(head - self.chain.confirmations + 1, 0)
+        return (
+            min(deep, self.node.web3.eth.get_block("finalized")["number"]) if self.chain.finalized else deep
+        )
 
     def still_holds(self, block: Block) -> bool:
         with self.node.calls() as eth:
@@ -158,7 +169,8 @@ class Board:
     def _event(self, log: Any, timestamp: int) -> Event:
         event = self.contract.get_event_by_topic(log["topics"][0].to_0x_hex()).process_log(log)
         (kind, field), given = _EVENTS[event["event"]], event["args"]
-        facts = given["sender"], given[field].hex(), given.get("count", 1), any(given.get("overturns", b""))
+        overturned = given["overturns"].hex() if any(given.get("overturns", b"")) else None
+        facts = given["sender"], given[field].hex(), given.get("count", 1), overturned
         return Event(kind, log["blockNumber"], log["blockHash"].hex(), timestamp, *facts)
 
     def newest_root(self, sender: str, model: bytes, block: int) -> Entry | None:
@@ -193,6 +205,18 @@ class Board:
     def record_verdict(self, account: LocalAccount, digest: bytes, overturns: bytes | None = None) -> Entry:
         return self._ensure(account, self.verdict, digest, "recordVerdict", [digest, overturns or _NONE])
 
+    def record_verdicts(self, account: LocalAccount, verdicts: Mapping[bytes, bytes | None]) -> None:
+        """Each digest, with the one that it overturns. They share a transaction, if the board allows."""
+        with self.node.calls() as eth:
+            takes_many = self.contract.functions.VERSION().call() >= 2
+            block = eth.block_number
+        absent = [digest for digest in verdicts if self.verdict(account.address, digest, block) is None]
+        if takes_many and len(absent) > 1:
+            pairs = [(digest, verdicts[digest] or _NONE) for digest in absent]
+            self._ensure(account, self.verdict, absent[-1], "recordVerdicts", [pairs])
+        for digest, overturns in verdicts.items():  # this sends nothing for one that is there
+            self.record_verdict(account, digest, overturns)
+
     def _read(self, function: str, sender: str, key: bytes, block: int) -> Any:
         with self.node.calls():
             call = self.contract.functions[function](Web3.to_checksum_address(sender), key)
@@ -219,7 +243,7 @@ class Board:
             return found[0] is not None
 
         call = {"to": self._address, "data": self.contract.encode_abi(function, arguments)}
-        self.node.ensure(account, call, done, self.chain.confirmations)
+        self.node.ensure(account, call, done, self._confirmed_at)
         return found[0]
 
 

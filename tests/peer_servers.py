@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from dawn.errors import Unavailable
 from dawn.inference import http
@@ -167,3 +168,24 @@ def postgres() -> Iterator[Postgres]:
             yield cluster
         finally:
             cluster.crash()
+
+
+@contextmanager
+def pgbouncer(url: str) -> Iterator[str]:
+    """In transaction mode, with fewer connections to the database than its clients have."""
+    behind, port = urlsplit(url), free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        Path(folder, "users").write_text('"dawn" ""\n')
+        Path(folder, "pool.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={behind.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {port}\nunix_socket_dir =\nauth_type = trust\nauth_file = users\n"
+            "pool_mode = transaction\ndefault_pool_size = 3\n"
+        )
+        user = "nobody" if os.geteuid() == 0 else None
+        with processes.child(["pgbouncer", "-q", "pool.ini"], cwd=folder, user=user) as process:
+            while process.poll() is None:
+                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.05)
+            yield url.replace(f":{behind.port}/", f":{port}/")

@@ -12,7 +12,16 @@ from typing import TYPE_CHECKING, Literal
 import urllib3
 
 from dawn import envelopes, limits, protocol, sealing
-from dawn.errors import HTTP_STATUS, DawnError, InvalidInput, NotFound, Throttled, Unavailable, one_line
+from dawn.errors import (
+    HTTP_STATUS,
+    DawnError,
+    InvalidInput,
+    NotFound,
+    Throttled,
+    Unavailable,
+    Unpaid,
+    one_line,
+)
 from dawn.inference.remote import retry_after
 from dawn.messages import Hex16, Hex32, Message
 from dawn.protocol import Identity
@@ -77,10 +86,12 @@ class JudgeClient:
         attested = protocol.Attestation.parse(payload, "the attestation")
         if attested.nonce != nonce:
             raise InvalidInput("the judge's attestation is not fresh")
+        if attested.manifest and attested.manifest.measurement != attested.measurement:
+            raise InvalidInput("the judge's measurement is not the digest of its manifest")
         if (attested.measurement, attested.sealing_key) != (pinned.measurement, pinned.sealing_key):
             raise InvalidInput(
-                "the judge's code or keys are not the pinned ones; "
-                "if its operator has upgraded it, run `dawn join` with the new judge.json"
+                "the judge's code, settings or keys are not the pinned ones; "
+                "if its operator has changed them, run `dawn join` with the new judge.json"
             )
         self.require_current()
         return attested
@@ -135,6 +146,19 @@ class JudgeClient:
         path, body = f"/v1/cases/{case}/statements", protocol.Said(text=text).to_bytes()
         self._send("POST", path, body, self._proof("POST", path, body), retries=_AGAIN)
 
+    def replace_link(self, case: str) -> str:
+        path = f"/v1/cases/{case}/link"
+        return protocol.Link.parse(
+            self._send("POST", path, b"", self._proof("POST", path, b"")), "the link"
+        ).page
+
+    def show_payment(self, transaction: str) -> int:
+        """This party's credit, in gas. Raises Throttled until the judge sees the transaction confirmed."""
+        path = f"/v1/payments/{transaction}"
+        return protocol.Credit.parse(
+            self._send("PUT", path, b"", self._proof("PUT", path, b"")), "the credit"
+        ).gas
+
     def contestable(self, case: str) -> protocol.Contestable:
         return protocol.Contestable.parse(self._send("GET", f"/v1/cases/{case}/contestable"), "the case")
 
@@ -153,7 +177,7 @@ class JudgeClient:
         )
         try:
             yield
-        except (InvalidInput, Throttled):
+        except (InvalidInput, Throttled, Unpaid):
             note.unlink()
             raise
 
@@ -235,7 +259,7 @@ class JudgeClient:
         raise kind(f"the judge says: {message}")
 
 
-def join(home: Home, judge_file: Path, rpc: str | None = None) -> Identity:
+def join(home: Home, judge_file: Path, rpc: str | None = None, max_fee: float | None = None) -> Identity:
     """Pin a judge, and use its board."""
     from ledger import accounts
     from ledger.board import Board, Chain
@@ -247,11 +271,15 @@ def join(home: Home, judge_file: Path, rpc: str | None = None) -> Identity:
     node = rpc or identity.development_rpc or (known.rpc if known else None)
     if node is None:
         raise InvalidInput(f"give --rpc with the URL of a node of chain {identity.chain_id}")
+    if max_fee is not None and not 0 < max_fee < 1e9:
+        raise InvalidInput("the most to pay for gas must be a positive number of gwei")
     chain = Chain(
         rpc=node,
         chain_id=identity.chain_id,
         contract=identity.contract,
         confirmations=identity.confirmations,
+        finalized=identity.finalized,
+        max_fee=max_fee or (known.max_fee if known else limits.FEE_GWEI),
         development=identity.development_rpc is not None,
     )
     Board(chain).check()

@@ -3,39 +3,32 @@
 import numpy as np
 
 from dawn import inputs, outputs
-from dawn.errors import Unavailable
 from dawn.inference.suspect import Suspect
 from dawn.outputs.answers import Answers
+from dawn.schemes.asking import Asker
 from dawn.schemes.court import Court
 from dawn.schemes.transcript import VECTORS, Heard, Recording, Transcript
 from dawn.verdict import Retest
 
-_GIVE_UP = 8  # inputs in a row that went unanswered
 _SAME = 0.02  # between two logarithms of a probability, or of other answers' spread
 
 
 def ask_again(suspect: Suspect, recording: Recording, court: Court) -> tuple[Retest, int, str]:
     heard = recording.read(Transcript)
     court.dial(suspect, heard.output, suspect.sent(heard.input))
-    kind, same, sent, failures, cause = inputs.of(heard.input), [], 0, 0, ""
+    kind, asker = inputs.of(heard.input), Asker(court)
     vectors = recording.more.get(VECTORS)
     spread = 1.0 if vectors is None else outputs.of(heard.output).spread(vectors)
-    for at in np.random.default_rng(court.secret()).permutation(len(recording.rows)).tolist():
-        try:
-            sent += 1
-            answer = court.ask(kind.prepared(recording.rows[at : at + 1], suspect.preparation)[0])
-        except Unavailable as error:
-            failures, cause = failures + 1, str(error)
-            if failures == _GIVE_UP:
-                break
-            continue
-        failures = 0
-        same.append(
-            _same_scores(heard.answers[at], answer)
-            if vectors is None
-            else _same_vector(heard, vectors[at], answer, spread)
-        )
-    return Retest(recorded=len(recording.rows), answered=len(same), same=sum(same)), sent, cause
+    order = np.random.default_rng(court.secret()).permutation(len(recording.rows)).tolist()
+    replies = asker.each(order, lambda at: kind.prepared(recording.rows[at : at + 1], suspect.preparation)[0])
+    same = [
+        _same_scores(heard.answers[at], asked.answer)
+        if vectors is None
+        else _same_vector(heard, vectors[at], asked.answer, spread)
+        for at, asked in zip(order, replies, strict=False)
+        if asked.answer
+    ]
+    return Retest(recorded=len(recording.rows), answered=len(same), same=sum(same)), asker.sent, asker.cause
 
 
 def _same_scores(before: Heard, answer: Answers) -> bool:

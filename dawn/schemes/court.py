@@ -1,5 +1,6 @@
 """What the rules may ask of the world. They touch no socket, file or database themselves."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -8,6 +9,7 @@ import numpy as np
 
 from dawn import charges
 from dawn.commitments import ModelCard
+from dawn.errors import Unavailable
 from dawn.inference.suspect import Suspect
 from dawn.inputs.kind import Tokenize
 from dawn.inputs.spec import InputSpec
@@ -49,6 +51,15 @@ class Loaded:
     tokenize: Tokenize | None = None
 
 
+@dataclass(frozen=True)
+class Asked:
+    """What came of one input."""
+
+    at: float
+    answer: Answers | None
+    cause: str = ""  # why there is no answer
+
+
 class Clerk(Protocol):
     """What lies outside the sandbox. Entries and logs are those of the party and model that `Terms` names."""
 
@@ -79,6 +90,12 @@ class Clerk(Protocol):
     def ask(self, row: np.ndarray) -> Answers:
         """One input in a request of its own, with retries. Raises Unavailable if it is not answered."""
 
+    def ask_several(self, rows: Sequence[np.ndarray]) -> list[Asked]:
+        """As `ask` for each in turn, though their requests may overlap. It begins none after one has failed.
+
+        So the list covers a prefix of the rows: every one that was sent, and at least the first.
+        """
+
     def keep_answers(self, sealed: bytes) -> None:
         """For the claimant to fetch, once there is a verdict."""
 
@@ -102,6 +119,18 @@ class Court(Clerk, Protocol):
 
     def shadows(self, card: ModelCard) -> list[Classifier]:
         """Those of the operator's models that take this input and have as many classes."""
+
+
+def in_turn(ask: Callable[[np.ndarray], Answers], rows: Sequence[np.ndarray]) -> list[Asked]:
+    """`ask_several`, for a suspect that gains nothing from overlapping requests."""
+    asked = []
+    for row in rows:
+        at = time.time()
+        try:
+            asked.append(Asked(at, ask(row)))
+        except Unavailable as error:
+            return [*asked, Asked(at, None, str(error))]
+    return asked
 
 
 def are_tables(draws: np.ndarray) -> np.ndarray:

@@ -3,6 +3,8 @@
 Each input travels alone, since an answer can depend on its batch.
 """
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from dawn import charges, limits
@@ -12,12 +14,12 @@ from dawn.inference.suspect import Suspect
 from dawn.outputs import labels
 from dawn.outputs.answers import Answers
 from dawn.schemes import openings
-from dawn.schemes.court import Classifier, Court
+from dawn.schemes.asking import Asker
+from dawn.schemes.court import Asked, Classifier, Court
 from dawn.schemes.transcript import Heard
 
 HINT = 'check the description, and its labels: "index", "index-from-1", "names" or "derived"'
 _FIRST_DECOYS = 3  # that may be tried before anything that counts
-_GIVE_UP = 8  # inputs in a row that went unanswered
 _RECORDED_DECOYS = 0.2  # of a transcript
 
 
@@ -35,14 +37,22 @@ class Interview:
         self.labels = labels.fixed(card.labels).get(suspect.label_matching, {})
         self.decoys: list[tuple[np.ndarray, Heard]] = []
         self.widths: set[int] = set()  # of the answers that should hold every score
-        self.queries = self.decoys_sent = self._failures = 0
+        self._asker, self.decoys_sent = Asker(court), 0
         self.charge = 0.0  # in bits, for the answers that were missing while the labels were paired
-        self.cause = ""  # why the last input went unanswered
         self._labelled: tuple[np.ndarray, np.ndarray] | None = None
 
     @property
     def has_given_up(self) -> bool:
-        return self._failures >= _GIVE_UP
+        return self._asker.has_given_up
+
+    @property
+    def queries(self) -> int:
+        return self._asker.sent
+
+    @property
+    def cause(self) -> str:
+        """Why the last input went unanswered."""
+        return self._asker.cause
 
     @property
     def has_reference(self) -> bool:
@@ -72,7 +82,7 @@ class Interview:
                     return self._derive_labels(*self._labelled)
                 if not self._card.labels or any(name in self.labels for name in answer.names):
                     return
-                self.cause = f"its labels do not match the model's by {matching}: {HINT}"
+                self._asker.cause = f"its labels do not match the model's by {matching}: {HINT}"
         raise Unavailable(self.cause)
 
     def perturbed(self, row: np.ndarray, name: bytes) -> np.ndarray:
@@ -80,22 +90,27 @@ class Interview:
         return self._kind.perturbed(row, np.random.default_rng([self._secret, int.from_bytes(name)]))
 
     def ask(self, row: np.ndarray) -> Answers | None:
-        suspect, self.queries = self._suspect, self.queries + 1
-        try:
-            answer = self._court.ask(self._kind.prepared(row[None], suspect.preparation)[0])
-        except Unavailable as error:
-            self._failures, self.cause = self._failures + 1, str(error)
-            return None
-        self._failures = 0
-        if answer.scored and not suspect.wire.takes_files:
+        return self._measured(self._asker.one(self._prepared(row)))
+
+    def ask_probes(self, probes: np.ndarray, numbers: Sequence[int]) -> Iterator[Asked]:
+        """Several at a time, until the suspect stops answering. They must be older than the draw."""
+        for asked in self._asker.each(numbers, lambda number: self._prepared(probes[number])):
+            self._measured(asked.answer)
+            yield asked
+
+    def _prepared(self, row: np.ndarray) -> np.ndarray:
+        return self._kind.prepared(row[None], self._suspect.preparation)[0]
+
+    def _measured(self, answer: Answers | None) -> Answers | None:
+        if answer and answer.scored and not self._suspect.wire.takes_files:
             self.widths.add(len(answer.names))
         return answer
 
     def ask_made_up(self) -> Answers | None:
         """About an input of the judge's own. A working API may refuse that, so a failure is not counted."""
-        before = self._failures, self.cause
+        before = self._asker.failures, self.cause
         answer = self.ask(self._made_up())
-        self._failures, self.cause = before
+        self._asker.failures, self._asker.cause = before
         return answer
 
     def _made_up(self) -> np.ndarray:

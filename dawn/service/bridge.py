@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -37,8 +38,10 @@ class _Absent(io.RawIOBase):
 
 
 class _Upload:
-    def __init__(self, receive: Receive, file: IO[bytes]) -> None:
+    def __init__(self, receive: Receive, file: IO[bytes], others: set["_Upload"]) -> None:
+        """`others` holds every large upload that is under way, so that they share a bound on the disk."""
         self._receive, self.file, self.is_whole = receive, file, False
+        self._others, self.size = others, 0
         self._started = time.monotonic()
 
     async def fetch(self, most: int) -> None:
@@ -51,12 +54,20 @@ class _Upload:
                     message = await self._receive()
                 if message["type"] != "http.request":
                     raise TimeoutError
-                self.file.write(message["body"])
+                self._write(message["body"])
             except TimeoutError:
                 raise RequestTimeout("the request's body came too slowly") from None
             except OSError:
                 raise ServiceUnavailable("the server has no room for the request's body") from None
             self.is_whole = not message["more_body"]
+
+    def _write(self, part: bytes) -> None:
+        self.size += len(part)
+        if self.size > 2 * _UNASKED:
+            self._others.add(self)
+            if sum(upload.size for upload in self._others) > limits.SPOOLED_BYTES:
+                raise OSError
+        self.file.write(part)
 
 
 class Bridge:
@@ -67,13 +78,17 @@ class Bridge:
             ThreadPoolExecutor(threads),
             str(spool) if spool else None,
         )
-
+        self._uploads: set[_Upload] = set()
         self._express = getattr(application, "extensions", {}).get(EXPRESS)
 
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Any) -> None:
         try:
             with tempfile.SpooledTemporaryFile(4 * _UNASKED, dir=self._spool) as file:
-                status, headers, body = await self._answer(_environ(scope), _Upload(receive, file))
+                upload = _Upload(receive, file, self._uploads)
+                try:
+                    status, headers, body = await self._answer(_environ(scope), upload)
+                finally:
+                    self._uploads.discard(upload)
         except HTTPException as error:
             status, body = error.code or 400, json.dumps({"error": error.description}).encode()
             headers = [("Content-Type", "application/json"), ("Content-Length", str(len(body)))]
@@ -98,7 +113,8 @@ class Bridge:
             await send({"type": "http.response.body"})
         finally:
             has_left.cancel()
-        getattr(parts, "close", tuple)()
+            with suppress(ValueError):  # a thread is still making a part
+                getattr(parts, "close", tuple)()
 
     async def _answer(self, environ: dict[str, Any], upload: _Upload) -> Answer:
         in_thread = asyncio.get_running_loop().run_in_executor

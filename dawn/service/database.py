@@ -43,7 +43,12 @@ class Database:
         arguments = (
             {"timeout": 30, "isolation_level": None}
             if self._is_sqlite
-            else {"connect_timeout": 3, "tcp_user_timeout": 2000 * limits.LOCK_SECONDS}
+            # PgBouncer hands each transaction to any connection, which lacks our prepared statements.
+            else {
+                "connect_timeout": 3,
+                "tcp_user_timeout": 2000 * limits.LOCK_SECONDS,
+                "prepare_threshold": None,
+            }
         )
         pool: dict[str, Any] = {"pool_size": 8, "max_overflow": 4, "pool_timeout": 10}
         if url is IN_MEMORY:
@@ -143,10 +148,11 @@ class Database:
                 connection.execution_options(isolation_level="REPEATABLE READ")
             yield connection
 
-    def take_turns(self, connection: sa.Connection) -> None:
+    def take_turns(self, db: Any) -> None:
         """Wait for every other write that asked for this. SQLite's writes all take turns anyway."""
         if not self._is_sqlite:
-            connection.exec_driver_sql("SELECT pg_advisory_xact_lock(1145132878)")
+            run = db.exec_driver_sql if isinstance(db, sa.Connection) else db.execute
+            run("SELECT pg_advisory_xact_lock(1145132878)")
 
     def ping(self) -> None:
         """It answers, its disk has room as far as we can see, and no write has just failed."""

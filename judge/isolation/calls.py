@@ -110,6 +110,21 @@ class Ask(Call[Clerk, tuple[list[str], Array, bool]]):
         return answers.names, answers.scores, answers.scored
 
 
+Reply = tuple[float, tuple[list[str], Array, bool] | None, str]  # the fields of an `Asked`
+
+
+@dataclass(frozen=True)
+class AskSeveral(Call[Clerk, list[Reply]]):
+    rows: list[Array]
+
+    def answer(self, provider: Clerk) -> list[Reply]:
+        return [
+            (asked.at, (answers.names, answers.scores, answers.scored) if answers else None, asked.cause)
+            for asked in provider.ask_several(self.rows)
+            for answers in [asked.answer]
+        ]
+
+
 @dataclass(frozen=True)
 class KeepAnswers(Call[Clerk, None]):
     sealed: Blob
@@ -143,6 +158,7 @@ TO_CLERK: list[type[Call[Clerk, Any]]] = [
     CountHearing,
     Dial,
     Ask,
+    AskSeveral,
     KeepAnswers,
     ShadowFiles,
     Reference,

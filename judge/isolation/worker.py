@@ -23,7 +23,7 @@ from dawn.inputs.spec import InputSpec
 from dawn.outputs.answers import Answers
 from dawn.outputs.kind import OutputSpec
 from dawn.schemes import registry, transcript
-from dawn.schemes.court import LOGGED, Classifier, Court, Loaded
+from dawn.schemes.court import LOGGED, Asked, Classifier, Court, Loaded, in_turn
 from dawn.service.faults import log_fault
 from dawn.service.processes import die_with_parent
 from dawn.verdict import Entry, Finding
@@ -80,6 +80,12 @@ class RelayedCourt:
 
     def ask(self, row: np.ndarray) -> Answers:
         return self._ask_file(row) if self._ask_file else Answers(*self._clerk.call(calls.Ask(row)))
+
+    def ask_several(self, rows: Sequence[np.ndarray]) -> list[Asked]:
+        if self._ask_file:
+            return in_turn(self._ask_file, rows)
+        replies = self._clerk.call(calls.AskSeveral(list(rows)))
+        return [Asked(at, Answers(*fields) if fields else None, cause) for at, fields, cause in replies]
 
     def keep_answers(self, sealed: bytes) -> None:
         self._clerk.call(calls.KeepAnswers(sealed))

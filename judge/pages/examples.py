@@ -70,6 +70,18 @@ _EXAMPLES: dict[str, tuple[str, str, object, str]] = {
         None,
         f"dawn statement {_CASE} statement.txt",
     ),
+    "post /v1/cases/{case}/link": (
+        f"-X POST {_SIGNED}",
+        f"/v1/cases/{_CASE}/link",
+        {"page": "https://…"},
+        f"dawn revoke-link {_CASE}",
+    ),
+    "put /v1/payments/{transaction}": (
+        f"-X PUT {_SIGNED}",
+        f"/v1/payments/{_HASH}",
+        {"gas": 250000},
+        "dawn pay 200000",
+    ),
     "put /v1/cases/{case}/retests/{retest}": (
         f"{_SIGNED} -T filing.sealed",
         f"/v1/cases/{_CASE}/retests/{_CASE[::-1]}",

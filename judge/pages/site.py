@@ -1,6 +1,5 @@
 """The judge's pages. A case's page needs the key that the API gives to its parties."""
 
-import hmac
 import shlex
 import time
 from collections.abc import Callable
@@ -93,9 +92,9 @@ def blueprint(parts: Parts, api_document: Callable[[], dict[str, Any]]) -> Bluep
 
     @routes.get("/cases/<case>/<key>")
     def show(case: str, key: str) -> Page:
-        if not hmac.compare_digest(key.encode(), parts.keys.page_key(case).encode()):
-            raise NotFound("there is no such case: check that the whole link was copied")
-        row = parts.docket.get(case)
+        row = parts.docket.find(case) if case.isalnum() else None
+        if row is None or not parts.links.opens(row, key):
+            raise NotFound("this link opens no case: it was not copied whole, or it has been revoked")
         state = parts.docket.view(case, row.party)
         if state.verdict is None:
             return render("case", site, case=state, row=row), {"Refresh": "3"}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from dawn import charges, verdict
 from dawn.pages import sentence, utc
 from dawn.schemes import registry
-from dawn.verdict import Entry, Finding, Outcome, Retest, Verdict
+from dawn.verdict import Entry, Outcome, Retest, Verdict
 from judge.pages.record import BoardState, File
 
 _NO_FINDING = "That is no finding for or against anyone."
@@ -78,22 +78,6 @@ STEPS = {name: title for scheme in registry.SCHEMES for name, title in scheme.wo
     "rule-4": "Order of the models is known",
     "origin": "The accused's seed shows that it made the model",
 }
-
-
-def meaning(finding: Finding, unscreened: bool) -> str:
-    """The verdict's own signed account of what its grade is worth."""
-    if finding.retest:
-        return "A retest adds to the record, and decides nothing."
-    if not finding.grade:
-        return "The filing could not be opened."
-    said = registry.named(finding.scheme).words.meaning[finding.grade]
-    if finding.outcome != "demonstrated":
-        return sentence(said.partition(". ")[0])
-    said += " No shadow model screened this claim." * unscreened
-    said += f" {verdict.CREDENTIAL}" * bool(finding.description and finding.description.credential)
-    said += f" {verdict.FILE}" * bool(finding.suspect and finding.suspect.is_file)
-    unnamed = " The claimant did not record who else received these marks, so no client is named."
-    return said + unnamed * (finding.named is None)
 
 
 def one_in(bits: float) -> str:

@@ -13,7 +13,7 @@ contract Board {
         uint64 count;
     }
 
-    uint256 public constant VERSION = 1;
+    uint256 public constant VERSION = 2;
 
     uint64 private _next = 1;
     mapping(address => mapping(bytes32 => Entry)) private _models;
@@ -47,12 +47,20 @@ contract Board {
     }
 
     /// @param overturns The digest of the sender's verdict that this one sets aside, or 0.
-    function recordVerdict(bytes32 digest, bytes32 overturns) external {
+    function recordVerdict(bytes32 digest, bytes32 overturns) public {
         _append(_verdicts[msg.sender], digest, 1);
         if (overturns != 0 && _overturnedBy[msg.sender][overturns] == 0) {
             _overturnedBy[msg.sender][overturns] = digest;
         }
         emit VerdictRecorded(msg.sender, digest, overturns);
+    }
+
+    /// @notice As `recordVerdict` for each pair in turn. It passes over those that are recorded already.
+    function recordVerdicts(bytes32[2][] calldata verdicts) external {
+        for (uint256 i = 0; i < verdicts.length; i++) {
+            (bytes32 digest, bytes32 overturns) = (verdicts[i][0], verdicts[i][1]);
+            if (_verdicts[msg.sender][digest].order == 0) recordVerdict(digest, overturns);
+        }
     }
 
     function modelOf(address sender, bytes32 model) external view returns (Entry memory) {

@@ -60,3 +60,8 @@ def test_a_slow_body_is_cut_off(monkeypatch, pause, count):
     monkeypatch.setattr(limits, "BODY_SECONDS", 0.1)
     status, _, taken = post([b"x"] * count, pause=pause)
     assert status == 408 and taken < count
+
+
+def test_uploads_together_take_no_more_of_the_disk_than_their_bound(monkeypatch):
+    monkeypatch.setattr(limits, "SPOOLED_BYTES", MOST - 1)
+    assert post([bytes(limits.MIB)] * 3)[0] == 503

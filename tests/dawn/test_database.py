@@ -1,4 +1,7 @@
 import secrets
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
@@ -9,6 +12,8 @@ import judge.schema
 import victim_api.schema
 from dawn.errors import InvalidInput
 from dawn.service.home import Home
+from judge.docket import Docket
+from tests import peer_servers
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
@@ -34,3 +39,11 @@ def test_a_database_from_a_newer_release_is_left_alone(tmp_path):
         db.execute(sa.text("UPDATE judge_version SET version_num = '999'"))
     with pytest.raises(InvalidInput, match="newer release"):
         judge.schema.connect(tmp_path / "x.db")
+
+
+@pytest.mark.skipif(not shutil.which("pgbouncer"), reason="it needs PgBouncer")
+def test_pgbouncer_in_transaction_mode_fails_no_statement(database_url):
+    with peer_servers.pgbouncer(database_url) as url, closing(judge.schema.connect(url)) as database:
+        with ThreadPoolExecutor(8) as pool:
+            found = list(pool.map(Docket(database, 1).find, map(str, range(300))))
+        assert found == [None] * 300

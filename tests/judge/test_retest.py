@@ -7,7 +7,7 @@ from dawn.filings import Again
 from dawn.inference.model import Model
 from dawn.outputs.answers import Answers
 from dawn.outputs.embedding import unit
-from dawn.schemes.court import Terms
+from dawn.schemes.court import Terms, in_turn
 from dawn.schemes.transcript import VECTORS, Heard, Recording, Transcript
 from experiments.digits import digit_model, fresh_digits
 from judge.rules.retest import retest
@@ -40,6 +40,9 @@ class Api:
     def ask(self, row):
         self.asked.append(row.tobytes())
         return Answers.of(self.model(row[None]), 1)
+
+    def ask_several(self, rows):
+        return in_turn(self.ask, rows)
 
 
 def gone(rows):

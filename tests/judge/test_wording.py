@@ -15,6 +15,7 @@ from dawn_cli import findings
 from judge.keys import Keys
 from judge.pages import documents, saved, wording
 from judge.pages.record import File, Record
+from judge.rules.meaning import meaning
 
 KEY = Keys.in_memory().signing
 JUDGE = files.read(Path(__file__).parents[1] / "formats/v1/court/judge.json", Identity).model_copy(
@@ -73,7 +74,7 @@ def signed(kind, outcome, scheme, grade, case=CLAIM, marks_repeated=True):
         model="3" * 64,
         threshold=64,
         test="betting",
-        meaning=wording.meaning(verdict.Finding(**fields), False),
+        meaning=meaning(verdict.Finding(**fields), False),
         board={"chain_id": 1, "contract": JUDGE.contract, "number": 9, "hash": "4" * 64},
         isolation="landlock",
         measurement="5" * 64,

@@ -1,10 +1,15 @@
+import json
 import secrets
+import shutil
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from unittest import mock
 
 import pytest
+import requests
 from eth_abi import encode
 from eth_account import Account
 from web3 import Web3
@@ -15,8 +20,9 @@ from dawn.errors import InvalidInput, Unavailable
 from ledger import artifact
 from ledger import board as boards
 from ledger.board import Board
+from ledger.fees import GWEI, Bid
 from tests.peer_servers import free_port
-from tests.support import Party, eventually
+from tests.support import Party, eventually, scripted
 
 pytestmark = pytest.mark.slow
 
@@ -64,9 +70,8 @@ def pending(board):
 def send(board, account, function, *arguments, tip=2):
     eth = board.node.web3.eth
     call = {"to": board.contract.address, "data": board.contract.encode_abi(function, arguments)}
-    return board.node.send(
-        account, call, eth.get_transaction_count(account.address, "pending"), eth.gas_price * tip
-    )
+    bid = Bid(eth.gas_price * 2 * tip, eth.gas_price * tip, 0, False)
+    return board.node.send(account, call, eth.get_transaction_count(account.address, "pending"), bid)
 
 
 def test_every_revert(board, account):
@@ -151,17 +156,75 @@ def test_two_processes_with_one_key_both_land(board, shared, account):
     )
 
 
-def test_a_stuck_transaction_is_replaced_at_a_higher_price(board, account):
-    board.node.patience = 0.3
+def test_a_stuck_transaction_is_replaced_and_its_tip_stops_rising(board, account):
+    board.node.patience, board.node.slowest_poll, first = 0.01, 0.01, board.node.bid()
     rpc(board, "evm_setAutomine", False)
-    with ThreadPoolExecutor() as pool:
+    with mock.patch.object(board.node, "send", wraps=board.node.send) as sent, ThreadPoolExecutor() as pool:
         done = pool.submit(board.commit_model, account, MODEL)
-        eventually(lambda: pending(board))
-        price = board.node.web3.eth.gas_price * 4
-        rpc(board, "anvil_setNextBlockBaseFeePerGas", hex(price))
+        eventually(lambda: sent.call_count > 40)
+        assert pending(board) == 1
         eventually(lambda: rpc(board, "evm_mine") and done.done())
-    assert board.node.web3.eth.get_transaction_count(account.address) == 1
-    assert done.result().commitment == MODEL.hex()
+    eth = board.node.web3.eth
+    block = eth.get_block(done.result().block)
+    paid = eth.get_transaction_receipt(block["transactions"][0])
+    assert paid["type"] == 2 and eth.get_transaction_count(account.address) == 1
+    assert first.tip < paid["effectiveGasPrice"] - block["baseFeePerGas"] <= max(4 * first.tip, first.most)
+
+
+def test_no_transaction_pays_more_than_the_cap(board, account):
+    frugal = Board(board.chain.model_copy(update={"max_fee": 5}))
+    frugal.node.patience, frugal.node.deadline, moment = 0.1, 1.5, rpc(board, "evm_snapshot")
+    rpc(board, "anvil_setNextBlockBaseFeePerGas", hex(900 * GWEI))
+    rpc(board, "evm_mine")
+    try:
+        with pytest.raises(Unavailable, match="max-fee of 5 gwei"):
+            frugal.commit_model(account, MODEL)
+        assert board.node.web3.eth.get_transaction_count(account.address) == 0
+    finally:
+        rpc(board, "evm_revert", moment)
+        rpc(board, "anvil_setNextBlockBaseFeePerGas", hex(GWEI))
+
+
+def test_a_block_counts_only_once_the_node_calls_it_final(board, account, tmp_path):
+    (operator := Party(tmp_path)).home.path.mkdir()
+    operator.home.chain.write_bytes(board.chain.model_copy(update={"development": False}).to_bytes())
+    assert not operator("chain", "deploy", "--rpc", board.chain.rpc, "--confirmations", 1)["finalized"]
+    assert operator("chain", "deploy", "--rpc", board.chain.rpc)["finalized"]
+    careful, entry = Board.of(operator.home), board.commit_model(account, MODEL)
+    rpc(board, "anvil_mine", 12)
+    assert careful.confirmed_block().number < entry.block
+    rpc(board, "anvil_mine", 64)
+    assert careful.model(account.address, MODEL, careful.confirmed_block().number) == entry
+
+
+def test_a_node_that_lags_behind_its_neighbour_is_asked_again(board, account):
+    entry, asked_before = board.commit_model(account, MODEL), set()
+
+    def lagging(request, body):
+        asked = json.loads(body)
+        behind = {
+            "eth_call": {"error": {"code": -32000, "message": "header not found"}},
+            "eth_getBlockByNumber": {"result": None},
+        }
+        if asked["method"] in behind.keys() - asked_before:
+            asked_before.add(asked["method"])
+            return 200, {}, {"jsonrpc": "2.0", "id": asked["id"]} | behind[asked["method"]]
+        return 200, {}, requests.post(board.chain.rpc, json=asked).content
+
+    with scripted(lagging) as url:
+        through = Board(board.chain.model_copy(update={"rpc": url}))
+        assert through.model(account.address, MODEL, through.confirmed_block().number) == entry
+    assert len(asked_before) == 2
+
+
+def test_many_verdicts_take_one_transaction(board, account):
+    digests = [secrets.token_bytes(32) for _ in range(20)]
+    board.record_verdict(account, digests[3])
+    board.record_verdicts(account, dict.fromkeys(digests) | {digests[-1]: digests[0]})
+    assert board.node.web3.eth.get_transaction_count(account.address) == 2
+    assert all(board.verdict(account.address, digest, head(board)) for digest in digests)
+    assert board.overturned_by(account.address, digests[0], head(board)) == digests[-1]
+    assert board.node.web3.eth.get_block("latest")["gasUsed"] < 20 * 30_000
 
 
 def test_our_own_transactions_do_not_drive_the_price_up(board, account):
@@ -213,9 +276,14 @@ def test_the_local_chain_keeps_its_state_and_runs_once(tmp_path):
         assert board.model(account.address, MODEL, head(board)) == entry
 
 
-def test_a_released_board_is_accepted_after_the_contract_changes_and_no_other_code_is(board, monkeypatch):
-    monkeypatch.setitem(artifact.load(), "runtime", "00")
-    board.check()
-    monkeypatch.setattr(artifact, "RELEASED", set())
-    with pytest.raises(InvalidInput, match="no bulletin board"):
-        board.check()
+def test_the_first_released_board_still_takes_verdicts_and_no_other_code_is_a_board(tmp_path, monkeypatch):
+    shutil.copytree(Path(__file__).parents[1] / "formats/v1/court", (operator := Party(tmp_path)).home.path)
+    operator.home.account.chmod(0o600)
+    with operator.start("chain", "up"):
+        board, account = Board.of(operator.home), Account.create()
+        assert board.contract.functions.VERSION().call() == 1
+        board.record_verdicts(account, {b"a" * 32: None, b"b" * 32: b"a" * 32})
+        assert board.overturned_by(account.address, b"a" * 32, head(board)) == b"b" * 32
+        monkeypatch.setattr(artifact, "RELEASED", set())
+        with pytest.raises(InvalidInput, match="no bulletin board"):
+            board.check()

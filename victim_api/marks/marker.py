@@ -18,6 +18,7 @@ from dawn.schemes.marks import marking
 from dawn.schemes.marks.rankings import Rankings, rearrange
 from dawn.schemes.marks.records import drawn_class, new_record, record_type
 from dawn.service.database import Database
+from dawn.service.groups import Grouped
 from victim_api.marks.draws import WitnessLink, by_log
 from victim_api.marks.losses import Lost
 from victim_api.marks.pacing import Pacer
@@ -50,6 +51,7 @@ class Marker:
         self.pacer, self._input = Pacer(0.01 if witness else 0.003), registration.card.input_kind
         self._store = Store(database, registration, settings.rate or RATE, settings.memo_rows, settings.dry)
         self.rankings, self.check_store = Rankings(), self._store.check
+        self._settle_in_groups = Grouped(self._settle_all)
         self.selects_any = self._store.selects_any
         self.tally = tally or UsageTally(database, registration.commitment)
 
@@ -127,15 +129,18 @@ class Marker:
         return Outcome("marked", draw, np.array(ranking, "<u2").tobytes())
 
     def _settle(self, pending: list[Trigger]) -> dict[int, Outcome]:
-        settled: dict[int, Outcome] = {}
-        for group in by_log(list({trigger.number: trigger for trigger in pending}.values())):
-            outcomes, wait = self._outcomes(group)
-            settled |= self._store.settle(
-                {trigger.number: own for trigger, own in zip(group, outcomes, strict=True)}
-            )
+        return self._settle_in_groups(pending) if pending else {}
+
+    def _settle_all(self, waiting: list[list[Trigger]]) -> list[dict[int, Outcome]]:
+        """Requests that wait at the same time share their calls to the witness, and one write."""
+        outcomes: dict[int, Outcome] = {}
+        for group in by_log(list({trigger.number: trigger for own in waiting for trigger in own}.values())):
+            drawn, wait = self._outcomes(group)
+            outcomes |= {trigger.number: outcome for trigger, outcome in zip(group, drawn, strict=True)}
             if wait:
                 self._throttle(group[0].client, wait)
-        return settled
+        settled = self._store.settle(outcomes)
+        return [{trigger.number: settled[trigger.number] for trigger in own} for own in waiting]
 
     def _outcomes(self, group: list[Trigger]) -> tuple[list[Outcome], float]:
         try:

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from heapq import nlargest
 from pathlib import Path
 from shutil import rmtree
@@ -36,9 +37,12 @@ class Metrics:
         self.marked = Counter("dawn_marked_rows", "Rows answered with a mark.", registry=own)
         self.errors = Counter("dawn_errors", "Requests that failed.", ["status"], registry=own)
         self.seconds = Histogram("dawn_predict_seconds", "Time to score and mark a request.", registry=own)
-        self.witness_up = Gauge(
-            "dawn_witness_up", "Whether new marks can be made.", registry=own, multiprocess_mode="mostrecent"
-        )
+
+    @cached_property
+    def witness_up(self) -> Gauge:
+        """It appears once it is used, so a gateway that makes no marks raises no alert for the witness."""
+        about = "Whether new marks can be made."
+        return Gauge("dawn_witness_up", about, registry=self._registry, multiprocess_mode="mostrecent")
 
     def render(self, signals: dict[str, Signal] | None) -> bytes:
         """There are no `signals` while the gateway is not ready."""

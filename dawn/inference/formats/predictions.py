@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dawn import limits
-from dawn.errors import InvalidInput
+from dawn.errors import InvalidInput, TooLarge
 from dawn.inference.formats.common import (
     by_name,
     expect,
@@ -116,6 +116,8 @@ def _read_mlflow(payload: Payload, served: ServedModel) -> Query:
 
 def _of_csv(body: bytes, kind: InputKind) -> dict[str, list[Any]]:
     """With a header, as pandas writes it. Its index has no name, and is left out."""
+    if body.count(b",") + body.count(b"\n") + body.count(b"\r") > limits.CSV_CELLS:
+        raise TooLarge(f"a CSV body may hold at most {limits.CSV_CELLS} cells: send fewer rows")
     try:
         lines = filter(None, csv.reader(io.StringIO(body.decode("utf-8-sig"), newline=""), strict=True))
         names, *rows = islice(lines, limits.REQUEST_ROWS + 2)

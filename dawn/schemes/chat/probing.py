@@ -6,15 +6,14 @@ from typing import Literal
 
 import numpy as np
 
-from dawn.errors import Unavailable
 from dawn.inputs.kind import Tokenize
 from dawn.messages import Message
+from dawn.schemes.asking import Asker
 from dawn.schemes.chat.design import ChatDesign
 from dawn.schemes.chat.directions import Look
 from dawn.schemes.court import Court
 
 _FIRST_LOOK = 25
-_GIVE_UP = 8  # prompts in a row that went unanswered
 
 
 class Collected(Message):
@@ -43,10 +42,14 @@ def charge_for_look(pool: int) -> float:
 class Probing:
     def __init__(self, court: Court, design: ChatDesign, probes: Sequence[int]) -> None:
         """The court must have dialled the suspect. `probes` are the numbers of those that may be sent."""
-        self._court, self._design, self._failures = court, design, 0
+        self._asker, self._design = Asker(court), design
         self._order = np.random.default_rng(court.secret()).permutation(probes).tolist()
         self.answers: list[str | None] = []
-        self.cause = ""  # why the last missing answer is missing
+
+    @property
+    def cause(self) -> str:
+        """Why the last missing answer is missing."""
+        return self._asker.cause
 
     @property
     def collected(self) -> Collected:
@@ -59,19 +62,13 @@ class Probing:
     def rounds(self) -> Iterator[int]:
         """The size of each look, once its probes have been sent. If the suspect stops, so do the looks."""
         for size in looks(len(self._order)):
-            while len(self.answers) < size:
-                if self._failures >= _GIVE_UP:
-                    return
-                self.answers.append(self._ask(self._order[len(self.answers)]))
+            for asked in self._asker.each(self._order[len(self.answers) : size], self._question):
+                text = asked.answer.scores.tobytes().decode(errors="replace") if asked.answer else None
+                self.answers.append(None if text is None else self._design.terms.cut(text))
+            if len(self.answers) < size:
+                return
             if self.missing < size:
                 yield size
 
-    def _ask(self, probe: int) -> str | None:
-        terms = self._design.terms
-        try:
-            answer = self._court.ask(terms.question(self._design.probes[probe]).as_row())
-        except Unavailable as error:
-            self._failures, self.cause = self._failures + 1, str(error)
-            return None
-        self._failures = 0
-        return terms.cut(answer.scores.tobytes().decode(errors="replace"))
+    def _question(self, probe: int) -> np.ndarray:
+        return self._design.terms.question(self._design.probes[probe]).as_row()

@@ -73,7 +73,7 @@ def hear(claim: TintClaim, case: Case) -> Result:
     else:
         fixed = choice_charge(NUMBER, claim) + looks.charge(len(probes), len(probes)) + interview.charge
         tests = [_Test(table, fixed + table.charge_at(*counted[table.log])) for table in tested]
-        probing = Probing(interview, card, probes, counted[tables.shared.log][1], court.now)
+        probing = Probing(interview, card, probes, counted[tables.shared.log][1])
         kind = card.input_kind.using(victim.tokenize)
         _count_in_rounds(tests, probing, tables, known, case.terms.threshold, kind)
         answers = probing.collected.pack(draws=logged[are_tables(logged)].tobytes())

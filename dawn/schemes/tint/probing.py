@@ -1,6 +1,6 @@
 """Put probes to the suspect. Their choice, order and bytes owe nothing to a table or to the claim."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
@@ -29,9 +29,8 @@ class Probing:
         card: ModelCard,
         probes: np.ndarray,
         hearing: int,
-        now: Callable[[], float],
     ) -> None:
-        self.interview, self._card, self._probes, self._now = interview, card, probes, now
+        self.interview, self._card, self._probes = interview, card, probes
         self.has_labels, self.are_numbers = bool(card.labels), card.output_kind.are_numbers
         blocks = np.array_split(np.arange(len(probes)), max(1, len(probes) // FRESH))
         turned = blocks[(hearing - 1) % len(blocks) :] + blocks[: (hearing - 1) % len(blocks)]
@@ -72,14 +71,13 @@ class Probing:
                 return
 
     def _ask_up_to(self, count: int) -> None:
-        for number in self.collected.order[self.sent : count].tolist():
-            if self.interview.has_given_up:
-                return
-            asked_at, answer = self._now(), self.interview.ask(self._probes[number])
-            self.collected.is_answered.append(bool(answer))
-            if answer:
-                self.heard.append(Heard.of(answer, asked_at))
-                self.collected.answers.append(self._read(answer))
+        for asked in self.interview.ask_probes(
+            self._probes, self.collected.order[self.sent : count].tolist()
+        ):
+            self.collected.is_answered.append(bool(asked.answer))
+            if asked.answer:
+                self.heard.append(Heard.of(asked.answer, asked.at))
+                self.collected.answers.append(self._read(asked.answer))
 
     def _read(self, answer: Answers) -> np.ndarray:
         """In the form in which answers are compared, and in the claimant's classes if it has any."""
