@@ -14,6 +14,7 @@ from dawn.inference.model import Model
 from dawn.service import files
 from dawn_judge.owner import Owner
 from experiments.digits import digit_model, fresh_digits
+from victim_api.tint.choices import TintChoices
 
 _SECONDS, _RATE, _PROBES = 0.2, 50, 2000
 _innocent = Model(digit_model(1))  # so that the hearing sends every probe
@@ -40,7 +41,9 @@ if __name__ == "__main__":
         threading.Thread(target=server.serve_forever, daemon=True).start()
         files.write(model := stand.folder / "model.onnx", digit_model(0))
         (owner := Owner(stand.folder / "owner")).join(stand.court.judge)
-        owner.protect(model, fresh_digits(2000, 1), probes=fresh_digits(_PROBES, 2), options=TintChoices(logits=True))
+        owner.protect(
+            model, fresh_digits(2000, 1), probes=fresh_digits(_PROBES, 2), options=TintChoices(logits=True)
+        )
         started = time.monotonic()
         suspect = {
             "url": f"http://127.0.0.1:{server.server_port}",

@@ -14,6 +14,7 @@ from dawn.inference.suspect import Labels, Suspect
 from dawn.inputs.kind import Layout, Size
 from dawn.inputs.spec import Scale
 
+UNCLEARED = 20.0  # bits before charges that clear no API. An independent one has them once in a million.
 THRESHOLD = 64.0
 FREE_VALUES = 16  # a field of free text is left out with weight 3/4, and so many values share the rest
 FOR_BOUNDING = 6.0  # a count that bounds the missing answers has this weight, as have all that name them

@@ -29,6 +29,10 @@ def encode(kind: str, payload: bytes) -> bytes:
     return b"DSSEv1 %d %b %d %b" % (len(kind.encode()), kind.encode(), len(payload), payload)
 
 
+def key_id(key: str) -> str:
+    return sha256(bytes.fromhex(key)).hexdigest()
+
+
 def is_signed(key: str, kind: str, payload: bytes, signature: bytes) -> bool:
     with suppress(InvalidSignature):
         Ed25519PublicKey.from_public_bytes(bytes.fromhex(key)).verify(signature, encode(kind, payload))
@@ -38,7 +42,7 @@ def is_signed(key: str, kind: str, payload: bytes, signature: bytes) -> bool:
 
 def sign(key: Ed25519PrivateKey, kind: str, payload: bytes) -> Envelope:
     signature = Signature(
-        keyid=sha256(key.public_key().public_bytes_raw()).hexdigest(),
+        keyid=key_id(key.public_key().public_bytes_raw().hex()),
         sig=base64.b64encode(key.sign(encode(kind, payload))).decode(),
     )
     return Envelope(payloadType=kind, payload=base64.b64encode(payload).decode(), signatures=[signature])
@@ -64,9 +68,7 @@ def is_bare(text: str, envelope: Envelope, key: str, payload: bytes) -> bool:
     written = {
         "payload": base64.b64encode(payload).decode(),
         "payloadType": envelope.payloadType,
-        "signatures": [
-            [("keyid", sha256(bytes.fromhex(key)).hexdigest()), ("sig", base64.b64encode(signature).decode())]
-        ],
+        "signatures": [[("keyid", key_id(key)), ("sig", base64.b64encode(signature).decode())]],
     }
     return json.loads(text, object_pairs_hook=lambda pairs: sorted(pairs, key=lambda p: p[0])) == list(
         written.items()

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from dawn import limits
+from dawn import charges, limits
 from dawn.envelopes import Envelope
 from dawn.errors import InvalidInput
 from dawn.messages import Address, Hex16, Hex32, Hex64, Message, Reply, Tolerant
@@ -40,6 +40,7 @@ class Identity(Reply):
     contract: Address
     confirmations: int = Field(ge=1)
     finalized: bool = False  # a block counts only once the node also calls it final
+    threshold: float = charges.THRESHOLD  # the bits that a claim needs
     development_rpc: str | None = None
 
     def as_file(self) -> bytes:
@@ -132,6 +133,13 @@ class Contestable(Reply):
     claimant: Entry  # of the claimant's model
     grade: Grade
     scheme: str
+    contest_until: int
+
+
+class Standing(Reply):
+    """Of a demonstrated claim."""
+
+    is_overturned: bool
     contest_until: int
 
 

@@ -40,7 +40,6 @@ _HOLES = {
     2: "Under those rules a dishonest claimant could convict an innocent API of a tint, or with derived "
     "labels, and a contest of a tint could be decided wrongly.",
 }
-_VIEWS = {"softened": "softened scores"}
 
 
 class NotAVerdict(InvalidInput):
@@ -48,6 +47,10 @@ class NotAVerdict(InvalidInput):
 
 
 class Altered(InvalidInput):
+    pass
+
+
+class AnotherJudges(InvalidInput):
     pass
 
 
@@ -144,15 +147,6 @@ class Effect(Tolerant):
     view: str
     size: float | None = None  # of the tint, as a share of the spread of the suspect's answers; since rules 3
     share_kept: float | None = None  # of rules 2. It rested on the claimant's word, and is not shown.
-
-    @property
-    def in_words(self) -> str:
-        view = _VIEWS.get(self.view, self.view)
-        said = f"The effect is {self.z:g} standard deviations from chance, in the API's {view}."
-        if self.size is None:
-            return said
-        share = f"{100 * self.size:g}%" if self.size >= 1e-4 else "under 0.01%"
-        return f"{said} The tint is {share} of the spread of its answers."
 
 
 class LogResult(Tolerant):
@@ -279,7 +273,14 @@ def verify_file(content: str, signing_key: str) -> envelopes.Envelope:
     try:
         payload = envelopes.verify(envelope, signing_key, KIND)
     except InvalidInput:
-        raise Altered("it was changed after it was signed, or another judge signed it") from None
+        if envelope.signatures and envelopes.key_id(signing_key) not in (
+            own.keyid for own in envelope.signatures
+        ):
+            raise AnotherJudges(
+                "it names another judge as its signer, so this judge's key cannot tell whether it is "
+                "genuine: check it with the judge that issued it"
+            ) from None
+        raise Altered("it was changed after it was signed") from None
     if not envelopes.is_bare(content, envelope, signing_key, payload):
         raise Altered("something was changed or added beside the signed part")
     return envelope

@@ -18,7 +18,9 @@ def described(file: "File", names: dict[str, str]) -> list[str]:
     outcome = "overturned" if file.is_set_aside else "retest" if decided.retest else decided.outcome
     lines = [
         f"Case {decided.case}: {outcome}",
-        *filter(None, [says.finding, says.reason, says.about_suspect(says.odds), *says.warnings]),
+        *filter(
+            None, [says.finding, says.parties, says.reason, says.about_suspect(says.odds), *says.warnings]
+        ),
     ]
     if decided.contests:
         lines.append(f"It is about case {decided.contests.case}.")
@@ -33,7 +35,11 @@ def described(file: "File", names: dict[str, str]) -> list[str]:
         )
     if decided.steps and says.shows_hearing:
         rows = [
-            (says.about_suspect(STEPS.get(step.name, step.name)), RESULTS[step.result], step.detail)
+            (
+                says.about_suspect(STEPS.get(step.name, step.name)),
+                RESULTS[step.result],
+                says.about_suspect(step.detail),
+            )
             for step in decided.steps
         ]
         lines += ["", *table(("check", "result", ""), rows)]

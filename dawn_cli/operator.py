@@ -130,7 +130,7 @@ def judge_up(
     ] = limits.HEARINGS,
     contact: Annotated[str | None, Option(help="How an accused party reaches you. Pages show it.")] = None,
     source: Annotated[
-        str | None, Option(help="The URL from which pip installs this release. Pages show it.")
+        str | None, Option(help="From where pip installs this release. By default the judge serves it.")
     ] = None,
     config: ConfigFile = None,
     tls_cert: TlsCert = None,
@@ -183,8 +183,8 @@ def judge_up(
             f"Parties pin it with: dawn join {session.home.judge}",
             *(
                 []
-                if contact and source
-                else ["Give --contact and --source, so that an accused party can act."]
+                if contact
+                else ["Give --contact, so that an accused party whose API is gone can reach you."]
             ),
         )
 

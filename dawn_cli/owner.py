@@ -242,7 +242,8 @@ def _prospects(now: "Status") -> list[str]:
         ]
     if not now.rehearsal:
         return ["Every answer is tinted. Run `dawn rehearse` to see how many queries make a claim likely."]
-    copies = "every copy was convicted" if now.rehearsal.convicts() else "some copies escaped"
+    caught = [copy.bits >= now.threshold for copy in now.rehearsal.copies if not copy.from_labels]
+    copies = f"{sum(caught)} of {len(caught)} copies were convicted"
     return [
         "Every answer is tinted.",
         f"In the last rehearsal, from {now.rehearsal.queries:,} scores, {copies}.",

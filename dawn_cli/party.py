@@ -108,9 +108,12 @@ def pay(
 def revoke_link(case: CaseId) -> None:
     """Revoke your link to a case's page, and get a new one. The other side's link stays."""
     from dawn import protocol
+    from victim_api import accusations
     from victim_api.judge_client import JudgeClient
 
-    page = JudgeClient(session.home).replace_link(protocol.case_id(case))
+    case, judge = protocol.case_id(case), JudgeClient(session.home)
+    accusations.offer_proof(session.home, case, judge.account.address)  # in case this party is the accused
+    accusations.keep_link(session.home, case, page := judge.replace_link(case))
     say(
         {"case": case, "page": page},
         "Your old link no longer opens the page. Copies that were saved from it remain valid.",

@@ -211,6 +211,8 @@ def rehearse(
     version: ModelVersion = None,
 ) -> None:
     """Copy your tinted model in several ways, and see what each copy would score at a hearing."""
+    from victim_api.judge_client import pinned_threshold
+
     done = shell.owner().rehearse(sample, queries=queries, model=model, version=version)
     results = [
         (
@@ -228,5 +230,6 @@ def rehearse(
         "",
         *table(("copy", "from", "agrees", "bits", "verdict"), results),
         "",
-        "Bits are after the usual charges, and 64 convict. A thief may use another model, or other inputs.",
+        f"Bits are after the usual charges, and {pinned_threshold(session.home):g} convict. "
+        "A thief may use another model, or other inputs.",
     )

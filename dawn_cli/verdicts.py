@@ -35,11 +35,11 @@ def list_cases(most: Annotated[int, Option(min=1, help="How many to show.")] = 5
     from victim_api import case_list
 
     found = case_list.of(session.home, most)
-    rows = [(c.case, utc(c.filed), c.model, c.contests or "", c.state, c.suspect or "") for c in found]
+    rows = [(c.case, utc(c.filed), c.model, c.contests or "", c.result, c.suspect or "") for c in found]
     stale = ["The judge did not answer for all: a saved verdict may have been overturned since."]
     say(
         {"cases": [listed.model_dump() for listed in found]},
-        *table(("case", "filed", "model", "about", "state", "suspect"), rows),
+        *table(("case", "filed", "model", "about", "result", "suspect"), rows),
         *([] if all(listed.is_current for listed in found) else stale),
     )
 
@@ -55,10 +55,9 @@ def verify(
     from dawn.service import files
     from dawn_judge.verification import verify
     from judge.pages import documents
-    from judge.pages.wording import Account
 
     genuine = verify(file, judge_key, rpc)
-    checked, says = genuine.record, Account(genuine.record)
+    checked = genuine.record
     if html:
         if html.resolve() in (file.resolve(), judge_key.resolve()):
             raise InvalidInput("--html would overwrite the signed file or the judge's key: name a new file")
@@ -71,7 +70,7 @@ def verify(
     say(
         result | {"page_unchecked": bool(genuine.caveat), "known_hole": checked.verdict.has_old_rules},
         *[checked.verdict.heard_under] * checked.verdict.has_old_rules,
-        f"{says.checked}. {says.standing}" + " Give --rpc to ask it." * (not rpc),
+        genuine.summary + " Give --rpc to ask it." * (not rpc),
         *filter(None, [genuine.caveat]),
         "",
         *(line for line in findings.described(checked, {}) if line != checked.verdict.heard_under),
@@ -97,7 +96,7 @@ def recount(
     if save and save.exists():
         raise InvalidInput(f"{save} exists already")
     judge = files.read(judge_key or session.home.judge, Identity, "give the judge's file as --judge-key")
-    decided = File(saved.check(files.read_text(file), judge).envelope, judge, Record(as_of=0)).verdict
+    decided = File(saved.check(files.read_bytes(file), judge).envelope, judge, Record(as_of=0)).verdict
     shown = evidence.read_bytes() if evidence else recounts.evidence(session.home, decided)
     found = registry.named(decided.scheme).recount(decided, open_evidence(decided, shown))
     if save:

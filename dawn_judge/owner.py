@@ -213,7 +213,8 @@ class Owner:
                 "a chat model cannot be rehearsed: `dawn study run chat` distils real students"
             )
         rows = samples.read(sample, own.model().input_kind, onnx_tables.every_category(own.file())).rows
-        return rehearsal.rehearse(own, rows, queries, np.random.default_rng(), self._progress)
+        threshold = judge_client.pinned_threshold(self._home)
+        return rehearsal.rehearse(own, rows, queries, np.random.default_rng(), self._progress, threshold)
 
     def rollback(self, *, model: str | None = None, to: int | None = None) -> int:
         """Serve an earlier version again, exactly as it was served, until the next one is published.

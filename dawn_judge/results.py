@@ -80,11 +80,13 @@ class Verified:
 
     Attributes:
         record: The signed verdict, and what is known to have followed it.
-        caveat: Says so if the text of a saved page could not be compared with the signed part.
+        caveat: Of a saved page, it says that the text around the signed part was not checked.
+        summary: What the check found, in a sentence or two.
     """
 
     record: File
     caveat: str
+    summary: str
 
     @property
     def verdict(self) -> Verdict:

@@ -18,7 +18,7 @@ def verify(file: str | Path, judge: str | Path, rpc: str | None = None) -> Verif
     """Check that a judge signed a verdict, and that nothing at hand says that it has fallen.
 
     Args:
-        file: The verdict's signed file, or its saved page.
+        file: The verdict's signed file, or its saved page. Of a page, only the signed part is checked.
         judge: The `judge.json` that the judge's operator published. Never take it from the other party.
         rpc: An Ethereum node, through which to ask the board whether the verdict still stands.
 
@@ -31,7 +31,7 @@ def verify(file: str | Path, judge: str | Path, rpc: str | None = None) -> Verif
     """
     identity = files.read(Path(judge), Identity)
     try:
-        genuine = saved.check(files.read_text(Path(file)), identity)
+        genuine = saved.check(files.read_bytes(Path(file)), identity)
     except Altered as error:
         raise InvalidInput(f"Altered: do not rely on it. {sentence(str(error))}") from None
     page = genuine.record or Record(as_of=0)  # of which only the signed parts are taken
@@ -43,7 +43,8 @@ def verify(file: str | Path, judge: str | Path, rpc: str | None = None) -> Verif
         found = anchors.find(checked.verdict, checked.digest, identity, anchors.board_of(identity, rpc))
         on_board = {"board": found.state, "block": found.block, "overturned_on_board": found.overturned}
         checked = File(genuine.envelope, identity, record.model_copy(update=on_board))
+    says = Account(checked)
+    summary = f"{says.checked(genuine.subject)}. {says.standing}"
     if checked.is_set_aside or checked.record.board in ("absent", "contradicted"):
-        says = Account(checked)
-        raise InvalidInput(f"{says.checked}. {says.standing}")
-    return Verified(checked, genuine.caveat)
+        raise InvalidInput(summary)
+    return Verified(checked, genuine.caveat, summary)

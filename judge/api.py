@@ -190,6 +190,14 @@ def create_app(parts: Parts, on_filing: Callable[[], None]) -> Flask:
     def contestable(path: terms.OfCase) -> Response:
         return _json(responses.contestable(parts, path.case))
 
+    @app.get(
+        "/v1/cases/<case>/standing",
+        summary="Whether a demonstrated claim has been overturned, and until when it can be contested",
+        responses={200: protocol.Standing},
+    )
+    def standing(path: terms.OfCase) -> Response:
+        return _json(responses.standing(parts, path.case))
+
     @app.post(
         "/v1/cases/<case>/statements",
         summary="Add the accused's statement to the record; safe to repeat",

@@ -73,6 +73,15 @@ def search(database: Database, text: str, before: int, block: int) -> list[sa.Ro
         return list(db.execute(query.order_by(entries.c.number.desc()).limit(PAGE + 1)))
 
 
+def overturnings(database: Database, shown: list[sa.Row]) -> dict[tuple[str, str], str]:
+    """For the sender and digest of each that has been overturned: the digest of the verdict that did it."""
+    query = sa.select(entries).where(entries.c.overturned.in_([entry.commitment for entry in shown]))
+    senders = entries.c.sender.in_([entry.sender for entry in shown])  # only its own judge can overturn one
+    with database.read() as db:
+        found = db.execute(query.where(senders).order_by(entries.c.number.desc()))
+        return {(entry.sender, entry.overturned): entry.commitment for entry in found}
+
+
 def _matching(text: str) -> sa.ColumnElement[bool]:
     if not (text := text.strip().lower()):
         return sa.true()

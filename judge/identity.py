@@ -38,6 +38,7 @@ def of(keys: Keys, url: str, chain: Chain, measured: Manifest) -> Identity:
         "contract": chain.contract,
         "confirmations": chain.confirmations,
         "finalized": chain.finalized,
+        "threshold": float(measured.settings["threshold"]),
         "development_rpc": chain.rpc if chain.development else None,
     }
     return Identity.parse(public, "the judge's public URL")

@@ -35,6 +35,13 @@ def contestable(parts: Parts, case: str) -> protocol.Contestable:
     )
 
 
+def standing(parts: Parts, case: str) -> protocol.Standing:
+    (row, decided), key = demonstrated(parts, case), parts.identity.signing_key
+    outcomes = (verdict.verify(signed, key)[0].outcome for signed in parts.docket.contests_of(case))
+    until = int(row.window_end or decided.contest_until or 0)
+    return protocol.Standing(is_overturned="overturned" in outcomes, contest_until=until)
+
+
 def require_accused(parts: Parts, case: str, party: str) -> None:
     row, _ = demonstrated(parts, case)
     if party == row.party:

@@ -3,10 +3,13 @@
 from flask import Flask, Response, request
 
 from dawn import envelopes, limits, protocol
-from dawn.errors import NotFound
+from dawn.errors import DawnError, NotFound, Unavailable
 from dawn.service import files, server
 from dawn.service.faults import log
 from dawn.service.home import Home
+from victim_api.judge_client import JudgeClient
+
+_SECONDS = 3
 
 
 def offer_proof(home: Home, case: str, address: str) -> str:
@@ -17,7 +20,32 @@ def offer_proof(home: Home, case: str, address: str) -> str:
 
 
 def received(home: Home) -> list[protocol.Notice]:
-    return [files.read(path, protocol.Notice) for path in sorted(home.notices.glob("*.json"))]
+    """Of verdicts that have not been overturned, as far as the judge can be asked. Each has its deadline."""
+    notices, standing = (
+        [files.read(path, protocol.Notice) for path in sorted(home.notices.glob("*.json"))],
+        [],
+    )
+    judge = JudgeClient(home) if notices else None
+    for notice in notices:
+        if (fallen := home.notices / f"{notice.case}.overturned").exists():
+            continue
+        try:
+            known = judge.standing(notice.case, _SECONDS) if judge else None
+        except DawnError as error:
+            known, judge = None, None if isinstance(error, Unavailable) else judge
+        if known and known.is_overturned:
+            files.write(fallen, b"")
+        else:
+            standing.append(
+                notice.model_copy(update={"contest_until": known.contest_until}) if known else notice
+            )
+    return standing
+
+
+def keep_link(home: Home, case: str, page: str) -> None:
+    """In place of the one that came with a notice."""
+    if (path := home.notices / f"{case}.json").exists():
+        files.write(path, files.read(path, protocol.Notice).model_copy(update={"page": page}).to_bytes())
 
 
 def add_routes(app: Flask, home: Home) -> None:

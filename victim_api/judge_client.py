@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 import urllib3
 
-from dawn import envelopes, limits, protocol, sealing
+from dawn import charges, envelopes, limits, protocol, sealing
 from dawn.errors import (
     HTTP_STATUS,
     DawnError,
@@ -57,6 +57,11 @@ class Docketed(Message):
 
 def new_case() -> str:
     return secrets.token_hex(16)
+
+
+def pinned_threshold(home: Home) -> float:
+    """The bits that this home's judge asks for, or the usual number if it has joined none."""
+    return files.read(home.judge, Identity).threshold if home.judge.exists() else charges.THRESHOLD
 
 
 class JudgeClient:
@@ -145,6 +150,11 @@ class JudgeClient:
     def state(self, case: str, text: str) -> None:
         path, body = f"/v1/cases/{case}/statements", protocol.Said(text=text).to_bytes()
         self._send("POST", path, body, self._proof("POST", path, body), retries=_AGAIN)
+
+    def standing(self, case: str, seconds: float) -> protocol.Standing:
+        return protocol.Standing.parse(
+            self._send("GET", f"/v1/cases/{case}/standing", seconds=seconds), "the case"
+        )
 
     def replace_link(self, case: str) -> str:
         path = f"/v1/cases/{case}/link"

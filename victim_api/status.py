@@ -5,7 +5,6 @@ from typing import Literal
 
 import sqlalchemy as sa
 
-from dawn import charges
 from dawn.errors import DawnError
 from dawn.messages import Message
 from dawn.protocol import Notice
@@ -14,7 +13,7 @@ from dawn.service.database import Database
 from dawn.service.home import Home
 from victim_api import accusations, clients, copying, registry, schemes, watermarks
 from victim_api.copying import Signal
-from victim_api.judge_client import JudgeClient
+from victim_api.judge_client import JudgeClient, pinned_threshold
 from victim_api.marks import losses
 from victim_api.marks.draws import WitnessLink
 from victim_api.registry import Registration
@@ -22,6 +21,15 @@ from victim_api.schema import recipients, triggers, usage
 from victim_api.tint import rehearsal
 from victim_api.tint.rehearsal import Rehearsal
 from victim_api.witness import SECONDS
+
+Prospect = Literal["unknown", "unlikely", "not-yet", "possible", "likely"]
+PROSPECTS: dict[Prospect, str] = {
+    "unknown": "nothing shows yet whether a claim could succeed",
+    "unlikely": "a claim is unlikely to succeed, since every practice copy escaped",
+    "not-yet": "too few queries so far for a claim on a copy",
+    "possible": "a claim could succeed against some copies",
+    "likely": "a claim is likely to succeed",
+}
 
 
 class ClientStatus(Message):
@@ -33,7 +41,7 @@ class ClientStatus(Message):
     uncommitted: int  # self-attested triggers that are not on the board, and so cannot be claimed
     unwitnessed: int  # selected while the witness was down, and answered unmarked
     dry: int  # would have been marked, but for dry mode
-    claim: Literal["not-yet", "possible", "likely"]
+    claim: Prospect  # against a copy that this client has trained
     copying: Signal | None  # None: too few recent queries, or no other client to compare with
     warning: bool
 
@@ -42,7 +50,8 @@ class Status(Message):
     model: str
     version: int
     tinted: bool
-    rehearsal: Rehearsal | None  # the last one, which is the only ground for "likely"
+    threshold: float  # the bits that the judge asks for
+    rehearsal: Rehearsal | None  # the last one, which is the only ground for a tint's prospects
     witness: str  # "up", "none" if the home has joined no judge, or "down: " and the cause
     triggers_possible: int  # that a copy which keeps every mark needs
     triggers_likely: int  # that one which keeps half of them needs
@@ -85,15 +94,26 @@ def of(home: Home, database: Database, registration: Registration) -> Status:
         received = sa.select(recipients.c.client, sa.func.count()).filter_by(series=registration.series)
         shared = dict(db.execute(received.group_by(recipients.c.client)).all())
     known, signals = clients.listed(database), copying.signals(database, model)
-    classes, bits = registration.card.width, charges.THRESHOLD + planning.charged(max(len(known), 1))
+    threshold = pinned_threshold(home)
+    classes, bits = registration.card.width, threshold + planning.charged(max(len(known), 1))
     possible, likely = planning.betting_triggers(classes, bits, 1), planning.betting_triggers(classes, bits)
 
     tinted, rehearsed = bool(schemes.table_version(registration)), rehearsal.last(registration)
 
-    def prospect(triggers: int, queries: int) -> Literal["not-yet", "possible", "likely"]:
-        if rehearsed and rehearsed.convicts() and queries >= rehearsed.queries:
-            return "likely"
-        return "possible" if triggers >= possible or (tinted and queries) else "not-yet"
+    def prospect(triggers: int, queries: int) -> Prospect:
+        copies = rehearsed.copies if rehearsed else []
+        caught = [copy.bits >= threshold for copy in copies]
+        if rehearsed and any(caught) and queries >= rehearsed.queries:
+            return (
+                "likely"
+                if all(copy.bits >= threshold for copy in copies if not copy.from_labels)
+                else "possible"
+            )
+        if triggers >= possible:
+            return "possible"
+        if not (tinted and queries) or any(caught):
+            return "not-yet"
+        return "unlikely" if rehearsed and queries <= rehearsed.queries else "unknown"
 
     def client_status(name: str, revoked: bool) -> ClientStatus:
         witnessed, attested, uncommitted = (
@@ -119,6 +139,7 @@ def of(home: Home, database: Database, registration: Registration) -> Status:
         model=registration.name,
         version=registration.version,
         tinted=tinted,
+        threshold=threshold,
         rehearsal=rehearsed,
         witness=witness,
         triggers_possible=possible,

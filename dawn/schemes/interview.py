@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dawn import charges, limits
+from dawn import charges
 from dawn.commitments import ModelCard
 from dawn.errors import InvalidInput, Unavailable
 from dawn.inference.suspect import Suspect
 from dawn.outputs import labels
 from dawn.outputs.answers import Answers
-from dawn.schemes import openings
+from dawn.schemes import openings, transcript
 from dawn.schemes.asking import Asker
 from dawn.schemes.court import Asked, Classifier, Court
 from dawn.schemes.transcript import Heard
@@ -33,7 +33,7 @@ class Interview:
         self._kind, self._reference = card.input_kind, court.reference(card.input)
         self._secret = court.secret()
         self.random = np.random.default_rng(self._secret)
-        self.capacity = min(limits.RECORDED_ANSWERS, limits.TRANSCRIPT_BYTES // self._kind.row_bytes)
+        self.capacity = transcript.capacity(self._kind)
         self.labels = labels.fixed(card.labels).get(suspect.label_matching, {})
         self.decoys: list[tuple[np.ndarray, Heard]] = []
         self.widths: set[int] = set()  # of the answers that should hold every score

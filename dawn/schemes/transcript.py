@@ -8,11 +8,12 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 from pydantic import ConfigDict, Field, field_validator
 
-from dawn import bundles, inputs, outputs
+from dawn import bundles, inputs, limits, outputs
 from dawn.commitments import ModelCard
 from dawn.filings import FIRST_SCHEME, Claim
 from dawn.inference import echo
 from dawn.inference.suspect import Suspect
+from dawn.inputs.kind import InputKind
 from dawn.inputs.spec import InputSpec
 from dawn.messages import Tolerant
 from dawn.outputs.answers import FLOOR, Answers, log_probabilities
@@ -134,3 +135,8 @@ def pack(recording: Recording) -> bytes:
 def unpack(data: bytes) -> Recording:
     document, arrays = bundles.split(data, "the hearing's transcript")
     return Recording(document, arrays.pop("rows"), arrays.pop("model").tobytes(), arrays)
+
+
+def capacity(kind: InputKind) -> int:
+    """How many inputs of this kind, with their answers, a transcript of a hearing on marks has room for."""
+    return min(limits.RECORDED_ANSWERS, limits.TRANSCRIPT_BYTES // kind.row_bytes)

@@ -73,12 +73,16 @@ def writing(path: Path, replace: bool = True, mode: int = 0o600) -> Iterator[Bin
 
 
 def read_text(path: Path, most: int = limits.SETTINGS_BYTES) -> str:
+    return decode(read_bytes(path, most), str(path))
+
+
+def read_bytes(path: Path, most: int = limits.SETTINGS_BYTES) -> bytes:
     with path.open("rb") as file:
         is_too_large = os.fstat(file.fileno()).st_size > most  # a pipe has no size, and must be read
         content = b"" if is_too_large else file.read(most + 1)
     if is_too_large or len(content) > most:
         raise TooLarge(f"{path} is larger than {most // limits.MIB} MiB")
-    return decode(content, str(path))
+    return content
 
 
 def decode(content: bytes, what: str) -> str:

@@ -70,6 +70,12 @@ _EXAMPLES: dict[str, tuple[str, str, object, str]] = {
         None,
         f"dawn statement {_CASE} statement.txt",
     ),
+    "get /v1/cases/{case}/standing": (
+        "",
+        f"/v1/cases/{_CASE}/standing",
+        {"is_overturned": False, "contest_until": 1830000000},
+        "dawn watermark status",
+    ),
     "post /v1/cases/{case}/link": (
         f"-X POST {_SIGNED}",
         f"/v1/cases/{_CASE}/link",
@@ -89,6 +95,19 @@ _EXAMPLES: dict[str, tuple[str, str, object, str]] = {
         f"dawn retest {_CASE}",
     ),
 }
+
+SIGNING = """import hashlib, time
+from eth_account import Account
+
+def authorization(key, judge, action, body=b""):
+    digest, expires = hashlib.sha256(body).digest(), int(time.time()) + 300
+    domain = {"name": "dawn-judge", "version": "1"}
+    domain |= {"chainId": judge["chain_id"], "verifyingContract": judge["contract"]}
+    fields = {"judge": "bytes32", "action": "string", "digest": "bytes32", "expires": "uint64"}
+    types = {"Request": [{"name": name, "type": kind} for name, kind in fields.items()]}
+    values = dict(zip(fields, (bytes.fromhex(judge["signing_key"]), action, digest, expires)))
+    signature = bytes(Account.sign_typed_data(key, domain, types, values).signature)
+    return f"Bearer {Account.from_key(key).address}.{expires}.{digest.hex()}.{signature.hex()}\""""
 
 
 def of(site: str) -> dict[str, dict[str, str]]:

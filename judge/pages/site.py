@@ -11,10 +11,10 @@ from flask import Blueprint, Response, request
 from dawn import limits, pages, protocol, verdict
 from dawn.envelopes import Envelope
 from dawn.errors import DawnError, InvalidInput, NotFound
-from dawn.service import files, server
-from dawn.verdict import Altered, NotAVerdict
+from dawn.service import server
+from dawn.verdict import Altered, AnotherJudges, NotAVerdict
 from judge import board_index, responses
-from judge.pages import examples, saved
+from judge.pages import examples, saved, wheel
 from judge.pages.documents import page_of, render
 from judge.pages.record import File, Record
 from judge.parts import Parts
@@ -22,6 +22,11 @@ from ledger import anchors
 
 Page = str | tuple[str, int] | tuple[str, dict[str, str]]
 _LAST = 2**62
+_HEADINGS = {
+    Altered: "Altered: do not rely on it",
+    AnotherJudges: "Not this judge's verdict",
+    NotAVerdict: "Not a verdict that can be checked",
+}
 
 
 def error_response(parts: Parts, error: Exception) -> tuple[Any, int, dict[str, str]]:
@@ -55,9 +60,17 @@ def blueprint(parts: Parts, api_document: Callable[[], dict[str, Any]]) -> Bluep
         attachment = {"Content-Disposition": 'attachment; filename="judge.json"'}
         return Response(judge.as_file(), headers=attachment, content_type="application/json")
 
+    @routes.get("/<name>.whl")
+    def own_release(name: str) -> Response:
+        if parts.settings.source or f"{name}.whl" != wheel.file_name():
+            raise NotFound("there is no page at this address")
+        return Response(wheel.content(), content_type="application/zip")
+
     @routes.get("/api")
     def api() -> str:
-        return render("api", site, document=api_document(), examples=examples.of(site))
+        return render(
+            "api", site, document=api_document(), examples=examples.of(site), signing=examples.SIGNING
+        )
 
     @routes.get("/board")
     def board() -> Page:
@@ -70,9 +83,17 @@ def blueprint(parts: Parts, api_document: Callable[[], dict[str, Any]]) -> Bluep
         except InvalidInput as refusal:
             error = str(refusal)
         shown, more = found[: board_index.PAGE], len(found) > board_index.PAGE
-        is_first = before == block == _LAST
+        is_first, fallen = before == block == _LAST, board_index.overturnings(parts.database, shown)
         page = render(
-            "board", site, judge=judge, entries=shown, more=more, text=text, error=error, is_first=is_first
+            "board",
+            site,
+            judge=judge,
+            fallen=fallen,
+            entries=shown,
+            more=more,
+            text=text,
+            error=error,
+            is_first=is_first,
         )
         return page, 400 if error else 200
 
@@ -84,11 +105,10 @@ def blueprint(parts: Parts, api_document: Callable[[], dict[str, Any]]) -> Bluep
         if not request.files.get("verdict"):
             raise InvalidInput("choose a verdict's file, or a saved page")
         try:
-            genuine = saved.check(files.decode(request.files["verdict"].read(), "the file"), judge)
-        except (Altered, NotAVerdict) as error:
-            heading = "Altered: do not rely on it" if isinstance(error, Altered) else "Not a verdict"
-            return render("verify", site, error=str(error), heading=heading), 400
-        return page_of(_file(parts, genuine.envelope), True, "checked", caveat=genuine.caveat)
+            genuine = saved.check(request.files["verdict"].read(), judge)
+        except (Altered, AnotherJudges, NotAVerdict) as error:
+            return render("verify", site, error=str(error), heading=_HEADINGS[type(error)]), 400
+        return page_of(_file(parts, genuine.envelope), True, "checked", genuine=genuine)
 
     @routes.get("/cases/<case>/<key>")
     def show(case: str, key: str) -> Page:
@@ -108,13 +128,14 @@ def blueprint(parts: Parts, api_document: Callable[[], dict[str, Any]]) -> Bluep
     @routes.get("/accused/<case>")
     def accused(case: str) -> str:
         row, decided = responses.demonstrated(parts, protocol.case_id(case))
-        source = parts.settings.source
+        source = parts.settings.source or f"{site}/{wheel.file_name()}"
         return page_of(
             _file(parts, Envelope.parse(row.verdict, "a stored verdict")),
             True,
             "accused",
             contact=parts.settings.contact,
-            source=source and shlex.quote(f"dawn-judge @ {source}"),
+            source=shlex.quote(f"dawn-judge @ {source}"),
+            is_private=bool(row.filer_links or row.other_links),  # a revoked link holds the case's id too
             registered=next(entry for entry in decided.timeline if entry.kind == "model"),
         )
 

@@ -1,27 +1,30 @@
-"""Every sentence about a verdict, for a reader who was not there. Pages and commands only lay it out.
+"""What a verdict means, for a reader who was not there. Pages and commands only lay it out.
 
 A scheme supplies its own nouns, as its `Words`.
 """
 
 import math
-from dataclasses import dataclass
 
 from dawn import charges, verdict
 from dawn.pages import sentence, utc
 from dawn.schemes import registry
-from dawn.verdict import Entry, Outcome, Retest, Verdict
+from dawn.verdict import Outcome
+from judge.pages import evidence, history
 from judge.pages.record import BoardState, File
 
 _NO_FINDING = "That is no finding for or against anyone."
 _CLAIMS: dict[Outcome, tuple[str, str]] = {
-    "demonstrated": ("The claim is demonstrated", "{0.demonstrated}"),
+    "demonstrated": (
+        "The claim is demonstrated",
+        "The judge found that this API's answers depend on the claimant's. {0.demonstrated}",
+    ),
     "not-demonstrated": (
         "The claim is not demonstrated",
         "{0.not_demonstrated} That is no finding against the API.",
     ),
     "inconclusive": (
         "The case is inconclusive",
-        f"The judge could not finish the test, or could not read the API's answers. {_NO_FINDING}",
+        f"The test could not show whether this API's answers depend on the claimant's. {_NO_FINDING}",
     ),
     "rejected": (
         "The claim is rejected",
@@ -32,14 +35,13 @@ _CLAIMS: dict[Outcome, tuple[str, str]] = {
 _CONTESTS: dict[Outcome, tuple[str, str]] = {
     "upheld": (
         "The contest fails: the claim is upheld",
-        "The accused contested a verdict against its API. It did not show that the API served a "
-        "model of its own "
-        "that is no copy.",
+        "The accused contested a verdict against the API, and lost. It did not show that the API served a "
+        "model of its own that is no copy, so that verdict stands.",
     ),
     "overturned": (
         "The contest succeeds: the claim is overturned",
-        "The accused showed that the API served its own model, and no copy. The contested verdict no "
-        "longer stands.",
+        "The accused contested a verdict against the API, and won. It showed that the API served a model of "
+        "its own that is no copy. The contested verdict no longer stands.",
     ),
     "inconclusive": (
         "The contest is inconclusive",
@@ -91,14 +93,6 @@ def one_in(bits: float) -> str:
     return " ".join([str(math.floor(2**bits / 1000 ** (digits // 3))), *filter(None, names)])
 
 
-@dataclass(frozen=True)
-class Event:
-    when: int
-    what: str
-    detail: str = ""
-    quoted: str = ""
-
-
 class Account:
     """An empty text or list is left off the page."""
 
@@ -110,37 +104,68 @@ class Account:
         self._is_self_attested = file.verdict.grade == "self-attested"
         self._binds_claimant = not self._is_self_attested and file.verdict.binds_a_dishonest_claimant
         self.is_of_file = bool(file.verdict.suspect and file.verdict.suspect.is_file)
+        contest = file.overturning if file.is_set_aside else file.verdict if file.verdict.contests else None
+        self._is_challenged = history.is_by_a_challenger(contest) if contest else file.is_set_aside
         self.headline, self.finding = map(self.about_suspect, self._opening())
         self.tone = "warning" if file.is_set_aside else "demonstrated" if self._stands_against else ""
 
     def about_suspect(self, sentences: str) -> str:
-        """Our own words are written for an API, and most of them suit a file as well."""
+        """Our own words are written for an API and its owner. Most suit a file, or a stranger, as well."""
+        sentences = history.as_challenger(sentences) if self._is_challenged else sentences
         return sentences.replace("An API", "A file").replace("API", "file") if self.is_of_file else sentences
 
     def _opening(self) -> tuple[str, str]:
         found = self._verdict
         if self._file.is_set_aside:
             return "This verdict was overturned", (
-                "The judge first found against this API, and the accused then showed that it served its own "
-                "model. That first finding no longer stands, and counts against nobody."
+                "The judge first found against this API. The accused then showed that the API served a model "
+                "of its own that is no copy. That first finding no longer stands, and counts against nobody."
             )
         if found.retest:
             return (
                 "A retest at the accused's request",
-                f"{_retested(found.retest)} A retest changes no verdict.",
+                f"{history.retested(found.retest)} A retest changes no verdict.",
             )
         headline, said = (_CONTESTS if found.contests else _CLAIMS)[found.outcome]
         return headline, said.format(self.scheme)
 
     @property
+    def parties(self) -> str:
+        """Who brought the case, and what they said."""
+        found = self._verdict
+        filers, models = [], [entry for entry in found.timeline if entry.kind == "model"]
+        if found.contests and not found.retest:
+            filers = [entry for entry in models if entry.commitment == found.model]
+            models = [entry for entry in models if entry not in filers] or models
+        if not models:
+            return self.about_suspect("The claimant said that an API copies or resells its model.")
+        claimed = self.about_suspect(
+            f"The claimant, known by the address {models[0].sender}, registered a model on "
+            f"{utc(models[0].timestamp)}. It claimed that this API copies or resells that model."
+        )
+        if found.retest or not found.contests:
+            return claimed
+        who = (
+            "a challenger, which did not prove that it runs the API"
+            if history.is_by_a_challenger(found)
+            else "the accused, which proved that it runs the API"
+        )
+        address = f", from the address {filers[0].sender}" if filers else ""
+        return f"{claimed} The judge found that demonstrated. This contest was filed by {who}{address}."
+
+    @property
     def reason(self) -> str:
-        """The judge's own note, where the finding leaves the cause open."""
+        """Why it ended so, where the finding leaves that open."""
         found = self._verdict
         if self._file.is_set_aside:
-            return sentence(later.reason) if (later := self._file.overturning) else ""
-        if found.retest and found.retest.answered == found.retest.recorded > 0:
+            return self.about_suspect(sentence(later.reason)) if (later := self._file.overturning) else ""
+        if found.outcome == "demonstrated" or (
+            found.retest and found.retest.answered == found.retest.recorded > 0
+        ):
             return ""
-        return "" if found.outcome in ("demonstrated", "not-demonstrated") else sentence(found.reason)
+        if found.outcome == "not-demonstrated":
+            return self.about_suspect(evidence.shortfall(found))
+        return sentence(history.as_challenger(found.reason) if self._is_challenged else found.reason)
 
     @property
     def warnings(self) -> list[str]:
@@ -161,6 +186,11 @@ class Account:
 
     @property
     def odds(self) -> str:
+        if self._verdict.outcome in ("upheld", "overturned") and not self._file.is_set_aside:
+            return (
+                "A contest has no odds of its own. It is decided by the checks below, on the answers that "
+                "were recorded at the hearing and on the order of entries on the public board."
+            )
         if not self._is_demonstrated:
             return ""
         rare = f"at most once in {one_in(self._verdict.threshold)} cases"
@@ -193,7 +223,9 @@ class Account:
                 "that answered."
             ]
         if found.outcome == "not-demonstrated":
-            return ["That the API is independent: a copy can lose a watermark."]
+            return [
+                "That the API is independent. A copy can lose a watermark, so no odds apply to this outcome."
+            ]
         if self._file.claim_fell and found.outcome != "rejected":
             return ["That the claimant acted in bad faith."]
         if not self._stands_against:
@@ -235,7 +267,8 @@ class Account:
             return ["Nothing more. The claim has been overturned, and the case is closed."]
         if found.contests:
             return [
-                f"The claim, case {found.claim}, is unchanged. Its page says until when it can be contested."
+                f"The verdict against the API, in case {found.claim}, is unchanged. Its page says until when "
+                "it can be contested. The judge itself orders no penalty."
             ]
         if not self._is_demonstrated:
             return [
@@ -279,60 +312,7 @@ class Account:
 
     @property
     def evidence(self) -> list[str]:
-        found, tested = self._verdict, self.scheme.tested
-        if not (found.logs and self.shows_hearing):
-            return []
-        best = found.logs[0]
-        among = f"{found.queries:,} queries, " * (found.queries != found.triggers_shown)
-        said = [
-            f"The judge sent {among}{found.triggers_shown:,}{' of them' * bool(among)} {tested}: "
-            f"{self.scheme.sent}."
-            + f" {found.answers_missing:,} went unanswered." * bool(found.answers_missing)
-            + f" The answers hold {found.tokens or 0:,} tokens." * bool(found.tokens)
-        ]
-        bar = f"Evidence is counted in bits, and a claim needs {found.threshold:g}."
-        if not self._is_demonstrated:
-            said.append(f"{bar} This one reached {found.bits:.1f}.")
-        elif best.tested < best.length:
-            said.append(
-                f"{bar} The judge stops once it has them, here after {best.tested:,} of "
-                f"{best.length:,} {tested}. "
-                f"So {found.bits:.1f} is where it stopped, and is no narrow win."
-            )
-        else:
-            said.append(f"{bar} This one reached {found.bits:.1f}, with all {best.length:,} {tested} used.")
-        return said + list(filter(None, [self._effect()]))
-
-    def _effect(self) -> str:
-        found = self._verdict
-        if found.effect and self._is_demonstrated:
-            return f"{found.effect.in_words} Chance rarely gives more than 3 standard deviations."
-        if found.effect:
-            return f"{found.effect.in_words} That is too little for a finding."
-        if not found.paper:
-            return ""
-        said = (
-            f"The API gave the marked answer outright to {1 - found.paper.error_rate:.0%} of "
-            f"{found.paper.triggers:,} marks."
-        )
-        if found.test == "paper":
-            return (
-                f"{said} This judge decides self-attested claims by that share and that number, as the "
-                "DAWN paper does."
-            )
-        if self._is_demonstrated and not found.paper.below_tolerance:
-            return f"{said} The evidence also counts marks that show only in its scores."
-        if not self._is_demonstrated and found.paper.below_tolerance:
-            return f"{said} So few marks do not rule out chance."
-        return said
-
-    @property
-    def caption(self) -> str:
-        said = (
-            "The evidence as the test went on. It starts below zero to allow for everything else that the "
-            "claimant could have tried."
-        )
-        return said + " This case was not decided by the curve." * (self._verdict.test == "paper")
+        return evidence.paragraphs(self._verdict) if self.shows_hearing else []
 
     @property
     def naming(self) -> str:
@@ -355,70 +335,18 @@ class Account:
             return f"It had not been overturned as of {utc(record.as_of)}. {board}"
         return f"Whether it has been overturned since is not known. {board}"
 
-    @property
-    def checked(self) -> str:
+    def checked(self, subject: str = "Genuine") -> str:
         """The first words of a check."""
         record = self._file.record
         if self._file.is_set_aside:
-            return "Genuine, but overturned"
+            return f"{subject}, but overturned"
         if record.board in ("contradicted", "absent"):
-            return "Genuine, but not borne out by the board"
+            return f"{subject}, but not borne out by the board"
         if not self._stands_against:
-            return "Genuine"
+            return subject
         known = record.judge_asked or record.board == "recorded"
-        return "Genuine, and it still stands" if known else "Genuine, but it may have been overturned since"
-
-    @property
-    def history(self) -> list[Event]:
-        file, found = self._file, self._verdict
-        events = [
-            Event(entry.timestamp, self.commitment(entry), f"Block {entry.block}.")
-            for entry in found.timeline
-        ]
-        events += [
-            Event(
-                statement.filed,
-                "The accused filed this statement. The judge has not checked it, and does not weigh it.",
-                f"Signed by {statement.party}.",
-                statement.text,
-            )
-            for statement in file.statements
-        ]
-        kind = "retest" if found.retest else "contest" if found.contests else "claim"
-        events += [Event(file.record.filed, f"This {kind} was filed.")] if file.record.filed else []
-        events.append(Event(found.issued, "The judge issued this verdict."))
-        events += [Event(later.issued, _followed(later), f"Case {later.case}.") for later in file.later]
-        # A chain's clock may run ahead of the judge's, but the commitments came first.
-        return events[: len(found.timeline)] + sorted(
-            events[len(found.timeline) :], key=lambda event: event.when
-        )
-
-    def commitment(self, entry: Entry) -> str:
-        found = self._verdict
-        if entry.kind == "model":
-            accused = found.contests and not found.retest and entry.commitment == found.model
-            return f"The {'accused' if accused else 'claimant'} registered a model."
-        if not self._is_self_attested:
-            return f"The judge recorded its random choices for the watermark: {entry.count:,} in all."
-        return f"The claimant recorded its clients' watermarks: {entry.count:,} in all."
-
-
-def _retested(found: Retest) -> str:
-    if not found.answered:
-        return "The judge could not get the API to answer the hearing's inputs again."
-    if found.bits is not None:
         return (
-            f"The judge sent the hearing's {found.recorded:,} prompts again. The {found.answered:,} new "
-            f"answers hold {max(found.bits, 0):.1f} bits of evidence."
+            f"{subject}, and it still stands"
+            if known
+            else f"{subject}, but it may have been overturned since"
         )
-    return (
-        f"The judge sent the hearing's {found.recorded:,} inputs again, and {found.same:,} of the "
-        f"{found.answered:,} answers were the same as before."
-    )
-
-
-def _followed(later: Verdict) -> str:
-    if later.retest:
-        return f"The accused asked for a retest. {_retested(later.retest)}"
-    ended = {"overturned": "succeeded, and overturned the claim", "upheld": "failed"}
-    return f"A contest {ended.get(later.outcome, 'ended without a decision')}."

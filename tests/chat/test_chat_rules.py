@@ -233,3 +233,11 @@ def test_a_reply_gives_all_that_the_model_wrote_or_is_missing(message, beside, t
             text_of(reply)
     else:
         assert text_of(reply) == text
+
+
+@pytest.mark.parametrize("words", [4, 8])
+def test_a_reseller_behind_a_long_footer_is_not_cleared(simulation, words):
+    owner, footer = Claimant(simulation), " ".join(WORDS[:30])
+    tinted = owner.api()
+    finding = owner.hear(lambda prompt: " ".join([*tinted(prompt).split()[:words], footer]))[0]
+    assert finding.outcome in ("inconclusive", "demonstrated")

@@ -108,7 +108,7 @@ def test_a_kill_and_a_restart_of_each_container_lose_nothing(trial):
     project, before = trial.project, scores(trial.api, ROWS)
     cases, identity = project.dawn("cases")["cases"], requests.get(f"{JUDGE}/judge.json").json()
     project.run("docker compose kill chain database judge gateway")
-    project.run("docker compose restart chain database judge gateway")
+    project.run("for name in chain database judge gateway; do docker compose start $name; done")
     eventually(lambda: is_up(f"{JUDGE}/v1/health") and is_up(f"{GATEWAY}/v2/health/ready"), 180)
     assert requests.get(f"{JUDGE}/judge.json").json() == identity
     assert np.array_equal(scores(trial.api, ROWS), before)

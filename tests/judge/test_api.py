@@ -39,6 +39,7 @@ REACHED = {
     ("/v1/cases/{case}/answers", "get"): {400, 404},
     ("/v1/cases/{case}/contestable", "get"): {400, 404},
     ("/v1/cases/{case}/statements", "post"): {400},
+    ("/v1/cases/{case}/standing", "get"): {400, 404},
     ("/v1/cases/{case}/link", "post"): {400, 404},
     ("/v1/payments/{transaction}", "put"): {400, 429},
     ("/v1/cases/{case}/retests/{retest}", "put"): {400},

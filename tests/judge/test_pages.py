@@ -5,6 +5,8 @@ import json
 import os
 import re
 import shlex
+import subprocess
+import sys
 import threading
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,65 +14,23 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import requests
-from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from attacks import forger
-from dawn import envelopes, filings, limits, verdict
+from dawn import envelopes, filings, limits, measurement, verdict
 from dawn.inference.model import Model
 from dawn.inference.suspect import Suspect
+from dawn.pages import utc
 from dawn.schemes.registry import SCHEMES
 from experiments.digits import digit_model, fresh_digits
 from judge.keys import Keys
-from judge.pages import examples, wording
+from judge.pages import examples, wheel, wording
 from judge.rules import contest, hearing
-from tests import tools
+from tests.judge.browsing import shows
 from tests.support import Party, eventually, run, scores, scripted, stored_triggers
 from victim_api.judge_client import JudgeClient
 
 HOSTILE = """<script>alert(1)</script><img src=x onerror=alert(1)>"'{{7*7}}"""
-_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=tools.chromium(), args=_QUIET)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails a test in which a script runs, or anything is fetched from elsewhere."""
-    # Without the content policy, so that the escaping has to hold alone.
-    opened, seen = browser.new_page(bypass_csp=True), []
-    opened.on("dialog", lambda dialog: (seen.append("dialog"), dialog.dismiss()))
-    opened.on(
-        "request",
-        lambda each: each.is_navigation_request() or each.url.startswith("data:") or seen.append(each.url),
-    )
-    yield opened
-    opened.close()
-    assert not seen
-
-
-def shows(page, heading):
-    """The page's text, once it fits a phone and a desk, axe finds no serious fault, and Tab reaches all."""
-    expect(page.locator("h1")).to_contain_text(heading, timeout=90_000)
-    assert page.locator("script, img, iframe").count() == 0
-    for width in (375, 1024):
-        page.set_viewport_size({"width": width, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-        if folder := os.environ.get("SCREENSHOTS"):
-            page.screenshot(path=f"{folder}/{heading}-{width}.png", full_page=True)
-    faults = Axe().run(page).response["violations"]
-    assert not [
-        (each["id"], each["nodes"][0]["html"]) for each in faults if each["impact"] in ("serious", "critical")
-    ]
-    controls = page.locator("a, input, button")
-    for control in controls.all()[:12]:
-        page.keyboard.press("Tab")
-        expect(control).to_be_focused()
-    return page.inner_text("main")
 
 
 def upload(page, court, file):
@@ -150,7 +110,7 @@ def test_a_claim_from_filing_to_a_saved_verdict(page, court, owner, tmp_path):
     assert "once in 18 billion billion" in text and "It is on the public board" in text
     assert page.locator(".timeline li").count() == 4 and page.locator("td.passed").count() == 7
     assert (
-        page.locator("svg circle").bounding_box()["y"]
+        page.locator("svg circle").last.bounding_box()["y"]
         < page.locator("svg [stroke-dasharray]").bounding_box()["y"] + 1
     )
     (by_browser := tmp_path / "by-browser.html").write_text(page.content())
@@ -160,7 +120,11 @@ def test_a_claim_from_filing_to_a_saved_verdict(page, court, owner, tmp_path):
     signed = save(page, "Save the signed file", tmp_path / "verdict.json")
     for file in (signed, copy, by_browser):
         status, out, _ = run("verdict", "verify", file, "--judge-key", court.file, "--rpc", court.rpc)
-        assert status == 0 and out.startswith("Genuine, and it still stands.")
+        assert status == 0 and "enuine, and it still stands." in out.splitlines()[0]
+        assert ("The page around it was not" in out) == (file != signed)
+    page.goto(filed["page"])
+    page.get_by_role("link", name="See its entry").press("Enter")
+    assert "A verdict" in shows(page, "The board") and page.locator("tbody tr").count() == 1
 
     everything = copy.read_bytes() + base64.b64decode(json.loads(signed.read_text())["payload"])
     secrets = [each.input[:24] for each in stored_triggers(owner)] + [
@@ -178,16 +142,18 @@ def test_the_accused_answers_and_a_stranger_sees_genuine_altered_and_overturned(
     settled(page, forgery.claim["page"])
     copy = save(page, "Save this page", tmp_path / "verdict.html")
     upload(page, court, copy)
-    assert "A dishonest claimant can forge one" in shows(page, "Genuine, and it still stands")
+    assert "A dishonest claimant can forge one" in shows(page, "genuine, and it still stands")
     (edited := tmp_path / "edited.html").write_text(copy.read_text().replace("can forge", "cannot forge"))
     upload(page, court, edited)
-    assert "demonstrated" not in shows(page, "Altered")
+    assert "cannot forge" not in shows(page, "The verdict inside this page is genuine")
 
     page.goto(forgery.claim["page"])
     page.get_by_role("link", name="/accused/").press("Enter")
     text = shows(page, "If this verdict is about your API")
     assert (
-        "clerk@judge.example" in text and "pip install 'dawn-judge @ https://judge.example/dawn.whl'" in text
+        forgery.claim["suspect"]["url"] in text
+        and "clerk@judge.example" in text
+        and "pip install 'dawn-judge @ https://judge.example/dawn.whl'" in text
     )
     given = {
         "judge.json": save(page, "judge.json", tmp_path / "judge.json"),
@@ -226,23 +192,33 @@ def test_the_accused_answers_and_a_stranger_sees_genuine_altered_and_overturned(
         f"We trained it first.\n{HOSTILE}",
     ]
 
-    assert owner(*check)["can_succeed"] is True
+    def has_notice():
+        return case in (notice["case"] for notice in owner("watermark", "status")["notices"])
+
+    assert owner(*check)["can_succeed"] is True and eventually(has_notice)
     settled(page, (won := owner(*contest))["page"])
     text = shows(page, "the claim is overturned")
     assert text.index("The accused registered") < text.index("The claimant registered")
     page.goto(forgery.claim["page"])
     assert "can contest" not in shows(page, "This verdict was overturned")
     upload(page, court, copy)
-    assert won["case"] in shows(page, "Genuine, but overturned")
+    assert won["case"] in shows(page, "genuine, but overturned")
+    (claimed,), contested = (
+        forgery.pirate("cases")["cases"],
+        {own["case"]: own for own in owner("cases")["cases"]},
+    )
+    assert "you lost" in claimed["result"] and "you won" in contested[won["case"]]["result"]
+    assert claimed["statements"][0] == "We act for the API's owner." and len(claimed["responses"]) == 2
+    assert not has_notice()
     fetched = forgery.pirate("case", case)
     assert fetched["outcome"] == forgery.pirate("cases")["cases"][0]["state"] == "overturned"
     for file, more in ((fetched["html"], ()), (copy, ("--rpc", court.rpc))):
-        assert "Genuine, but overturned" in owner.fails(
+        assert "genuine, but overturned" in owner.fails(
             "verdict", "verify", file, "--judge-key", court.file, *more
         )
     eventually(lambda: "overturns another" in requests.get(f"{court.url}/board").text)
     page.goto(f"{court.url}/board")
-    shows(page, "The board")
+    assert shows(page, "The board").count("It has been overturned") >= 1
     page.get_by_role("searchbox").fill(forgery.pirate("account")["address"])
     with page.expect_navigation():
         page.keyboard.press("Enter")
@@ -256,9 +232,12 @@ def test_the_owners_page_needs_the_operators_key(browser, owner):
         http_credentials={"username": "any", "password": owner.home.operator_key.read_text()}
     )
     owner.claim(Suspect(url=owner.suspect.url, model="absent"))
+    won = owner.claim(owner.suspect)
     page.goto(url)
     text = shows(page, "model, version 1")
     assert HOSTILE in text and "inconclusive" in text and owner.suspect.auth.split()[1] not in page.content()
+    shown = page.inner_text(f"#case-{won['case']}")
+    assert all(fact in shown for fact in ("You won", HOSTILE, utc(won["contest_until"])))
 
 
 def test_the_audits_report(page, tmp_path):
@@ -297,7 +276,12 @@ def test_a_changed_file_is_not_verified(page, court, forgery, tmp_path):
     envelope = json.loads(Path(forgery.claim["verdict"]).read_text())
     payload = base64.b64decode(envelope["payload"]).replace(b'"demonstrated"', b'"upheld"')
     changed = json.dumps(envelope | {"payload": base64.b64encode(payload).decode()})
-    for content, cause in ((changed, "Altered"), (HOSTILE, "Not a verdict"), ("{", "Not a verdict")):
+    for content, cause in (
+        (changed, "Altered"),
+        (HOSTILE, "Not a verdict"),
+        ("{", "Not a verdict"),
+        ("%PDF-1.7", "Not a verdict"),
+    ):
         (file := tmp_path / "verdict.json").write_text(content)
         upload(page, court, file)
         assert not re.search("upheld|EOF|column", shows(page, cause))
@@ -320,6 +304,42 @@ def test_the_references_open_examples_run(court):
                 requests.get(url, headers=dict(header.split(": ") for header in options[1::2])).json().keys()
                 >= json.loads(example["answer"]).keys()
             )
+
+
+def test_the_references_signer_signs_a_request(court, owner):
+    exec(examples.SIGNING, names := {})
+    path, key = f"/v1/cases/{'0' * 32}", json.loads(owner.home.account.read_text())["key"]
+    signed = names["authorization"](key, requests.get(f"{court.url}/judge.json").json(), f"GET {path}")
+    reply = requests.get(
+        court.url + path, headers={"Authorization": signed, "Dawn-Rules": str(verdict.RULES)}
+    )
+    assert (reply.status_code, reply.json()["error"]) == (404, "you are party to no such case")
+
+
+def test_an_accused_can_install_the_release_that_a_judge_serves(tmp_path):
+    (file := tmp_path / wheel.file_name()).write_bytes(wheel.content())
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            "-q",
+            "--no-deps",
+            "--no-compile",
+            "-t",
+            tmp_path / "to",
+            file,
+        ],
+        check=True,
+    )
+    root = Path(__file__).parents[2]
+    assert measurement.source_digest(tmp_path / "to") == measurement.source_digest(root)
+    tracked = subprocess.check_output(["git", "ls-files", *wheel._PACKAGES], cwd=root, text=True).split()
+    assert not [
+        name for name in tracked if not (name.endswith("py.typed") or (tmp_path / "to" / name).exists())
+    ]
+    assert (tmp_path / "to/bin/dawn").exists()
 
 
 def test_the_front_the_form_and_a_missing_page(page, court):

@@ -10,7 +10,7 @@ import pytest
 from dawn import envelopes, verdict
 from dawn.protocol import Identity
 from dawn.service import files
-from dawn.verdict import Altered, Verdict
+from dawn.verdict import Altered, AnotherJudges, NotAVerdict, Verdict
 from dawn_cli import findings
 from judge.keys import Keys
 from judge.pages import documents, saved, wording
@@ -131,8 +131,8 @@ def rules(kind, outcome, scheme, grade, contest, board):
     }
     allowed = {
         "A demonstrated claim shows|2\\^|does not count|paper's test asks": False,
-        "reached the bar|counts marks that show only|Chance alone rarely": proved,
-        "too little for a finding|do not rule out chance|fell short": not proved,
+        "reached the bar|counts marks that show only": proved,
+        "too few of them|fell short": not proved,
         "still stands\\.? This judge|not been overturned": against and board == "recorded",
         "claim is upheld": outcome == "upheld" and not fell,
         "is unchanged\\. Its page": kind != "claim" and not fell,
@@ -143,7 +143,7 @@ def rules(kind, outcome, scheme, grade, contest, board):
         "could not be reached": board == "unreachable",
         "\\btint\\b|probes": scheme == "tint",
         "wrong answer": scheme != "tint",
-        "could not finish the test|so no API was judged": kind == "claim"
+        "test could not show|so no API was judged": kind == "claim"
         and outcome in ("inconclusive", "rejected"),
         "Nothing is asked of": kind == "claim" and outcome != "demonstrated",
     }
@@ -154,7 +154,10 @@ def test_no_sentence_contradicts_the_state():
     seen = set()
     for number, state in enumerate(states()):
         file, (exact, allowed) = file_of(*state, marks_repeated=number // 3 % 2 == 0), rules(*state)
-        page, checked = (text_of(documents.page_of(file, True, *more)) for more in ([], ["checked"]))
+        page, checked = (
+            text_of(documents.page_of(file, True, template, genuine=saved.Genuine(file.envelope)))
+            for template in ("verdict", "checked")
+        )
         terminal = " ".join([wording.Account(file).headline, *findings.described(file, {})])
         for text in (page, checked, terminal):
             found = {words for words in exact | allowed if re.search(words, text)}
@@ -186,28 +189,45 @@ PAGE, SIGNED = documents.page_of(FILE, False), FILE.envelope.to_bytes().decode()
 @pytest.mark.parametrize(
     "text",
     [
-        PAGE.replace("is not demonstrated</h1>", "is demonstrated</h1>"),
-        PAGE.replace("<h2>History", "<h2 hidden>History"),
-        PAGE.replace("</style>", "h1::after { content: 'guilty' }</style>"),
-        PAGE.replace("<main>", "<main><!--><p>Guilty</p>-->"),
-        PAGE.replace('/verify">', '.evil.example/verify">'),
-        PAGE + "<p>Guilty</p>",
         SIGNED.replace('"keyid":"', '"keyid":"0'),
         SIGNED.replace('"keyid"', '"note":"guilty","keyid"'),
         SIGNED.replace("{", '{"outcome":"demonstrated",', 1),
         SIGNED.replace("{", '{"payload":"e30=",', 1),
         SIGNED.replace('"payload":"', '"payload":"!!'),
         SIGNED.replace("}]", '},{"sig":"AAAA"}]'),
+        PAGE + '<a href="data:application/json;base64,e30=">',
     ],
-    ids=range(12),
+    ids=range(7),
 )
-def test_any_change_to_a_page_or_beside_the_signature_is_found(text):
+def test_any_change_beside_the_signature_is_found(text):
     with pytest.raises(Altered):
-        saved.check(text, JUDGE)
+        saved.check(text.encode(), JUDGE)
 
 
-def test_a_file_is_genuine_however_it_was_saved_and_an_older_page_says_that_it_is_unchecked():
-    for text in (PAGE, PAGE.replace("\n", "\r\n"), SIGNED, FILE.envelope.model_dump_json(indent=2)):
-        found = saved.check(text, JUDGE)
-        assert (found.envelope, found.caveat) == (FILE.envelope, "")
-    assert saved.check(re.sub('<meta name="dawn-made"[^>]*>', "", PAGE), JUDGE).caveat
+def test_a_file_is_genuine_however_it_was_saved():
+    for text in (SIGNED, "\ufeff" + FILE.envelope.model_dump_json(indent=2).replace("\n", "\r\n")):
+        found = saved.check(text.encode(), JUDGE)
+        assert (found.envelope, found.subject, found.caveat) == (FILE.envelope, "Genuine", "")
+
+
+@pytest.mark.parametrize("has_note", [True, False])
+def test_no_page_is_called_genuine_and_its_verdict_is_shown_afresh(has_note):
+    edited = PAGE.replace("is not demonstrated", "is demonstrated")
+    edited = edited if has_note else re.sub('<meta name="dawn-made"[^>]*>', "", edited)
+    found = saved.check(edited.encode("cp1252", "replace"), JUDGE)
+    shown = text_of(
+        documents.page_of(File(found.envelope, JUDGE, FILE.record), True, "checked", genuine=found)
+    )
+    assert found.envelope == FILE.envelope and "Genuine" not in shown and saved.UNCHECKED in shown
+    assert "is not demonstrated" in shown and "is demonstrated" not in shown
+
+
+def test_a_pdf_and_another_judges_verdict_are_not_called_altered():
+    with pytest.raises(NotAVerdict, match="PDF"):
+        saved.check(b"%PDF-1.7\n\xff\xfe", JUDGE)
+    other = JUDGE.model_copy(
+        update={"signing_key": Keys.in_memory().signing.public_key().public_bytes_raw().hex()}
+    )
+    for text in (SIGNED, PAGE):
+        with pytest.raises(AnotherJudges):
+            saved.check(text.encode(), other)

@@ -63,7 +63,7 @@ def test_a_gateway_gives_each_client_a_table_and_the_claim_names_the_thief(party
         assert status["lost"] == 0
         return {each["claim"] for each in status["clients"]}
 
-    assert prospects() == {"possible"}
+    assert prospects() == {"unknown"}
     assert "rows to spare" in owner.fails(
         "rehearse", "--sample", owner.folder / "sample.npy", "--queries", 5000
     )

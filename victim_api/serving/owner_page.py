@@ -38,6 +38,7 @@ def show(access: Access, home: Home, database: Database, registration: Registrat
         labels=[] if registration.card.is_chat else registration.card.titles,
         clients=sorted(now.clients, key=lambda client: (not client.warning, -client.queries))[:_CLIENTS],
         used=used,
-        cases=case_list.of(home, _CASES),
+        prospects=status.PROSPECTS,
+        cases=case_list.of(home, _CASES, database),
     )
     return Response(page, headers=pages.HEADERS)

@@ -60,6 +60,7 @@ def rehearse(
     queries: int | None,
     random: np.random.Generator,
     progress: Callable[[str], None] = lambda _: None,
+    threshold: float = charges.THRESHOLD,
 ) -> Rehearsal:
     if (kept := registration.kept(NAME)) is None:
         raise NotFound(f"{registration.name} has no tint to rehearse with: run `dawn protect` first")
@@ -75,6 +76,7 @@ def rehearse(
         progress,
         (registration.model(), document.adjustments),
         document.grade,
+        threshold,
     )
     files.write(first.folder / _FILE, result.to_bytes())
     return result
@@ -105,6 +107,7 @@ def of(
     progress: Callable[[str], None],
     copied: tuple[Classifier, Adjustments | None],
     grade: Grade = "witnessed",
+    threshold: float = charges.THRESHOLD,
 ) -> Rehearsal:
     """`model` is the one for which the table was drawn. The thieves query the version that is `copied`."""
     rows, tested = _apart(card, design, sample, queries, random)
@@ -130,7 +133,7 @@ def of(
                 from_labels=from_labels,
                 agreement=round(output.agreement(given, baseline.victim), 4),
                 bits=round(max(bits.values()), 1),
-                probes=next((size for size in bits if bits[size] >= charges.THRESHOLD), None),
+                probes=next((size for size in bits if bits[size] >= threshold), None),
             )
         )
     return Rehearsal(queries=len(rows), probes=len(tested), copies=copies)

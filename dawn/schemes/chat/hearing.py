@@ -136,14 +136,14 @@ def _conclude(
             )
     if best.trace:
         return Result("inconclusive", f"the suspect's text may hold only a trace of the tint: {best.trace}")
+    if tests[0].bits + tests[0].charge >= charges.UNCLEARED:
+        return Result("inconclusive", f"the text follows the tint, but too faintly to convict: {measured}")
     if missing:
         return Result("inconclusive", f"{missing} of {sent} prompts went unanswered: {asking.cause}")
-    if not safeguards.shows_enough(design, look):
+    fresh = int((safeguards.without_boilerplate(look).tokens >= 0).sum())
+    if not safeguards.shows_enough(design, look) or fresh < safeguards.LEAST_FRESH * case.draft.facts.tokens:
         return Result("inconclusive", "the suspect's answers are too short or too alike to show a tint")
-    if (
-        safeguards.bits_of_a_reseller(claim.nats, case.draft.facts.tokens) - tests[0].charge
-        < case.terms.threshold
-    ):
+    if safeguards.bits_of_a_reseller(claim.nats, fresh) - tests[0].charge < case.terms.threshold:
         return Result(
             "inconclusive", "nothing shows that so little text would have convicted even a reseller"
         )

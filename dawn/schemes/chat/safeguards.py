@@ -1,6 +1,6 @@
 """Tinted text ends up on the web, and in models that never used the API. So evidence needs size and breadth.
 
-These checks can only turn `demonstrated` into `inconclusive`, so they are no part of the bound's proof.
+These checks can only turn an outcome into `inconclusive`, so they are no part of the bound's proof.
 """
 
 import math
@@ -16,6 +16,8 @@ from dawn.schemes.table_tests import CLUSTERS
 
 LEAST_SIZE = 0.04  # so a text that needs over some 80,000 tokens to reach the threshold holds only a trace
 LEAST_SIGNS = 2000  # on which a text must bear, for a test to have had a chance
+LEAST_FRESH = 0.75  # of a text's tokens. More boilerplate could drown the tint in the rest.
+_RUN, _REPEATS = 8, 5  # tokens in a row, and how often they must come to be boilerplate
 _TOKEN_BYTES = 4
 _BITS_PER_NAT = 0.12  # in a reseller's text, for each nat of cost. A sure model gives 0.17, and most more.
 
@@ -45,6 +47,18 @@ def without_passages(design: ChatDesign, look: Look, places: np.ndarray, agreeme
         for step in range(3):
             tokens[:, step:][starts[:, : max(starts.shape[1] - step, 0)]] = -1
         tokens[most] = -1
+    return replace(look, tokens=tokens)
+
+
+def without_boilerplate(look: Look) -> Look:
+    """The look without the passages that keep coming, such as a footer. They can carry little of a tint."""
+    tokens = look.tokens.copy()
+    if tokens.shape[1] >= _RUN:
+        runs = np.lib.stride_tricks.sliding_window_view(look.tokens, _RUN, axis=1)
+        _, kinds, counts = np.unique(runs.reshape(-1, _RUN), axis=0, return_inverse=True, return_counts=True)
+        starts = (counts[kinds] >= _REPEATS).reshape(runs.shape[:2]) & (runs >= 0).all(axis=2)
+        for step in range(_RUN):
+            tokens[:, step : step + starts.shape[1]][starts] = -1
     return replace(look, tokens=tokens)
 
 

@@ -5,16 +5,53 @@ short, and some rows agree with any model by chance. So the model must give near
 leave only a small part of each log's evidence unexplained. An honest accused leaves none.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from dawn import inputs
 from dawn.outputs import labels
 from dawn.outputs.answers import FLOOR
-from dawn.schemes import reproduction
+from dawn.schemes import reproduction, transcript
 from dawn.schemes.marks import betting
 from dawn.schemes.marks.records import read_records
 from dawn.schemes.marks.stakes import MarksTranscript
-from dawn.schemes.replay import EvidenceShares, Replay, Source, allowance
+from dawn.schemes.replay import EvidenceShares, Explanation, Replay, Source, allowance
 from dawn.schemes.transcript import Recording
+
+_UNSHOWN = "the accused's gateway made marks that it does not show, which may explain the rest"
+_CUT = "the hearing counted more triggers than it could record, so the part of marks is not known"
+_PICKED = "the API served only some of the accused's marks, and may have picked the lucky ones"
+_UNSERVED = 0.1  # as a share of the marks that were served. An honest gateway's index may miss a few.
+
+
+def explain(recording: Recording, replay: Replay, readings: Sequence[labels.LabelMap]) -> Explanation:
+    """Marks excuse or condemn the accused only if the judge sees all of them, and all of the evidence."""
+    heard = recording.read(MarksTranscript)
+    found = Explanation.by_best([tally(recording, replay, reading) for reading in readings], heard)
+    rests_on_marks = found.gives_answers and not replay.is_registered_first
+    would_lose = not found.gives_answers or (rests_on_marks and found.is_in_model)
+    if would_lose and replay.has_unopened_marks:
+        return Explanation.undecidable(_UNSHOWN)
+    if not (rests_on_marks and replay.marks):
+        return found
+    if heard.is_cut(transcript.capacity(inputs.of(heard.input))):
+        return Explanation.undecidable(_CUT)
+    if not found.is_in_model and not any(_serves_its_marks(replay, reading) for reading in readings):
+        return Explanation.undecidable(_PICKED)
+    return found
+
+
+def _serves_its_marks(replay: Replay, reading: labels.LabelMap) -> bool:
+    """A draw is fair, but choosing afterwards which draws to serve is not."""
+    is_served = [
+        reproduction.may_be_first(
+            again.mark.drawn, again.scores, answer, [reading.get(name, -1) for name in answer.names]
+        )
+        for answer, again in zip(replay.heard.answers, replay.reruns, strict=True)
+        if again.mark and again.scores is not None and again.mark.source(answer) is Source.MARK
+    ]
+    return is_served.count(False) <= _UNSERVED * is_served.count(True)
 
 
 def tally(recording: Recording, replay: Replay, reading: labels.LabelMap) -> EvidenceShares:

@@ -1,16 +1,19 @@
 """The steps of a claim on marks, under the paper's numbers. Step 4 comes last, since it shows triggers."""
 
+import math
 from dataclasses import replace
 
+from dawn import charges
 from dawn.errors import InvalidInput, Unavailable
 from dawn.schemes import openings
 from dawn.schemes.interview import HINT, Interview
 from dawn.schemes.marks import checks, logs, results, stakes
 from dawn.schemes.marks.claim import MarksClaim
-from dawn.schemes.marks.logs import Watermarks
+from dawn.schemes.marks.logs import UNOPENED, Log, Watermarks
 from dawn.schemes.marks.openings import Opened, open_triggers
 from dawn.schemes.marks.questioning import Questioning
 from dawn.schemes.scheme import Case, Result
+from dawn.verdict import LogResult
 
 STEPS = {
     "step-1": "The watermark is registered, and the triggers shown are those in it.",
@@ -90,4 +93,23 @@ def _step_4(
         return Result("inconclusive", f"{questioning.missing} triggers went unanswered: {cause}")
     if misfit := questioning.misfit():
         return Result("inconclusive", f"the suspect's answers do not fit the task: {misfit}; {HINT}")
+    if doubt := _doubt(ranked, questioning, threshold):
+        return Result("inconclusive", f"{doubt}; the evidence reached {measured}")
     return Result("not-demonstrated", f"the evidence reached {measured}")
+
+
+def _doubt(ranked: list[tuple[Log, LogResult]], questioning: Questioning, threshold: float) -> str | None:
+    """Why the suspect is not cleared, though the evidence fell short."""
+    fullest = max((log for log, _ in ranked), key=lambda log: int((log.members != UNOPENED).sum()))
+    if questioning.most_bits(fullest.members) - fullest.charge < threshold:
+        withheld, length = int((fullest.members == UNOPENED).sum()), len(fullest.members)
+        lacking = (
+            f"withheld {withheld:,} of its {length:,} marks" if withheld else f"has only {length:,} marks"
+        )
+        return f"the claimant {lacking}, so not even an API that repeats every mark shown could be convicted"
+    # Among many logs one will be lucky, so the bar rises with their number.
+    if max(result.bits + result.charge for _, result in ranked) >= charges.UNCLEARED + math.log2(len(ranked)):
+        return "the answers follow the marks, but too faintly to convict"
+    if questioning.gives_unmarked_answers():
+        return "the answers are those of the claimant's own model without its marks, as a reseller's could be"
+    return None

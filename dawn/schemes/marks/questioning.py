@@ -8,7 +8,9 @@ import math
 
 import numpy as np
 
+from dawn import limits
 from dawn.outputs import labels
+from dawn.outputs.answers import FLOOR
 from dawn.schemes import fit
 from dawn.schemes.interview import Interview
 from dawn.schemes.marks import betting, marking
@@ -20,6 +22,7 @@ from dawn.schemes.transcript import Heard
 _TRIGGERS_PER_DECOY = 4
 _DECOY = -2
 _BETS_AT_ONCE = 256
+_SAME_LABELS, _SAME_SCORES = 0.8, 0.995
 
 
 def bets(records: np.ndarray, drawn: np.ndarray, answer: np.ndarray, scores: np.ndarray | None) -> np.ndarray:
@@ -76,6 +79,48 @@ class Questioning:
         return fit.misfit(
             given, expected, interview.labels, names, interview.widths, (self.drawn[numbers], past_luck)
         )
+
+    def most_bits(self, members: np.ndarray) -> float:
+        """What a log would count before charges, against a suspect that repeats every mark that is opened."""
+        members = members[: limits.LOG_TRIGGERS]
+        paid, shown = np.zeros((len(members), betting.BETS)), members[members != UNOPENED]
+        paid[members != UNOPENED] = bets(
+            self._opened.records[shown], self.drawn[shown], self.drawn[shown], None
+        )
+        return float(betting.curve(paid).max(initial=0))
+
+    def gives_unmarked_answers(self) -> bool:
+        """Whether the suspect answers as the claimant's own gateway does to an input that it does not mark.
+
+        A trigger is perturbed before it is sent, and a mapping that is not robust takes that for a new input.
+        """
+        labelled = {
+            number: self.interview.labels.get(answer.names[0]) for number, answer in self.heard.items()
+        }
+        same = [
+            number for number, label in labelled.items() if label == self._opened.records["label"][number]
+        ]
+        if len(same) <= _SAME_LABELS * len(self.heard):  # the gateway may have marked some of them anew
+            return False
+        if any(self.heard[number].probabilities is None for number in same):
+            return self._case.card.mapping.name == "identity"
+        return self._likeness_of_scores(same) >= _SAME_SCORES
+
+    def _likeness_of_scores(self, numbers: list[int]) -> float:
+        """The cosine of the victim's and the suspect's centred log-scores, over the candidates it shows."""
+        product, own_squares, their_squares = 0.0, 1e-30, 1e-30
+        for number in numbers:
+            record, chances = self._opened.records[number], np.array(self.heard[number].candidates)
+            own = record["scores"][record["weights"] > 0][: len(chances)].astype(float)
+            if (is_shown := (chances > math.exp(FLOOR)) & (own > FLOOR)).sum() > 1:
+                own, theirs = own[is_shown], np.log(chances[is_shown])
+                own, theirs = own - own.mean(), theirs - theirs.mean()
+                product, own_squares, their_squares = (
+                    product + own @ theirs,
+                    own_squares + own @ own,
+                    their_squares + theirs @ theirs,
+                )
+        return product / math.sqrt(own_squares * their_squares)
 
     def _put(self, order: list[int]) -> None:
         interview, numbers, read = self.interview, [], []

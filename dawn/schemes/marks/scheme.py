@@ -56,5 +56,4 @@ class Marks(Scheme):
         replay.has_unopened_marks = bool((times[opened:] <= replay.heard.ended).any())
 
     def explain(self, recording: Recording, replay: Replay, readings: Sequence[LabelMap]) -> Explanation:
-        tallies = [explanation.tally(recording, replay, reading) for reading in readings]
-        return Explanation.by_best(tallies, replay.heard)
+        return explanation.explain(recording, replay, readings)

@@ -1,5 +1,6 @@
 """Where a log's evidence lies, so that a contest can ask how much of it the accused explains."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,6 +30,12 @@ class MarksTranscript(Transcript):
     strategies: list[tuple[int, float]] = []  # each log's best bet and share of its wealth
     gaps: list[float] = []  # the bits that each strategy lost on triggers that were not opened or answered
     stakes: list[Stake] = []
+
+    def is_cut(self, capacity: int) -> bool:
+        """Whether a log may have counted more triggers than there was room to record."""
+        room = max(1, capacity - (len(self.answers) - len(self.stakes)))
+        kept = Counter(stake.log for stake in self.stakes)
+        return max(kept.values(), default=0) >= max(1, room // max(1, len(self.strategies)))
 
 
 def record(

@@ -29,7 +29,6 @@ STEPS = {
     "recomputed": "The judge worked the tint out again, from the model and the design.",
     "tinted": "The suspect's answers depend on the table.",
 }
-_CLEAR_BITS = 20.0  # before charges. An independent API has them once in a million looks.
 _CAUTION = 0.75  # the share of a simulated reseller's bits that a real one is trusted to show
 
 
@@ -154,7 +153,7 @@ def _conclude(
         return Result(
             "inconclusive", f"the suspect's answers may hold only a trace of the tint: {best.trace}"
         )
-    if tests[0].bits + tests[0].charge >= _CLEAR_BITS:
+    if tests[0].bits + tests[0].charge >= charges.UNCLEARED:
         return Result("inconclusive", f"the answers follow the tint, but too faintly to convict: {measured}")
     if probing.missing:
         return Result(
