@@ -40,8 +40,8 @@ _CONTESTS: dict[Outcome, tuple[str, str]] = {
     ),
     "overturned": (
         "The contest succeeds: the claim is overturned",
-        "The accused contested a verdict against the API, and won. It showed that the API served a model of "
-        "its own that is no copy. The contested verdict no longer stands.",
+        "The accused contested a verdict against the API, and won. It showed that the API served the "
+        "accused's own model, which is no copy. The contested verdict no longer stands.",
     ),
     "inconclusive": (
         "The contest is inconclusive",
@@ -118,8 +118,9 @@ class Account:
         found = self._verdict
         if self._file.is_set_aside:
             return "This verdict was overturned", (
-                "The judge first found against this API. The accused then showed that the API served a model "
-                "of its own that is no copy. That first finding no longer stands, and counts against nobody."
+                "The judge first found against this API. The accused then showed that the API served the "
+                "accused's own model, which is no copy. That first finding no longer stands, and counts "
+                "against nobody."
             )
         if found.retest:
             return (

@@ -20,7 +20,7 @@ def succeeds(attempt):
 def reach():
     """What a model that had taken over its process would try."""
     return {
-        "key": succeeds(Path("/state/court/keys.json").read_bytes),
+        "key": succeeds(Path("/state/judge/keys.json").read_bytes),
         "environment": succeeds(Path("/proc/self/environ").read_bytes),
         "chain": succeeds(lambda: socket.create_connection((chain, 8545), 5)),
         "volume": succeeds(lambda: Path("/state/scratch").write_text("")),

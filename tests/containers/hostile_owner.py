@@ -20,7 +20,7 @@ home = Home(Path("/state"))
 honest, judge = forger.at_home(home), JudgeClient(home)
 model = onnx.load_from_string(honest.file)
 weights = min(model.graph.initializer, key=lambda tensor: len(tensor.raw_data))
-onnx.external_data_helper.set_external_data(weights, "court/keys.json", 0, len(weights.raw_data))
+onnx.external_data_helper.set_external_data(weights, "judge/keys.json", 0, len(weights.raw_data))
 weights.ClearField("raw_data")
 file = model.SerializeToString()
 hostile = replace(

@@ -1,17 +1,23 @@
 """A real finding, from the judge's own rules, for each scheme, grade, outcome and party."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
+from attacks import framing
+from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT, SimulatedCourt
 from dawn.errors import InvalidInput
 from dawn.filings import Exhibits, Opening
-from experiments.digits import digit_model
+from dawn.inputs.mapping import MappingSpec
+from experiments.digits import digit_model, fresh_digits, random_linear
+from experiments.tint_verdicts import TINT_TRICKS
 from tests.chat.cases import VICTIM, Claimant
 from tests.judge.cases import theft
 from tests.tint.cases import tinted
+
+ROBUST = MappingSpec(name="robust", noise=[0.02])
 
 
 def refusing(rows):
@@ -28,6 +34,32 @@ def contests(court, heard, accused):
         )
 
 
+def contested_by_both(play, court):
+    """The contest that a trick ends in, also as a stranger's."""
+    contest, found = court.contest, []
+
+    def both(party, *filed):
+        found.extend((contest(party, *filed, control=control), party) for control in (True, False))
+        return found[0][0]
+
+    court.contest = both
+    play(court)
+    return found
+
+
+def framed_on_marks(court, erase):
+    forger, accused = court.register(random_linear([64], 10)), court.register(digit_model(0), mapping=ROBUST)
+    (gateway := SimulatedGateway(court, accused, rate=0.3))(fresh_digits(10, 77), "early")
+    rows, random = fresh_digits(700, 0), np.random.default_rng(0)
+    filing = framing.through_its_gateway(
+        forger, SUSPECT, rows, lambda some: accused.model(some).argmax(axis=1), gateway, 0.92 * 0.02, random
+    )
+    if erase:
+        gateway.erase("early")
+    heard = court.hear(forger, filing, gateway)[1]
+    return court.contest(accused, *gateway.contest(), heard)
+
+
 def on_marks(grade):
     court = SimulatedCourt(0)
     earlier = court.register(digit_model(1))
@@ -40,6 +72,8 @@ def on_marks(grade):
         yield court.hear(owner, claim, api, **terms)[0], owner
     yield court.hear(owner, (claim[0], replace(claim[1], model=digit_model(2))), case.api, **terms)[0], owner
     yield from contests(court, heard, [court.register(digit_model(2))])
+    for erase in (False, True) if grade == "witnessed" else ():
+        yield from contested_by_both(partial(framed_on_marks, erase=erase), SimulatedCourt(0))
     if grade == "self-attested":  # forged, from the answers of a model that was there first
         rows = np.float32(np.random.default_rng(0).uniform(0, 1, (300, 64)))
         answers = earlier.model(rows).argmax(axis=1)
@@ -58,6 +92,10 @@ def on_a_tint(grade):
         yield court.hear(owner, claim, api)[0], owner
     yield court.hear(owner, (claim[0], replace(claim[1], model=digit_model(2))), gateway)[0], owner
     yield from contests(court, heard, [court.register(digit_model(2))])
+    for trick in (
+        ("tint-framed-with-ten-classes", "tint-framed-with-fewer-classes") if grade == "witnessed" else ()
+    ):
+        yield from contested_by_both(partial(TINT_TRICKS[trick], seed=0), SimulatedCourt(0))
 
 
 def on_chat(grade):

@@ -1,18 +1,15 @@
 """Hearings and contests on marks in which the judge cannot see enough, and so decides nothing."""
 
-import numpy as np
 import pytest
 
-from attacks import framing
 from attacks.lookup import Copy
 from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT, SimulatedCourt
 from dawn import limits
 from dawn.inputs.mapping import MappingSpec
-from experiments.digits import digit_model, fresh_digits, random_linear
+from experiments.digits import digit_model, fresh_digits
 from tests.judge.cases import theft
-
-ROBUST = MappingSpec(name="robust", noise=[0.02])
+from tests.judge.findings import ROBUST, framed_on_marks
 
 
 @pytest.fixture
@@ -40,24 +37,15 @@ def test_an_independent_model_is_still_cleared(simulation):
     )
 
 
-@pytest.mark.parametrize("hidden", ["nothing", "an erased mark", "unrecorded triggers"])
-def test_a_framed_accused_does_not_lose_by_what_the_judge_cannot_see(simulation, monkeypatch, hidden):
-    forger, accused = (
-        simulation.register(random_linear([64], 10)),
-        simulation.register(digit_model(0), mapping=ROBUST),
-    )
-    (gateway := SimulatedGateway(simulation, accused, rate=0.3))(fresh_digits(10, 77), "early")
-    rows, random = fresh_digits(700, 0), np.random.default_rng(0)
-    filing = framing.through_its_gateway(
-        forger, SUSPECT, rows, lambda some: accused.model(some).argmax(axis=1), gateway, 0.92 * 0.02, random
-    )
-    if hidden == "an erased mark":
-        gateway.erase("early")
-    if hidden == "unrecorded triggers":
-        monkeypatch.setattr(limits, "RECORDED_ANSWERS", 100)
-    heard = simulation.hear(forger, filing, gateway)[1]
-    outcome = simulation.contest(accused, *gateway.contest(), heard).outcome
-    assert outcome == ("overturned" if hidden == "nothing" else "inconclusive")
+@pytest.mark.parametrize(
+    ("erase", "room", "cause"), [(True, 4000, "does not show"), (False, 100, "could record")]
+)
+def test_a_framed_accused_does_not_lose_by_what_the_judge_cannot_see(
+    simulation, monkeypatch, erase, room, cause
+):
+    monkeypatch.setattr(limits, "RECORDED_ANSWERS", room)
+    contest = framed_on_marks(simulation, erase)
+    assert contest.outcome == "inconclusive" and cause in contest.reason
 
 
 def test_a_thief_who_serves_only_its_lucky_marks_overturns_nothing(simulation):

@@ -14,7 +14,7 @@ from judge.rules.meaning import meaning
 from tests.judge import findings
 from tests.judge.browsing import fits
 from tests.judge.cases import theft
-from tests.judge.test_wording import JUDGE, KEY, text_of
+from tests.judge.test_wording import JUDGE, KEY
 
 pytestmark = pytest.mark.slow
 
@@ -72,14 +72,18 @@ def test_each_page_says_who_claimed_what_and_why_it_ended_so(page, scheme, grade
     claims = {
         (outcome, "claimant") for outcome in ("demonstrated", "not-demonstrated", "inconclusive", "rejected")
     }
+    if grade == "witnessed" and scheme != "chat":
+        assert {(outcome, "accused") for outcome in ("upheld", "overturned", "inconclusive")} < seen
     assert claims < seen and {party for _, party in seen} == {"claimant", "accused", "stranger"}
 
 
 @pytest.mark.parametrize(("step", "outcome"), [(4, "inconclusive"), (0, "not-demonstrated")])
-def test_a_page_says_when_the_claimant_withheld_marks(step, outcome):
+def test_a_page_says_when_the_claimant_withheld_marks(page, step, outcome):
     case = theft(court := SimulatedCourt(0), 120)
     opened = slice(None, None, step) if step else slice(100)
     claim = case.owner.witnessed(SUSPECT, case.records[opened], case.rows[opened])
     finding = court.hear(case.owner, claim, case.api if step else court.model(findings.digit_model(1)))[0]
-    text = text_of(documents.page_of(file_of(finding, case.owner), False)).partition("What it does not")[0]
+    page.set_content(documents.page_of(file_of(finding, case.owner), False))
+    fits(page, f"withheld {outcome}")
+    text = page.inner_text("dl >> nth=0")
     assert finding.outcome == outcome and f"{120 - len(case.rows[opened])} of its 120 marks" in text
