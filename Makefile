@@ -17,7 +17,7 @@ test: setup peers tools
 	$(PYTEST) -m "not study and not containers"
 
 test-studies: setup
-	$(PYTEST) -m study
+	$(PYTEST) -m "study $(if $(NO_PRESETS),and not presets)"
 
 containers: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q tests/containers

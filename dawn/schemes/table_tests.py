@@ -21,7 +21,7 @@ WORDS = Words(
     titles={
         "design": "Tint on record",
         "recomputed": "Tint recomputed",
-        "tinted": "The API follows the tint",
+        "tinted": "Enough evidence of the tint",
     },
     demonstrated="The claimant's service changed every answer faintly, in a secret pattern called a "
     "tint. The tested API follows that pattern far more than chance can explain.",

@@ -74,8 +74,9 @@ def shortfall(found: Verdict) -> str:
 
 def caption(found: Verdict) -> str:
     return (
-        "Each dot is a count that the judge made. Nothing is known between the dots. A count can be below "
-        "zero, since bits are taken off for everything else that the claimant could have tried."
+        "Each dot is a count that the judge made, and nothing is known between the dots. "
+        f"{found.logs[0].charge:.0f} bits are taken off each, to allow for the luck that a claimant gains by "
+        "choosing how, and how often, to have an API tested. So a count can be below zero."
         + " This case was not decided by these counts."
         * (found.test == "paper")
     )
@@ -92,7 +93,7 @@ def _effect(effect: Effect) -> str:
     if effect.size is None:
         return said
     share = f"{100 * effect.size:g}%" if effect.size >= 1e-4 else "under 0.01%"
-    return f"{said} Its size is {share} of the spread of the API's answers."
+    return f"{said} It amounts to {share} of how much the answers vary, which is not the share copied."
 
 
 def _marks_repeated(found: Verdict) -> str:

@@ -4,6 +4,7 @@ A scheme supplies its own nouns, as its `Words`.
 """
 
 import math
+import re
 
 from dawn import charges, verdict
 from dawn.pages import sentence, utc
@@ -49,8 +50,8 @@ _CONTESTS: dict[Outcome, tuple[str, str]] = {
     ),
     "rejected": (
         "The contest is rejected",
-        "This contest did not succeed, and is not known to come from whoever runs the API. It counts "
-        "against nobody.",
+        "This contest did not succeed, and is not known to come from whoever runs the API. So it is not "
+        "held against the API's owner.",
     ),
 }
 _BOARD: dict[BoardState, str] = {
@@ -67,7 +68,7 @@ LOG_STATES = {
     "dropped": "dropped early",
     "unfinished": "not tested to its end",
 }
-RESULTS = {"passed": "yes", "failed": "no", "skipped": "not checked"}
+RESULTS = {"passed": "yes", "failed": "no", "skipped": "not needed"}
 STEPS = {name: title for scheme in registry.SCHEMES for name, title in scheme.words.titles.items()} | {
     "grade": "This kind of claim is accepted",
     "step-2": "Watermark belongs to the model",
@@ -80,6 +81,22 @@ STEPS = {name: title for scheme in registry.SCHEMES for name, title in scheme.wo
     "rule-4": "Order of the models is known",
     "origin": "The accused's seed shows that it made the model",
 }
+
+_GLOSSARY = {
+    "API": "A service that answers questions with a machine-learning model, over the internet.",
+    "Board": "A public record that nobody can rewrite. It shows who registered something first.",
+    "Watermark": "A secret pattern in a model's answers, which a copy of the model learns.",
+    "Marks": "A few deliberately wrong answers.",
+    "Tint": "A faint change to every answer. All of an owner's customers get its shared tint.",
+    "Gateway": "The server with which a model's owner adds a watermark to its own answers.",
+    "Seed": "A secret starting point for training a model, with which its maker can prove having made it.",
+    "Retest": "The judge asks the API the same questions again. It adds to the record, and decides nothing.",
+}
+
+
+def glossary(page: str) -> dict[str, str]:
+    """The words of the trade that a page uses."""
+    return {word: told for word, told in _GLOSSARY.items() if re.search(rf"\b{word}\b", page, re.IGNORECASE)}
 
 
 def one_in(bits: float) -> str:
@@ -152,7 +169,8 @@ class Account:
             else "the accused, which proved that it runs the API"
         )
         address = f", from the address {filers[0].sender}" if filers else ""
-        return f"{claimed} The judge found that demonstrated. This contest was filed by {who}{address}."
+        earlier = "In an earlier case the judge found that the API's answers depend on the claimant's."
+        return f"{claimed} {self.about_suspect(earlier)} This contest of that was filed by {who}{address}."
 
     @property
     def reason(self) -> str:
@@ -200,9 +218,9 @@ class Account:
         if self._verdict.grade == "self-drawn":
             return (
                 f"An API that owes nothing to the claimant's answers would get this verdict {rare}. The "
-                "watermark was chosen without a judge, by a computation that takes about a second and cannot "
-                "be steered. These odds allow for a dishonest claimant who ran it a million times. One who "
-                "ran it ten times as often, or went to ten judges, has ten times the chance."
+                "watermark was chosen without a judge, by a lottery that takes a computer about a second. "
+                "These odds allow for a dishonest claimant who drew a million times and kept the best. One "
+                "who drew ten times as often, or went to ten judges, has ten times the chance."
             )
         if self._binds_claimant:
             return (
@@ -234,7 +252,7 @@ class Account:
         said = [
             "Who made or published the file."
             if self.is_of_file
-            else "Who runs the API, or what they knew or intended.",
+            else "Which person or company runs the API, or what they knew or intended.",
             "That the whole model is a copy. The API may have learnt from the claimant's answers at "
             "second hand, "
             "or from data that the claimant planted.",
@@ -269,12 +287,12 @@ class Account:
         if found.contests:
             return [
                 f"The verdict against the API, in case {found.claim}, is unchanged. Its page says until when "
-                "it can be contested. The judge itself orders no penalty."
+                "it can be contested, also a second time. The judge itself orders no penalty."
             ]
         if not self._is_demonstrated:
             return [
-                "Nothing is asked of the API's owner. The claimant may try again, and then needs "
-                "more evidence."
+                "Nothing is asked of the API's owner. The claimant may try again at any time, though each "
+                "attempt takes a little more off its evidence."
             ]
         assert file.contest_until is not None
         if self.is_of_file:
@@ -300,7 +318,10 @@ class Account:
             "for a retest."
         )
         if found.contest_days is not None and not file.record.contest_until:
-            said += f" Once it is known to have this verdict, it has {found.contest_days:g} days at most."
+            said += (
+                f" It has {found.contest_days:g} days at most from when it proves to the judge that it runs "
+                "the API, or the judge's operator records having served it this verdict."
+            )
         return [said, "It can also add a statement. The judge itself orders no penalty."]
 
     @property

@@ -23,7 +23,7 @@ STEPS = {
     "rule-2": "The accused's model is on the board, and is the one shown.",
     "answers": "That model gives the answers recorded at the hearing.",
     "rule-3": "It was on the board before the claimant's model, so the claim does not hold.",
-    "rule-4": "The model that was published first is the original.",
+    "rule-4": "The model that was registered first is the original.",
     "origin": "Unless the later party's seed, and only that, is in both models.",
     "own-marks": "The evidence came from marks of the accused's own gateway, and is not in its model.",
 }
@@ -84,7 +84,7 @@ def _reason_to_overturn(
 
     # Before the model sees any query: who cannot win learns nothing about the transcript.
     first = "accused" if registered.order < heard.claimant.order else "claimant"
-    draft.note("rule-4", True, f"The {first}'s model was published first.")
+    draft.note("rule-4", True, f"The {first}'s model was registered first.")
     seeds = origin.Seeds(opening.seed, exhibits.model, heard.seed, recording.model)
     if by_seed := seeds.against(first):
         shown = f"the {by_seed}'s seed is in both models, at {seeds.bits:.0f} bits or more"

@@ -127,7 +127,7 @@ def test_minilm_through_openais_client(party):
         )
     found = heard(owner, copies.bag_of_words(QUERIES[:2000], vectors, 0, True, 128, 15), "openai")
     assert found["outcome"] == "demonstrated", found["reason"]
-    assert "embeddings. The tint is" in (owner.home.verdicts / f"{found['case']}.html").read_text()
+    assert "embeddings. There it stands" in (owner.home.verdicts / f"{found['case']}.html").read_text()
     assert owner("watermark", "status")["tinted"]
     innocent = token_model(owner.folder, 100).SerializeToString()
     assert heard(owner, innocent, "huggingface", "--embedding", "none")["outcome"] == "not-demonstrated"

@@ -14,7 +14,7 @@ from dawn.service import cache, processes
 from experiments import studies
 from experiments.digits import digits
 from experiments.services import DAWN
-from judge import operator_data
+from judge.operator_data import OperatorData
 from tests import peer_servers
 from tests.support import eventually, run
 
@@ -97,6 +97,7 @@ FINDINGS = {
 }
 
 
+@pytest.mark.presets
 @pytest.mark.parametrize("name", studies.SUMMARIES)
 def test_the_quick_preset_finds_what_it_should_and_resumes(name, tmp_path):
     rows, _ = study(name, tmp_path)
@@ -122,7 +123,8 @@ def test_a_user_audits_their_own_architecture_and_data(tmp_path):
     found, _ = study("membership", tmp_path / "out", *options)
     assert one(found, attack="ours, as chosen")["dataset"] == "own"
     screening = [
-        Model(file)(rows).argmax(axis=1) for file in operator_data.shadows(tmp_path / "out/shadows/own")
+        Model(file)(rows).argmax(axis=1)
+        for file in OperatorData(tmp_path / "out/shadows/own", None).shadows()
     ]
     assert len(screening) == 3 and all((each == labels).mean() > 0.3 for each in screening)
 

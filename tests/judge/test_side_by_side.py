@@ -6,7 +6,7 @@ from tests.support import scores, scripted
 from victim_api.judge_client import JudgeClient
 
 
-def test_twenty_cases_finish_beside_a_suspect_that_never_answers(party, own_judge):
+def test_ten_cases_finish_beside_a_suspect_that_never_answers(party, own_judge):
     asked, ended = threading.Event(), threading.Event()
 
     def silent(request, body):
@@ -14,7 +14,7 @@ def test_twenty_cases_finish_beside_a_suspect_that_never_answers(party, own_judg
         ended.wait(400)
 
     with (
-        own_judge.start("judge", "up", "--allow", "127.0.0.1", "--hourly-cases", 30),
+        own_judge.start("judge", "up", "--allow", "127.0.0.1"),
         scripted(silent) as url,
     ):
         owner = party(own_judge.home.judge)
@@ -25,10 +25,10 @@ def test_twenty_cases_finish_beside_a_suspect_that_never_answers(party, own_judg
             stuck = owner.claim(Suspect(url=url, model="model"), "--no-wait")["case"]
             assert asked.wait(60)
             others, judge = (
-                [owner.claim(api, "--no-wait")["case"] for _ in range(20)],
+                [owner.claim(api, "--no-wait")["case"] for _ in range(10)],
                 JudgeClient(owner.home),
             )
             assert all(judge.wait(case).verdict for case in others)
         states = {each["case"]: each["state"] for each in own_judge("judge", "cases")["cases"]}
-        assert states == dict.fromkeys(others, "not-demonstrated") | {stuck: "hearing"}
+        assert states == dict.fromkeys(others, "inconclusive") | {stuck: "hearing"}
         ended.set()

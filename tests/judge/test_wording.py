@@ -142,7 +142,7 @@ def rules(kind, outcome, scheme, grade, contest, board):
         "not on the public board|not borne out": board in ("absent", "contradicted"),
         "could not be reached": board == "unreachable",
         "\\btint\\b|probes": scheme == "tint",
-        "wrong answer": scheme != "tint",
+        "given a deliberately wrong answer": scheme != "tint",
         "test could not show|so no API was judged": kind == "claim"
         and outcome in ("inconclusive", "rejected"),
         "Nothing is asked of": kind == "claim" and outcome != "demonstrated",

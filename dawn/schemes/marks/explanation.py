@@ -19,7 +19,7 @@ from dawn.schemes.marks.stakes import MarksTranscript
 from dawn.schemes.replay import EvidenceShares, Explanation, Replay, Source, allowance
 from dawn.schemes.transcript import Recording
 
-_UNSHOWN = "the accused's gateway made marks that it does not show, which may explain the rest"
+_UNSHOWN = "the accused does not show all the marks of its own gateway, and those may explain the answers"
 _CUT = "the hearing counted more triggers than it could record, so the part of marks is not known"
 _PICKED = "the API served only some of the accused's marks, and may have picked the lucky ones"
 _UNSERVED = 0.1  # as a share of the marks that were served. An honest gateway's index may miss a few.

@@ -22,7 +22,7 @@ class Marks(Scheme):
         titles={
             "step-1": "Marks on record",
             "rule-1": "Model before marks",
-            "step-4": "The API follows the marks",
+            "step-4": "Enough evidence of the marks",
             "step-5": "Marks are wrong answers",
             "screening": "Screening",
         },
