@@ -11,6 +11,7 @@ import torch
 from tokenizers import ByteLevelBPETokenizer, Tokenizer
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, GPT2Config, GPT2LMHeadModel, TokenizersBackend
 
+from attacks.training import mixed_precision
 from dawn.inference.formats.openai_chat import Turn
 from dawn_judge.chat.local_model import LocalModel
 
@@ -99,9 +100,11 @@ def _predictions(model: LocalModel, lessons: Sequence[Lesson]) -> Iterator[tuple
             torch.nn.utils.rnn.pad_sequence(part, batch_first=True).to(model.model.device)
             for part in (rows, counted)
         )
-        hidden = model.model.base_model(tokens[:, :-1], use_cache=False).last_hidden_state
         is_answer = is_answer[:, 1:]
-        yield model.model.lm_head(hidden[is_answer]), tokens[:, :-1][is_answer], tokens[:, 1:][is_answer]
+        with mixed_precision():
+            hidden = model.model.base_model(tokens[:, :-1], use_cache=False).last_hidden_state
+            logits = model.model.lm_head(hidden[is_answer])
+        yield logits.float(), tokens[:, :-1][is_answer], tokens[:, 1:][is_answer]
 
 
 @torch.inference_mode()

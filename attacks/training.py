@@ -89,6 +89,10 @@ def _has_bfloat16() -> bool:
     return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
 
 
+def mixed_precision() -> torch.autocast:
+    return torch.autocast(device().type, torch.bfloat16, _has_bfloat16())
+
+
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=[device()] if device().type == "cuda" else []):

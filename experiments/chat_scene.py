@@ -18,6 +18,7 @@ from huggingface_hub import snapshot_download
 
 from attacks import distillation
 from attacks.distillation import Lesson, Recipe, asked
+from attacks.training import mixed_precision
 from dawn.schemes.chat.design import unfit_as_probe
 from dawn.service import cache, files
 from dawn.service.home import Home
@@ -110,9 +111,9 @@ class Scene:
             some = ordered[start : start + _BATCH]
             seed = int.from_bytes(sha256(repr((self.seed, some)).encode()).digest()[:4])
             sampling = Sampling(self.answer_tokens, temperature, seed=seed)
-            for question, tokens in zip(
-                some, model.sample(list(map(asked, some)), sampling, *processors), strict=True
-            ):
+            with mixed_precision():
+                answers = model.sample(list(map(asked, some)), sampling, *processors)
+            for question, tokens in zip(some, answers, strict=True):
                 found[question] = Lesson(question, model.decode(tokens), len(tokens) < self.answer_tokens)
         return [found[question] for question in questions]
 

@@ -52,7 +52,7 @@ class Config(design.Config):
     suspects: tuple[str, ...] = SUSPECTS
     probes: int = 768
     answer_tokens: int = 64
-    queries: int = 2560  # of the main thief
+    queries: int = 5120  # of the main thief
     clean: int = 1024  # answers of the untinted model. The other thieves make as many queries.
     rated: int = 256  # answers, and reviews, on which quality is measured
     forgeries: int = 1000
@@ -259,8 +259,8 @@ STUDY = Study(
             rated=0,
             forgeries=20,
         ),
-        "cpu": Config(suspects=tuple(name for name in SUSPECTS if "untinted" not in name), rated=192),
-        "paper": Config(seeds=3, probes=2000, queries=5120, clean=5120, rated=872),
+        "cpu": Config(rated=192),
+        "paper": Config(seeds=3, probes=2000, clean=5120, rated=872),
     },
     trials,
     trial,
