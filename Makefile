@@ -6,8 +6,9 @@ PEERS := .venv/peers/mlserver/.installed .venv/peers/mlflow/.installed .venv/pee
 TORCH_INDEX ?= $(if $(shell command -v nvidia-smi),,https://download.pytorch.org/whl/cpu)
 CPU_BUILD = $(if $(TORCH_INDEX),$(INSTALL) --no-deps --retries 0 --index-url $(TORCH_INDEX) $(1) 2>/dev/null || true)
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder --durations=5
+BASE_TESTS := tests/dawn
 
-.PHONY: demo test test-studies containers quick lint bench studies setup peers tools
+.PHONY: demo test test-studies test-oldest containers quick lint bench studies setup peers tools
 
 demo: .venv/.demo
 	$(BIN)/dawn demo --out out/demo
@@ -21,6 +22,13 @@ test-studies: setup
 
 containers: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q tests/containers
+
+# The base install at the lowest versions that pyproject.toml allows, on Debian's own Python.
+test-oldest:
+	/usr/bin/python3 -m venv .venv/oldest
+	sed -n '/^dependencies/,/^]/s/^ *"\([^>[]*\).*>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > .venv/oldest/lowest.txt
+	.venv/oldest/bin/pip install --quiet --constraint .venv/oldest/lowest.txt . hypothesis pytest pytest-timeout
+	OMP_NUM_THREADS=1 .venv/oldest/bin/pytest -q $(BASE_TESTS)
 
 quick: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m "not slow and not containers" --ignore tests/end_to_end --ignore tests/kinds/test_folders.py

@@ -54,7 +54,7 @@ def _measure(
 
 
 def main() -> None:
-    results, rows = {}, zoo.mnist().x_train[:22_000]
+    results, rows = {}, zoo.mnist().x_train[:36_000]
     with rig() as stand:
         for name, options in (("hidden", []), ("unhidden", ["--no-hide-latency"])):
             home, registration, key = stand.owner(zoo.onnx("victim"))
@@ -67,7 +67,8 @@ def main() -> None:
             results[name] = {
                 "one_connection": alone,
                 "asked_again": _measure(api, rows[again], true[again], 1)[0],
-                "32_connections": _measure(api, rows[8000:], true[8000:], 32)[0],
+                "32_connections": _measure(api, rows[8000:22_000], true[8000:22_000], 32)[0],
+                "128_connections": _measure(api, rows[22_000:], true[22_000:], 128)[0],
             }
             print(name, json.dumps(results[name]), file=sys.stderr, flush=True)
     report.save("latency", {"rate": RATE} | results)

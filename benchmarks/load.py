@@ -69,8 +69,8 @@ class Load:
         Path(self._folder.name, "load.lua").write_text(_SCRIPT)
         Path(self._folder.name, "pool").write_bytes(b"".join(pool))
 
-    def run(self, url: str, key: str, seconds: int) -> dict[str, float]:
-        command = ["wrk", "-t1", "-c32", f"-d{seconds}", "--timeout", "60", "-s", "load.lua"]
+    def run(self, url: str, key: str, seconds: int, connections: int = 32) -> dict[str, float]:
+        command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout", "60", "-s", "load.lua"]
         headers = self._headers | {"Authorization": f"Bearer {key}"}
         command += [f"-H{name}: {value}" for name, value in headers.items()]
         command += [url, "--", "pool", str(secrets.randbits(30))]

@@ -1,4 +1,4 @@
-"""The gateway beside `dawn serve` and MLServer, with 32 connections and the witness on.
+"""The gateway beside `dawn serve` and MLServer, with the witness on: at 32 connections, and at saturation.
 
 All servers stay up and are loaded in turn, in a new order each round, so that the machine's drift hits them
 alike. A gateway's rounds go on until its ratio is known to 0.05. With EARLIER set to a checkout of another
@@ -35,6 +35,7 @@ from victim_api import clients, judge_client, schema
 Target = tuple[str, str]  # a URL and a key
 _MOST_ROUNDS = 100
 _PRECISION = 0.05
+_CONNECTIONS = (16, 32, 128, 512)
 
 
 def _ratio(own: list[dict[str, float]], other: list[dict[str, float]]) -> dict[str, float]:
@@ -48,7 +49,13 @@ def _ratio(own: list[dict[str, float]], other: list[dict[str, float]]) -> dict[s
     }
 
 
-def compare(targets: dict[str, Target], load: Load, seconds: int, least: int = 6) -> dict[str, Any]:
+def compare(
+    targets: dict[str, Target],
+    load: Load,
+    seconds: int,
+    least: int = 6,
+    connections: dict[str, int] | None = None,
+) -> dict[str, Any]:
     """A `ratio` is to the first target's throughput in the same round. The rest are medians."""
     runs: dict[str, list[dict[str, float]]] = {name: [] for name in targets}
     first, *others = targets
@@ -57,7 +64,9 @@ def compare(targets: dict[str, Target], load: Load, seconds: int, least: int = 6
     for number in range(_MOST_ROUNDS + 1):
         for name in random.sample(waiting, len(waiting)):
             url, key = targets[name]
-            measured = load.run(f"{url}/v2/models/model/infer", key, seconds)
+            measured = load.run(
+                f"{url}/v2/models/model/infer", key, seconds, (connections or {}).get(name, 32)
+            )
             time.sleep(measured["p99_ms"] / 1000)  # requests that are still under way
             runs[name] += [measured] * bool(number)  # the first round warms up
         if number >= least:
@@ -96,6 +105,15 @@ def _of_images(stand: Rig, model: Path, sample: np.ndarray) -> dict[str, Target]
     }
 
 
+def _mlservers(stack: ExitStack, model: Path) -> dict[str, Target]:
+    """It speaks JSON only."""
+    return {
+        "mlserver": (stack.enter_context(peer_servers.mlserver(model)), ""),
+        "mlserver_2_threads": (stack.enter_context(peer_servers.mlserver(model, threads=2)), ""),
+        "mlserver_2_workers": (stack.enter_context(peer_servers.mlserver(model, workers=2)), ""),
+    }
+
+
 def mnist(stand: Rig) -> dict[str, Any]:
     (model := stand.folder / "model.onnx").write_bytes(zoo.onnx("victim").read_bytes())
     targets, images = _of_images(stand, model, zoo.mnist().x_train[:2000]), zoo.mnist().x_test[:2000]
@@ -105,13 +123,25 @@ def mnist(stand: Rig) -> dict[str, Any]:
         with chdir(earlier):  # from where Python then imports it
             targets["earlier_serve"] = (stand.start(stand.court, "serve", model).url, "")
     with ExitStack() as stack:
-        others = {  # it speaks JSON only
-            "mlserver": (stack.enter_context(peer_servers.mlserver(model)), ""),
-            "mlserver_2_threads": (stack.enter_context(peer_servers.mlserver(model, threads=2)), ""),
-            "mlserver_2_workers": (stack.enter_context(peer_servers.mlserver(model, workers=2)), ""),
-        }
-        results = {"json": compare(targets | others, Load(images, binary=False), 2, 12)}
+        results = {"json": compare(targets | _mlservers(stack, model), Load(images, binary=False), 2, 12)}
     return results | {"binary": compare(targets, Load(images, binary=True), 2)}
+
+
+def saturated(stand: Rig) -> dict[str, Any]:
+    """MNIST in JSON. Each server gets the number of connections with which it served most in a trial."""
+    (model := stand.folder / "model.onnx").write_bytes(zoo.onnx("victim").read_bytes())
+    targets, load = (
+        _of_images(stand, model, zoo.mnist().x_train[:2000]),
+        Load(zoo.mnist().x_test[:2000], False),
+    )
+    with ExitStack() as stack:
+        targets |= _mlservers(stack, model)
+        tried = {
+            name: {count: load.run(f"{url}/v2/models/model/infer", key, 3, count) for count in _CONNECTIONS}
+            for name, (url, key) in targets.items()
+        }
+        best = {name: max(own, key=lambda count: own[count]["per_second"]) for name, own in tried.items()}
+        return {"tried": tried, "connections": best, "json": compare(targets, load, 3, 8, best)}
 
 
 def resnet18(stand: Rig) -> dict[str, Any]:
@@ -150,7 +180,7 @@ def store_size(stand: Rig) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    for part in (mnist, resnet18, store_size, minilm):
+    for part in (mnist, saturated, resnet18, store_size, minilm):
         if part.__name__ in sys.argv[1:] or (len(sys.argv) == 1 and part is not minilm):
             with rig() as stand:
                 report.save(f"throughput_{part.__name__}", part(stand))
