@@ -92,7 +92,7 @@ def run(stand: Rig, stack: ExitStack, total: int) -> dict[str, Any]:
         Traffic(total, clients.add(database, "client")),
         processes.children(steady.service.process.pid),
     )
-    readings, faults, stalls = [], Counter[str](), []
+    readings, regions, faults, stalls = [], [], Counter[str](), []
 
     def stall() -> None:
         started = time.monotonic()
@@ -133,6 +133,7 @@ def run(stand: Rig, stack: ExitStack, total: int) -> dict[str, Any]:
                 {"requests": traffic.done, "worker_mib": processes.peak_mib(worker), "memo_rows": sizes[0]}
                 | disk
             )
+            regions.append(Counter(processes.regions_kib(worker)))
             print(readings[-1], file=sys.stderr, flush=True)
             if part < _PARTS:
                 blows[name := next(order)]()
@@ -174,6 +175,8 @@ def run(stand: Rig, stack: ExitStack, total: int) -> dict[str, Any]:
             for start, end in stalls
         ],
         "readings": readings,
+        "kib_grown_after_the_first_tenth": dict((regions[-1] - regions[1]).most_common(8)),
+        "kib_shrunk_after_the_first_tenth": dict((regions[1] - regions[-1]).most_common(8)),
     }
 
 

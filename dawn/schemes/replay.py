@@ -97,6 +97,16 @@ class Replay:
     def reruns(self) -> list[Rerun]:
         return [self._rerun(*self.alone(at)) for at in range(len(self._rows))]
 
+    @property
+    def may_be_framed(self) -> bool:
+        """Whether the accused's gateway marked a recorded input, or may have.
+
+        A claimant who had inputs marked also chose the others, and how the answers were read. So it can have
+        caused a mismatch.
+        """
+        marks = (rerun.mark for rerun in self.reruns) if self.marks else ()
+        return self.has_unopened_marks or any(mark and mark.drawn_at <= self.heard.ended for mark in marks)
+
     def source(
         self, at: int, reading: labels.LabelMap, slots: dict[int, int], of_tint: bool = False
     ) -> Source:

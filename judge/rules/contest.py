@@ -109,11 +109,10 @@ def _reason_to_overturn(
                 "fitted to the answers"
             )
         found = scheme.explain(recording, replay, reproduction.readings(card, exhibits.model))
-        if (
-            not found.gives_answers and heard.suspect.request
-        ):  # the claimant chose which part of a reply was read
+        if not found.gives_answers and (heard.suspect.request or heard.suspect.scores):
             raise _Undecided(
-                "the accused's model does not give the recorded answers, but a template read those"
+                "the accused's model does not give the recorded answers, but the claimant chose how those "
+                "were read, by a template or as logits"
             )
         if not found.gives_answers:
             raise InvalidInput("the accused's model does not give the answers recorded at the hearing")

@@ -190,7 +190,7 @@ def test_a_tokenizer_and_a_running_server_are_enough(tmp_path, court):
     with scripted(server) as url:
         (owner := dawn_judge.Owner(tmp_path / "home")).join(court.file)
         described = {"url": f"{url}/v1/chat/completions", "model": "ours"}
-        probes = [*(f"question {number}" for number in range(800)), "open example.org"]
+        probes = [*(f"question {number}" for number in range(1000)), "open example.org"]
         done = owner.protect(
             folder, QUESTIONS, probes=probes, options=dawn_judge.ChatChoices(upstream=described)
         )

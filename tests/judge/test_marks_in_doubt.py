@@ -1,5 +1,6 @@
 """Hearings and contests on marks in which the judge cannot see enough, and so decides nothing."""
 
+import numpy as np
 import pytest
 
 from attacks.lookup import Copy
@@ -7,7 +8,8 @@ from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT, SimulatedCourt
 from dawn import limits
 from dawn.inputs.mapping import MappingSpec
-from experiments.digits import digit_model, fresh_digits
+from dawn.outputs.answers import log_probabilities
+from experiments.digits import digit_model, fresh_digits, parity_model, random_linear
 from tests.judge.cases import theft
 from tests.judge.findings import ROBUST, framed_on_marks
 
@@ -58,3 +60,42 @@ def test_a_thief_who_serves_only_its_lucky_marks_overturns_nothing(simulation):
     assert finding.outcome == "demonstrated"
     contest = simulation.contest(thief, *gateway.contest(), heard)
     assert contest.outcome == "inconclusive" and "lucky" in contest.reason
+
+
+@pytest.mark.parametrize("shown", [1, 2])
+def test_a_live_reseller_that_shows_only_its_best_scores_is_not_cleared(simulation, shown):
+    owner = simulation.register(digit_model(0), mapping=MappingSpec(name="identity"))
+    (gateway := SimulatedGateway(simulation, owner, rate=0.1))(fresh_digits(1000, 0), "thief")
+
+    def reseller(rows):
+        chances = np.exp(log_probabilities(gateway(rows, "thief")))
+        return np.where(chances >= np.sort(chances)[:, [-shown]], chances, 0)
+
+    finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), reseller)[0]
+    assert finding.outcome == "inconclusive" and "without its marks" in finding.reason
+
+
+def test_a_framed_accused_does_not_lose_by_how_the_claimant_read_its_answers(simulation):
+    """Its labels, 0 and 1, are read as logits. So the recorded scores are not those of its model."""
+    accused = simulation.register(parity_model(), mapping=ROBUST)
+    forger, gateway = (
+        simulation.register(random_linear([64], 2)),
+        SimulatedGateway(simulation, accused, rate=0.3),
+    )
+    rows, random = fresh_digits(3500, 0), np.random.default_rng(0)
+    rows = rows[accused.model(rows).max(axis=1) > 0.9][:2500]
+    records = forger.records(rows)
+    records["scores"][:] = [-0.82, -0.57]
+    drawn = forger.draw(records)
+    left = np.flatnonzero(accused.model(rows).argmax(axis=1) != drawn)
+    for _ in range(40):  # near copies, until the gateway's answer is the drawn one
+        near = np.float32(rows[left] + 0.92 * 0.02 * random.choice([-1, 1], rows[left].shape))
+        left = left[gateway(near).argmax(axis=1) != drawn[left]] if len(left) else left
+
+    def labels_as_logits(asked):
+        return np.float32([[0.5, 0.5], [0.27, 0.73]])[gateway(asked).argmax(axis=1)]
+
+    finding, heard = simulation.hear(forger, forger.witnessed(SUSPECT, records, rows), labels_as_logits)
+    assert finding.outcome == "demonstrated"
+    contest = simulation.contest(accused, *gateway.contest(), heard)
+    assert contest.outcome == "inconclusive" and "marked some" in contest.reason

@@ -143,7 +143,7 @@ class Protection:
         left_out = sum(map(bool, map(unfit_as_probe, self.probes or ()))) * is_new
         inherited = document.first_version if document.first_version != version.version else None
         bits = safeguards.bits_of_a_reseller(
-            kept.nats_of_shared_table(version), int((design.references >= 0).sum())
+            kept.nats_of_shared_table(version), safeguards.fresh_tokens(design.references)
         )
         is_weak = cost is not None and bits < charges.THRESHOLD + _USUAL_CHARGE
         return ChatReport(design.terms, cost, len(design.probes), left_out, inherited, is_weak)

@@ -140,7 +140,7 @@ def _conclude(
         return Result("inconclusive", f"the text follows the tint, but too faintly to convict: {measured}")
     if missing:
         return Result("inconclusive", f"{missing} of {sent} prompts went unanswered: {asking.cause}")
-    fresh = int((safeguards.without_boilerplate(look).tokens >= 0).sum())
+    fresh = safeguards.fresh_tokens(look.tokens)
     if not safeguards.shows_enough(design, look) or fresh < safeguards.LEAST_FRESH * case.draft.facts.tokens:
         return Result("inconclusive", "the suspect's answers are too short or too alike to show a tint")
     if safeguards.bits_of_a_reseller(claim.nats, fresh) - tests[0].charge < case.terms.threshold:

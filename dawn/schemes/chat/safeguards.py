@@ -50,16 +50,16 @@ def without_passages(design: ChatDesign, look: Look, places: np.ndarray, agreeme
     return replace(look, tokens=tokens)
 
 
-def without_boilerplate(look: Look) -> Look:
-    """The look without the passages that keep coming, such as a footer. They can carry little of a tint."""
-    tokens = look.tokens.copy()
+def fresh_tokens(tokens: np.ndarray) -> int:
+    """How many lie outside passages that keep coming, such as a footer, which can carry little of a tint."""
+    is_fresh = tokens >= 0
     if tokens.shape[1] >= _RUN:
-        runs = np.lib.stride_tricks.sliding_window_view(look.tokens, _RUN, axis=1)
+        runs = np.lib.stride_tricks.sliding_window_view(tokens, _RUN, axis=1)
         _, kinds, counts = np.unique(runs.reshape(-1, _RUN), axis=0, return_inverse=True, return_counts=True)
         starts = (counts[kinds] >= _REPEATS).reshape(runs.shape[:2]) & (runs >= 0).all(axis=2)
         for step in range(_RUN):
-            tokens[:, step : step + starts.shape[1]][starts] = -1
-    return replace(look, tokens=tokens)
+            is_fresh[:, step : step + starts.shape[1]] &= ~starts
+    return int(is_fresh.sum())
 
 
 def shows_enough(design: ChatDesign, look: Look) -> bool:

@@ -20,6 +20,7 @@ from dawn.schemes.replay import EvidenceShares, Explanation, Replay, Source, all
 from dawn.schemes.transcript import Recording
 
 _UNSHOWN = "the accused does not show all the marks of its own gateway, and those may explain the answers"
+_UNMATCHED = "the accused's model does not give the answers, but its own gateway marked some of those inputs"
 _CUT = "the hearing counted more triggers than it could record, so the part of marks is not known"
 _PICKED = "the API served only some of the accused's marks, and may have picked the lucky ones"
 _UNSERVED = 0.1  # as a share of the marks that were served. An honest gateway's index may miss a few.
@@ -33,6 +34,8 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[labels.Labe
     would_lose = not found.gives_answers or (rests_on_marks and found.is_in_model)
     if would_lose and replay.has_unopened_marks:
         return Explanation.undecidable(_UNSHOWN)
+    if not found.gives_answers and replay.may_be_framed:
+        return Explanation.undecidable(_UNMATCHED)
     if not (rests_on_marks and replay.marks):
         return found
     if heard.is_cut(transcript.capacity(inputs.of(heard.input))):

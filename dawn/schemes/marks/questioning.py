@@ -23,6 +23,7 @@ _TRIGGERS_PER_DECOY = 4
 _DECOY = -2
 _BETS_AT_ONCE = 256
 _SAME_LABELS, _SAME_SCORES = 0.8, 0.995
+_SHOWING_SCORES = 0.5  # the share of the answers, for their scores to be compared
 
 
 def bets(records: np.ndarray, drawn: np.ndarray, answer: np.ndarray, scores: np.ndarray | None) -> np.ndarray:
@@ -102,25 +103,22 @@ class Questioning:
         ]
         if len(same) <= _SAME_LABELS * len(self.heard):  # the gateway may have marked some of them anew
             return False
-        if any(self.heard[number].probabilities is None for number in same):
+        compared = list(filter(None, map(self._both_scores, same)))
+        if len(compared) < _SHOWING_SCORES * len(same):  # so its labels are all there is to go by
             return self._case.card.mapping.name == "identity"
-        return self._likeness_of_scores(same) >= _SAME_SCORES
+        own, theirs = map(np.concatenate, zip(*compared, strict=True))
+        return bool(own @ theirs >= _SAME_SCORES * np.linalg.norm(own) * np.linalg.norm(theirs))
 
-    def _likeness_of_scores(self, numbers: list[int]) -> float:
-        """The cosine of the victim's and the suspect's centred log-scores, over the candidates it shows."""
-        product, own_squares, their_squares = 0.0, 1e-30, 1e-30
-        for number in numbers:
-            record, chances = self._opened.records[number], np.array(self.heard[number].candidates)
-            own = record["scores"][record["weights"] > 0][: len(chances)].astype(float)
-            if (is_shown := (chances > math.exp(FLOOR)) & (own > FLOOR)).sum() > 1:
-                own, theirs = own[is_shown], np.log(chances[is_shown])
-                own, theirs = own - own.mean(), theirs - theirs.mean()
-                product, own_squares, their_squares = (
-                    product + own @ theirs,
-                    own_squares + own @ own,
-                    their_squares + theirs @ theirs,
-                )
-        return product / math.sqrt(own_squares * their_squares)
+    def _both_scores(self, number: int) -> tuple[np.ndarray, np.ndarray] | None:
+        """The victim's and the suspect's centred log-scores, if both show two of a trigger's candidates."""
+        if (answer := self.heard[number]).probabilities is None:
+            return None
+        record, chances = self._opened.records[number], np.array(answer.candidates)
+        own = record["scores"][record["weights"] > 0][: len(chances)].astype(float)
+        if (is_shown := (chances > math.exp(FLOOR)) & (own > FLOOR)).sum() < 2:
+            return None
+        own, theirs = own[is_shown], np.log(chances[is_shown])
+        return own - own.mean(), theirs - theirs.mean()
 
     def _put(self, order: list[int]) -> None:
         interview, numbers, read = self.interview, [], []

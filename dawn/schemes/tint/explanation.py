@@ -85,8 +85,7 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
 
     # Question 1, first half: the answers must match.
     mismatch = Explanation(gives_answers=False, is_in_model=True)
-    # A claimant who had probes marked also chose the rest, and may have found some that fail to match.
-    if replay.has_unopened_marks or _marks_cover_a_probe(replay):
+    if replay.may_be_framed:
         mismatch = Explanation.undecidable(_UNMATCHED_MARKS)
     if again.sources.count(Source.OTHER) > allowance(again.sources):
         return mismatch
@@ -154,11 +153,6 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
     if count(directions.of(replace(look, answers=unmarked)), arrays["table"]).bits - charge >= BAR:
         return Explanation.undecidable(EXTREME_INPUTS)
     return Explanation(gives_answers=True, is_in_model=False)
-
-
-def _marks_cover_a_probe(replay: Replay) -> bool:
-    marks = (rerun.mark for rerun in replay.reruns) if replay.marks else ()
-    return any(mark and mark.drawn_at <= replay.heard.ended for mark in marks)
 
 
 def _beyond_doubt(again: Reproduced, look: Look, recording: Recording, replay: Replay) -> np.ndarray:
