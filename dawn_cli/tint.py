@@ -91,6 +91,9 @@ def protect(
     dry: Annotated[
         bool, Option("--dry", help="Show the cost on a practice table, and keep nothing.")
     ] = False,
+    rehearse: Annotated[
+        bool, Option(envvar="DAWN_REHEARSE", help="End with a rehearsal: which copies would be convicted?")
+    ] = True,
     max_cost: Annotated[
         list[str] | None,
         Option(help="MEASURE=LIMIT, such as log-loss=0.02: past it, fail and keep nothing. May be repeated."),
@@ -107,9 +110,11 @@ def protect(
     kind: Kind = None,
 ) -> None:
     """Register a model and give it a tint, before anyone can query it. A retrained one inherits its tint."""
+    from victim_api import registry
     from victim_api.chat import folder
     from victim_api.chat.protection import ChatChoices
     from victim_api.intake import sheets
+    from victim_api.tint import forecast
     from victim_api.tint.choices import TintChoices
 
     kept = (
@@ -138,12 +143,16 @@ def protect(
         max_cost=dict(map(_limit, max_cost or ())),
         seed=seed,
         dry=dry,
+        rehearse=rehearse,
         **owner.model_options(labels, output, shape, scale, columns, tokenizer, embedding, kind),
     )
     facts, lines = done.report.facts(), done.report.lines()
     if dry:
         return say(facts, "This was a new design on a practice table. Nothing is registered or kept.", *lines)
     version = {"name": done.name, "version": done.version, "commitment": done.commitment, "block": done.block}
+    if done.rehearsal:
+        facts["rehearsal"] = done.rehearsal.model_dump()
+        lines += ["", *forecast.lines(done.rehearsal, registry.current(session.home, done.name).card)]
     say(
         version | {"table_version": done.version} | facts,
         f"{done.name} version {done.version} {owner.placed(done.block)}.",
@@ -211,7 +220,9 @@ def rehearse(
     version: ModelVersion = None,
 ) -> None:
     """Copy your tinted model in several ways, and see what each copy would score at a hearing."""
+    from victim_api import registry
     from victim_api.judge_client import pinned_threshold
+    from victim_api.tint import forecast
 
     done = shell.owner().rehearse(sample, queries=queries, model=model, version=version)
     results = [
@@ -230,6 +241,7 @@ def rehearse(
         "",
         *table(("copy", "from", "agrees", "bits", "verdict"), results),
         "",
-        f"Bits are after the usual charges, and {pinned_threshold(session.home):g} convict. "
-        "A thief may use another model, or other inputs.",
+        f"Bits are after the usual charges, and {pinned_threshold(session.home):g} convict.",
+        "",
+        *forecast.lines(done, registry.current(session.home, model, version).card)[1:],
     )

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -85,6 +86,7 @@ class Owner:
         max_cost: Mapping[str, float] | None = None,
         seed: str | Path | None = None,
         dry: bool = False,
+        rehearse: bool = False,
         **model_options: Unpack[ModelOptions],
     ) -> Protected:
         """Give a model a watermark, before anyone can query it. A retrained one inherits its watermark.
@@ -105,6 +107,7 @@ class Owner:
             max_cost: Limits on the report's `measures()`, such as {"log-loss": 0.02}.
             seed: The seed file from which the model was initialised.
             dry: Only measure the cost of a new tint on a practice table. The result has version 0.
+            rehearse: End with a rehearsal on the sample, if the tint has had none. It is slow.
             **model_options: `labels`, `output`, `shape`, `scale`, `columns`, `tokenizer`, `embedding`
                 and `kind`.
 
@@ -147,7 +150,11 @@ class Owner:
         )
         request = publishing.Request(prepared, name, choice, origin, renew, max_cost or {})
         done = publishing.protect(self._home, request, schemes.named(scheme), given, options, self._progress)
-        return Protected.of(*done)
+        protected = Protected.of(*done)
+        if rehearse and scheme == TINT and not rehearsal.last(done[0]):
+            with suppress(InvalidInput):  # too few rows are left beside the probes
+                return replace(protected, rehearsal=self._rehearsed(done[0], given.sample, None))
+        return protected
 
     def export(
         self,
@@ -213,6 +220,9 @@ class Owner:
                 "a chat model cannot be rehearsed: `dawn study run chat` distils real students"
             )
         rows = samples.read(sample, own.model().input_kind, onnx_tables.every_category(own.file())).rows
+        return self._rehearsed(own, rows, queries)
+
+    def _rehearsed(self, own: registry.Registration, rows: samples.Rows, queries: int | None) -> Rehearsal:
         threshold = judge_client.pinned_threshold(self._home)
         return rehearsal.rehearse(own, rows, queries, np.random.default_rng(), self._progress, threshold)
 

@@ -7,6 +7,7 @@ from dawn.verdict import Entry, Outcome, Verdict
 from judge.pages.record import File
 from victim_api.owner_scheme import Naming, Report
 from victim_api.registry import Registration
+from victim_api.tint.rehearsal import Rehearsal
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Protected:
         commitment: The hash that stands for it on the board.
         block: Where that is on the board, or None if the home has none.
         report: The scheme's: `measures()` gives the costs, `facts()` all figures, and `lines()` a summary.
+        rehearsal: The one that was asked for, if it could be run.
     """
 
     name: str
@@ -26,6 +28,7 @@ class Protected:
     commitment: str
     block: int | None
     report: Report
+    rehearsal: Rehearsal | None = None
 
     @classmethod
     def of(cls, version: Registration, entry: Entry | None, report: Report) -> "Protected":

@@ -1,3 +1,4 @@
+import os
 import secrets
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ from experiments.digits import digit_model, digits
 from tests import peer_servers
 from tests.support import Party
 
+os.environ["DAWN_REHEARSE"] = "no"  # it is slow, so only the tests of it ask for one
 _SLOW_FIXTURES = {"chain", "postgres", "trials"}
 
 

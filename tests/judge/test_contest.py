@@ -115,7 +115,7 @@ def test_an_owner_explains_the_marks_that_a_pirate_collected_from_its_gateway(si
     )
     simulation.reference = digits()[0]
     heard = simulation.hear(pirate, filing, gateway, self_attested="unscreened")[1]
-    assert contest(simulation, marked.owner, heard) == ("upheld", ["answers"])
+    assert contest(simulation, marked.owner, heard) == ("inconclusive", [])  # it has not opened its marks
     assert contest(simulation, marked.owner, heard, marked.records.tobytes(), marked.rows) == (
         "overturned",
         [],

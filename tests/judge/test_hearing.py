@@ -177,7 +177,7 @@ def test_the_self_attested_grade_is_refused_unless_the_operator_allows_it(simula
     )
 
 
-@pytest.mark.parametrize(("count", "outcome"), [(60, "not-demonstrated"), (130, "demonstrated")])
+@pytest.mark.parametrize(("count", "outcome"), [(60, "inconclusive"), (130, "demonstrated")])
 def test_the_papers_rule_needs_a_whole_large_watermark(simulation, count, outcome):
     stolen = theft(simulation, count, witnessed=False)
     finding = simulation.hear(
@@ -236,7 +236,8 @@ def test_any_number_of_classes(simulation, classes):
     records = owner.records(rows)
     drawn, filing = owner.draw(records), owner.witnessed(SUSPECT, records, rows)
     assert simulation.hear(owner, filing, Copy(owner.model, rows, drawn))[0].outcome == "demonstrated"
-    assert simulation.hear(owner, filing, owner.model)[0].outcome == "not-demonstrated"
+    unmarked = simulation.hear(owner, filing, owner.model)[0]
+    assert unmarked.outcome == "inconclusive" and unmarked.bits < 0 and "without its marks" in unmarked.reason
 
 
 def test_labels_match_by_committed_names_or_by_the_judges_own_data(simulation):

@@ -113,5 +113,5 @@ def test_waiting_for_finality_backs_off_and_outlasts_the_deadline(chain, monkeyp
 
     monkeypatch.setattr("ledger.node.time", SimpleNamespace(sleep=sleep, monotonic=lambda: clock[0]))
     monkeypatch.setattr(Node, "deadline", 120)
-    board.node.ensure(Account.create(), {}, lambda block: block >= start, confirmations=30)
+    board.node.ensure(Account.create(), {}, lambda block: block >= start, lambda head: head - 29)
     assert clock[0] > 300 and len(polls) < clock[0] / 4

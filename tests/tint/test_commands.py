@@ -160,3 +160,13 @@ def test_bad_material_is_named(tmp_path, options, message):
         "protect", tmp_path / "model.onnx", *arguments, "--logits", "--dry", "--home", tmp_path
     )
     assert status == 1 and message in errors.splitlines()[-1]
+
+
+def test_protect_ends_with_a_rehearsal_on_which_the_status_then_rests(party, monkeypatch):
+    monkeypatch.delenv("DAWN_REHEARSE")
+    done = protected(owner := party())
+    assert done["rehearsal"] == owner("watermark", "status")["rehearsal"]
+    assert all(
+        -0.01 < copy["lost"]["accuracy"] < 1 - copy["agreement"] + 0.01
+        for copy in done["rehearsal"]["copies"]
+    )

@@ -37,6 +37,11 @@ class Copied(Message):
     agreement: float  # with the model's labels; of embeddings, the mean cosine
     bits: float  # after the usual charges
     probes: int | None = None  # at which a hearing would stop, if it convicts
+    lost: dict[str, float] = {}  # of each measure of quality, against the served model
+
+    @property
+    def name(self) -> str:
+        return self.copy_kind + " on labels alone" * self.from_labels
 
 
 class Rehearsal(Message):
@@ -62,6 +67,7 @@ def rehearse(
     progress: Callable[[str], None] = lambda _: None,
     threshold: float = charges.THRESHOLD,
 ) -> Rehearsal:
+    """With as many `queries` as the sample allows, unless that is given."""
     if (kept := registration.kept(NAME)) is None:
         raise NotFound(f"{registration.name} has no tint to rehearse with: run `dawn protect` first")
     (packed, document), first = serving.unpack(kept), exhibits.table_version(registration)
@@ -118,11 +124,13 @@ def of(
     )
     serves = Tinter(design.adjusted(copied[1], card), kind, width)
     served = design.terms.comparable(serves(rows, copied[0](rows), tint.weights(signs, own)))
-    baseline = tint.baseline(model(design.probes)).of(tested)
+    baseline = tint.baseline(scores := model(design.probes)).of(tested)
+    on_probes = design.terms.comparable(tint(design.probes, scores, tint.weights(signs, own)))[tested]
     asked, probes = (
         _narrowed(kind.flat(inputs, design.features)) for inputs in (rows, design.probes[tested])
     )
     output, copies = kinds.of_form(design.terms.form), []
+    of_served = output.quality(on_probes, baseline.victim)
     for (name, from_labels), train in output.thieves(asked, served, random).items():
         progress(f"training {name}" + " on labels alone" * from_labels)
         given = train()(probes)
@@ -134,6 +142,10 @@ def of(
                 agreement=round(output.agreement(given, baseline.victim), 4),
                 bits=round(max(bits.values()), 1),
                 probes=next((size for size in bits if bits[size] >= threshold), None),
+                lost={
+                    measure: round(of_served[measure] - value, 4)
+                    for measure, value in output.quality(given, baseline.victim).items()
+                },
             )
         )
     return Rehearsal(queries=len(rows), probes=len(tested), copies=copies)

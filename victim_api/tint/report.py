@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from dawn import charges
 from dawn.commitments import ModelCard
 from dawn.schemes.tint.design import Design
 from dawn.schemes.tint.output_tint import Cost
@@ -47,7 +48,10 @@ class TintReport:
             f"{design.terms.strength:g}, in {design.dimensions} dimensions, with {probes}."
         ]
         if self.bits is not None:
-            lines.append(f"An exact copy of this version would give {self.bits:.0f} bits, where 64 convict.")
+            lines.append(
+                f"An exact copy of this version would give {self.bits:.0f} bits, "
+                f"where {charges.THRESHOLD:g} convict."
+            )
         if design.dimensions * (card.width if card.width > 2 else 1) < _FEW_SIGNS:
             lines.append(
                 "Its table is small. It can convict a reseller, but seldom a copy: see `dawn rehearse`."

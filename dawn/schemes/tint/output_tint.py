@@ -129,6 +129,10 @@ class OutputTint(ABC):
         """How near a copy is, where 1 is exact."""
         return float(np.corrcoef(copied.ravel(), victim.ravel())[0, 1])
 
+    def quality(self, answers: np.ndarray, victim: np.ndarray) -> dict[str, float]:
+        """What these answers are worth, if the model's own are true: `accuracy` and `auc`, if they apply."""
+        return {}
+
 
 def then(train: Callable[[], Copy], convert: Copy) -> Callable[[], Copy]:
     """A thief whose copy's answers go through `convert`."""

@@ -12,17 +12,17 @@ _LEAF = 5  # rows
 _LEAST = 1e-4
 
 
-def boosted(rows: np.ndarray, chances: np.ndarray, random: np.random.Generator) -> Copy:
-    return boosted_values(rows, np.log(chances + _LEAST), random)
+def boosted(rows: np.ndarray, chances: np.ndarray, random: np.random.Generator, depth: int = 6) -> Copy:
+    return boosted_values(rows, np.log(chances + _LEAST), random, depth)
 
 
-def boosted_values(rows: np.ndarray, wanted: np.ndarray, random: np.random.Generator) -> Copy:
+def boosted_values(rows: np.ndarray, wanted: np.ndarray, random: np.random.Generator, depth: int = 6) -> Copy:
     """Learns any numbers, by their squared error."""
     binned = _binning(rows)
     given, start = binned(rows), wanted.mean(axis=0)
     left, trees = wanted - start, []
     for _ in range(100):
-        trees.append(_Tree(given, left, 6, random))
+        trees.append(_Tree(given, left, depth, random))
         left -= 0.2 * trees[-1](given)
     return lambda asked: start + 0.2 * _summed(trees, binned(asked))
 

@@ -29,7 +29,7 @@ def chosen(
             return False
         if chances.shape[1] > 2:
             return True
-        plain, *tinted = (_expected_auc(rows[:, 1] - rows[:, 0], chances[:, 1]) for rows in (logs, *served))
+        plain, *tinted = (expected_auc(rows[:, 1] - rows[:, 0], chances[:, 1]) for rows in (logs, *served))
         return bool(plain - np.mean(tinted) <= AUC_LOST)
 
     def is_within_budget(strength: float, slack: float) -> bool:
@@ -45,7 +45,7 @@ def chosen(
     return having(strength, largest(lambda slack: is_within_budget(strength, slack), min(10 * strength, 100)))
 
 
-def _expected_auc(scores: np.ndarray, chances: np.ndarray) -> float:
+def expected_auc(scores: np.ndarray, chances: np.ndarray) -> float:
     positive = chances[np.argsort(scores)]
     return float(
         positive

@@ -13,7 +13,7 @@ from dawn.inputs.kind import InputKind
 from dawn.inputs.tabular import Tabular
 from dawn.outputs.answers import FLOOR, log_chances
 from dawn.schemes.tint import networks, trees
-from dawn.schemes.tint.classes import cost, strength, views
+from dawn.schemes.tint.classes import cost, references, strength, views
 from dawn.schemes.tint.design import Design, TintTerms
 from dawn.schemes.tint.options import TintOptions
 from dawn.schemes.tint.output_tint import Cost, Lesson, OutputTint, Practice, Thieves, then
@@ -22,7 +22,6 @@ SURE = 0.99  # a model whose median first probability is above this gets a floor
 SPREAD_BY_FLOOR = 0.007  # of probability, over all classes
 _ENTRIES = 1000  # of a table, as far as the bounds on its dimensions allow
 _DIMENSIONS = (100, 400)
-_REFERENCES = ((32,), (128,))  # the hidden layers of each
 _LEAST = 1e-6  # smaller probabilities hardly count, since no copy learns them
 _GIVEN_UP = 0.9  # of a lead
 _LEAST_LEAD = 1e-4  # a lead this small is left alone, since float32 could lose the rest of it
@@ -86,16 +85,8 @@ class ClassTint(OutputTint):
         is_sure = width > 2 and not terms.thresholds and np.median(chances.max(axis=1)) > SURE
         floor = SPREAD_BY_FLOOR / width if is_sure else 0
         chances = (chances + floor) / (1 + floor * width)
-        found = [
-            networks.distil(lesson.features, chances, widths, 5, random)(lesson.probe_features)
-            for widths in _REFERENCES
-        ]
-        if lesson.kind.suits_trees:  # a forest errs in ways of its own
-            forest = trees.forest(lesson.kind.flat(lesson.rows, lesson.settings), chances, random)
-            found.append(forest(lesson.kind.flat(lesson.probes, lesson.settings)))
-        return np.array([log_chances(logits, False) for logits in found]), terms.model_copy(
-            update={"floor": floor}
-        )
+        found = [log_chances(logits, False) for logits in references.logits(lesson, chances, random)]
+        return np.array(found), terms.model_copy(update={"floor": floor})
 
     def with_strength(
         self, terms: TintTerms, options: TintOptions, kind: InputKind, plain: np.ndarray, practice: Practice
@@ -115,6 +106,7 @@ class ClassTint(OutputTint):
         chances, labels = np.exp(served), np.eye(served.shape[1])[served.argmax(axis=1)]
         learners: Thieves = {
             ("boosted trees", False): partial(trees.boosted, rows, chances, random),
+            ("small boosted trees", False): partial(trees.boosted, rows, chances, random, depth=3),
             ("a forest", False): partial(trees.forest, rows, chances, random),
             ("a small network", False): partial(networks.distil, rows, chances, (32,), 15, random),
             ("a wide network", False): partial(networks.distil, rows, chances, (256, 128), 15, random),
@@ -127,6 +119,13 @@ class ClassTint(OutputTint):
     def agreement(self, copied: np.ndarray, victim: np.ndarray) -> float:
         """The share of equal labels."""
         return float((copied.argmax(axis=1) == victim.argmax(axis=1)).mean())
+
+    def quality(self, answers: np.ndarray, victim: np.ndarray) -> dict[str, float]:
+        chances = np.exp(victim)
+        found = {"accuracy": float(chances[np.arange(len(answers)), answers.argmax(axis=1)].mean())}
+        if chances.shape[1] == 2:
+            found["auc"] = strength.expected_auc(answers[:, 1] - answers[:, 0], chances[:, 1])
+        return found
 
 
 def _log_scores(graph: Graph, scores: str, form: str) -> str:
