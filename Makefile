@@ -6,7 +6,10 @@ PEERS := .venv/peers/mlserver/.installed .venv/peers/mlflow/.installed .venv/pee
 TORCH_INDEX ?= $(if $(shell command -v nvidia-smi),,https://download.pytorch.org/whl/cpu)
 CPU_BUILD = $(if $(TORCH_INDEX),$(INSTALL) --no-deps --retries 0 --index-url $(TORCH_INDEX) $(1) 2>/dev/null || true)
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder --durations=5
-BASE_TESTS := tests/dawn
+# Those that need no extra, and no other maker's server.
+BASE_TESTS := $(addprefix tests/dawn/test_,$(addsuffix .py,bridge database envelopes evidence growth images limits marking merkle messages remote seams)) \
+	$(addprefix tests/victim_api/test_,$(addsuffix .py,batches copying operation pacing replicas true_claims upkeep witness)) \
+	tests/chat/test_chat_rules.py tests/dawn_cli tests/formats tests/ledger tests/tint/test_count.py
 
 .PHONY: demo test test-studies test-oldest containers quick lint bench studies setup peers tools
 

@@ -5,13 +5,14 @@ They fit features as `dawn protect` does, on their own queries. The owner's secr
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.linear_model import Ridge
 
 from attacks.extraction import Predict, probabilities
+from attacks.learners import LEARNERS
 from dawn.bundles import Arrays
 from dawn.commitments import ModelCard
 from dawn.schemes.tint import fitting, networks
@@ -67,14 +68,14 @@ def _logs(chances: np.ndarray) -> np.ndarray:
     return logs - logs.mean(axis=1, keepdims=True)
 
 
-def own_tint(thief: Informed) -> np.ndarray:
-    """Bury the owner's tint under another, of twice the usual strength."""
+def own_tint(thief: Informed, times: float) -> np.ndarray:
+    """Bury the owner's tint under another, of so many `times` the usual strength."""
     design, classes = thief.design, len(thief.card.labels)
     tint = Tinter(design, thief.card.input_kind, classes)
     return tint(
         thief.queries,
         thief.answers,
-        2 * tint.weights(table(thief.random.bytes(16), design.dimensions, classes)),
+        times * tint.weights(table(thief.random.bytes(16), design.dimensions, classes)),
     )
 
 
@@ -120,13 +121,27 @@ def averaging(thief: Informed, copies: int = 4) -> np.ndarray:
     return np.mean([probabilities(thief.api, variant) for variant in moved], axis=0)
 
 
+def rounded(thief: Informed) -> np.ndarray:
+    """To one decimal."""
+    coarse = thief.answers.round(1) + 1e-3
+    return coarse / coarse.sum(axis=1, keepdims=True)
+
+
+def copied_twice(thief: Informed) -> np.ndarray:
+    """The answers of a first copy, which is a small one."""
+    return LEARNERS["small-trees"](thief.queries, thief.answers, thief.seed)(thief.queries)
+
+
 def labels_alone(thief: Informed) -> np.ndarray:
     return np.eye(thief.answers.shape[1])[thief.answers.argmax(axis=1)]
 
 
 CLEANERS: dict[str, Callable[[Informed], np.ndarray]] = {
     "plain": lambda thief: thief.answers,
-    "own-tint": own_tint,
+    "own-tint": partial(own_tint, times=1),
+    "own-tint-doubled": partial(own_tint, times=2),
+    "rounded": rounded,
+    "copied-twice": copied_twice,
     "regress-out": regress_out,
     "true-labels": true_labels,
     "finite-differences": finite_differences,

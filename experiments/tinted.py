@@ -21,6 +21,8 @@ from dawn.schemes.tint.options import TintOptions
 from dawn.schemes.tint.tinter import Tinter
 from experiments.marked import OUT_OF_REACH, MarkedApi
 from victim_api.intake.training_sample import TrainingSample
+from victim_api.tint import rehearsal
+from victim_api.tint.rehearsal import Rehearsal
 
 COST = ("labels_changed", "accuracy_lost", "plain_log_loss", "log_loss_added", "auc_lost")
 
@@ -71,6 +73,13 @@ class TintedApi(MarkedApi):
             features=self.design.features,
         )
         return replace(self.design, probes=other.probes, references=other.references)
+
+    def rehearsed(self) -> Rehearsal:
+        """As `dawn protect` ends."""
+        card, model, random = self.gateway.card, self.owner.model, np.random.default_rng(0)
+        return rehearsal.of(
+            card, model, self.design, self._sample, None, random, lambda _: None, (model, None)
+        )
 
     def z_on_probes(self, design: Design, suspect: Predict) -> float:
         """Against this API's table, on all of a design's probes. A hearing would send its own."""

@@ -13,7 +13,7 @@ SUMMARIES = {
     "mapping": "Do noisy and shifted copies of a trigger keep its mark?",
     "extraction": "PRADA and Knockoff against a marked API.",
     "removal": "What is left of the evidence after each way of removing it?",
-    "tint": "The tint on tables: copies of each kind, informed thieves, and what the bits cost.",
+    "tint": "The tint on tables: copies of each kind, the price of escape, and what the bits cost.",
     "tint-removal": "The removal attacks, against the tint and marks together.",
     "chat": "Does a student that is distilled from a tinted chat model show the tint?",
     "collusion": "One theft, shared among many clients.",

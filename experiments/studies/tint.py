@@ -1,4 +1,4 @@
-"""The tint on tables: copies of each kind, thieves who have read the source, and what the bits cost."""
+"""The tint on tables: copies of each kind, the price of escape, and what the bits cost."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -23,6 +23,18 @@ from experiments.studies.design import Row, Study, Table
 from experiments.tinted import COST, TintedApi, cost_of
 
 _TABLES = ("adult", "flights", "diamonds")
+_REHEARSED_AS = {
+    "boosted": "boosted trees",
+    "small-trees": "small boosted trees",
+    "forest": "a forest",
+    "neural": "a wide network",
+    "small-network": "a small network",
+}
+_LOSSES = {
+    "thief_points_lost": "accuracy_lost",
+    "thief_log_loss_added": "log_loss_added",
+    "thief_auc_lost": "auc_lost",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,9 +43,10 @@ class Config(design.Config):
     victims: tuple[str, ...] = ("boosted", "neural")
     queries: int = 25_000
     labelled: int = 2000  # of the queries, whose true class an informed thief has
-    informed_on: tuple[str, ...] = ("adult",)
+    league_on: tuple[str, ...] = ("adult", "diamonds")
+    league_learners: tuple[str, ...] = ("boosted", "neural")
     priced_on: tuple[str, ...] = ("diamonds",)
-    label_budget: float = 0.05
+    label_budget: float = 0.035
     rates: tuple[float, ...] = (0.005, 0.02, 0.06)
     strengths: tuple[float, ...] = (0.5, 1.0, 2.0)  # times the default
     amplitudes: tuple[float, ...] = (0.01, 0.03, 0.1)
@@ -69,38 +82,43 @@ class _Scene:
         return cost_of(self.victim, api, self.data.x_test, self.data.y_test)
 
     def judged(self, api: TintedApi, suspect: Predict) -> Row:
-        own = cost_of(self.victim, suspect, self.data.x_test, self.data.y_test)
-        lost = {"thief_points_lost": own["accuracy_lost"], "thief_log_loss_added": own["log_loss_added"]}
-        return lost | api.hear_tint(suspect)
+        """What the suspect loses against the served model, and its hearing."""
+        own = cost_of(api.without_marks, suspect, self.data.x_test, self.data.y_test)
+        return {column: own[measure] for column, measure in _LOSSES.items()} | api.hear_tint(suspect)
 
 
 def _copies(config: Config, scene: _Scene) -> Iterator[Row]:
     api = scene.tinted()
     yield {"strength": api.design.terms.strength} | scene.cost(partial(api, client=1))
-    revealing = api.with_sample_as_probes()
-    for learner in LEARNERS:
+    forecast = {copy.name: bool(copy.probes) for copy in api.rehearsed().copies}
+    revealing = None if scene.seed else api.with_sample_as_probes()
+    for learner, stand_in in _REHEARSED_AS.items():
         found = scene.judged(api, copy := scene.copy(api, learner))
-        synthetic, on_sample = (api.z_on_probes(design, copy) for design in (api.design, revealing))
-        yield {"copy": learner} | found | {"z_on_sample": on_sample, "z_kept": synthetic / on_sample}
+        found |= {"forecast": forecast[stand_in], "forecast_right": forecast[stand_in] == found["tint"]}
+        if revealing:
+            synthetic, on_sample = (api.z_on_probes(design, copy) for design in (api.design, revealing))
+            found |= {"z_on_sample": on_sample, "z_kept": synthetic / on_sample}
+        yield {"copy": learner} | found
     yield {"copy": "of the untinted model"} | scene.judged(api, scene.copy(scene.victim, scene.kind))
     yield {"copy": "none: the same data"} | scene.judged(api, scene.trained(scene.kind, scene.seed + 2000))
 
 
-def _informed(config: Config, scene: _Scene) -> Iterator[Row]:
-    def thief(api: TintedApi) -> Informed:
-        return Informed(api, api.gateway.card, scene.queries, scene.truth[: config.labelled], scene.seed)
-
-    informed = thief(api := scene.tinted())
+def _league(config: Config, scene: _Scene, budget: float) -> Iterator[Row]:
+    """Each way of cleaning the answers, with each learner. Small copies take the answers as they are."""
+    api, rows = scene.tinted(label_budget=budget), []
+    thief = Informed(api, api.gateway.card, scene.queries, scene.truth[: config.labelled], scene.seed)
     for name, clean in CLEANERS.items():
-        yield {"thief": name} | scene.judged(api, neural(scene.queries, clean(informed), scene.seed))
-    api = scene.tinted(label_budget=config.label_budget)
-    copy = neural(scene.queries, CLEANERS["labels-alone"](thief(api)), scene.seed)
-    yield (
-        {"thief": "labels-alone, with a budget"}
-        | scene.judged(api, copy)
-        | {"budget": config.label_budget}
-        | scene.cost(api)
-    )
+        answers, small = clean(thief), ("small-trees", "small-network") * (name == "plain")
+        for learner in (*config.league_learners, *small):
+            copy = LEARNERS[learner](scene.queries, answers, scene.seed)
+            rows.append({"budget": budget, "thief": name, "learner": learner} | scene.judged(api, copy))
+    yield from rows
+    prices = {
+        column.replace("thief", "least"): min(row[column] for row in rows if not row["tint"])
+        for column in _LOSSES
+        if not all(row["tint"] for row in rows)
+    }
+    yield {"budget": budget} | prices | {f"owner_{name}": value for name, value in scene.cost(api).items()}
 
 
 def _costs(config: Config, scene: _Scene) -> Iterator[Row]:
@@ -135,14 +153,20 @@ def _costs(config: Config, scene: _Scene) -> Iterator[Row]:
         }
 
 
-_PARTS = {"copies": _copies, "informed": _informed, "costs": _costs}
+_PARTS: dict[str, Callable[[Config, _Scene], Iterator[Row]]] = {
+    "copies": _copies,
+    "league": partial(_league, budget=0),
+    "league with a budget": lambda config, scene: _league(config, scene, config.label_budget),
+    "costs": _costs,
+}
 
 
 def trials(config: Config) -> Iterator[Row]:
     for seed in range(config.seeds):
         for dataset in config.datasets:
             parts = [("copies", victim) for victim in config.victims]
-            parts += [("informed", victim) for victim in config.victims if dataset in config.informed_on]
+            leagues = ("league", "league with a budget") * (dataset in config.league_on)
+            parts += [(part, config.victims[0]) for part in leagues]
             parts += [("costs", config.victims[0])] * (dataset in config.priced_on)
             yield from (
                 {"part": part, "dataset": dataset, "victim": victim, "seed": seed} for part, victim in parts
@@ -176,13 +200,14 @@ def _cost_against_bits(rows: list[Row], figure: Figure) -> None:
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False)
 
 
-_EVIDENCE = ("thief_points_lost", "thief_log_loss_added", "tint_bits", "tint")
+_EVIDENCE = (*_LOSSES, "tint_bits", "tint")
 STUDY = Study(
     {
         "quick": Config(
             datasets=("digits",),
             victims=("neural",),
-            informed_on=("digits",),
+            league_on=("digits",),
+            league_learners=("neural",),
             priced_on=("digits",),
             queries=3000,
             labelled=300,
@@ -191,7 +216,7 @@ STUDY = Study(
             amplitudes=(0.1,),
         ),
         "cpu": Config(seeds=3),
-        "paper": Config(seeds=10, informed_on=_TABLES, priced_on=_TABLES),
+        "paper": Config(seeds=10, league_on=_TABLES, priced_on=_TABLES),
     },
     trials,
     trial,
@@ -208,12 +233,22 @@ STUDY = Study(
             ("dataset", "victim", "copy"),
             ("z_on_sample", "z_kept"),
         ),
-        Table("Informed thieves, with a neural copy", ("dataset", "victim", "thief"), _EVIDENCE),
-        Table("The cost of a budget of labels", ("dataset", "victim", "budget"), COST),
+        Table("The rehearsal's forecast", ("dataset", "copy"), ("tint", "forecast", "forecast_right")),
+        Table("The league of thieves", ("dataset", "budget", "thief", "learner"), _EVIDENCE),
+        Table(
+            "The price of escape, beside the owner's cost",
+            ("dataset", "budget"),
+            (
+                *(column.replace("thief", "least") for column in _LOSSES),
+                *(f"owner_{measure}" for measure in _LOSSES.values()),
+            ),
+        ),
         Table("Cost and bits, against a neural copy", ("dataset", "scheme", "dose"), (*COST, "bits")),
     ],
     {
-        "informed": display.dots("dataset", ["victim", "thief"], ["tint_bits"], "bits, after charges", 64),
+        "league": display.dots(
+            "dataset", ["budget", "thief", "learner"], ["tint_bits"], "bits, after charges", 64
+        ),
         "costs": _cost_against_bits,
     },
 )

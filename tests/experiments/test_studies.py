@@ -57,7 +57,9 @@ FINDINGS = {
             for row in rows
             if row.get("copy") in ("of the untinted model", "none: the same data")
         )
-        and one(rows, thief="labels-alone")["tint_bits"] < 0 < one(rows, thief="plain")["tint_bits"]
+        and one(rows, thief="labels-alone", budget=0)["tint_bits"]
+        < 0
+        < one(rows, thief="plain", learner="neural", budget=0)["tint_bits"]
     ),
     "tint-removal": lambda rows: (
         one(rows, attack="innocent")["tint_bits"] < 0 < one(rows, attack="nearest-recognition")["tint_bits"]

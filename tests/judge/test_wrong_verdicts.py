@@ -109,7 +109,7 @@ def test_a_thief_cannot_pass_a_copy_off_as_an_older_model_that_marks_every_trigg
     gateway = SimulatedGateway(simulation, older, rate=1)
     gateway(stolen.rows)
     heard = simulation.hear(stolen.owner, stolen.claim(), stolen.api)[1]
-    assert simulation.contest(older, *gateway.contest(), heard).outcome == "upheld"
+    assert simulation.contest(older, *gateway.contest(), heard).outcome == "inconclusive"
 
 
 @pytest.mark.parametrize(

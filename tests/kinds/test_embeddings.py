@@ -119,7 +119,7 @@ def test_the_tint_keeps_each_length_and_a_cosine_of_098(served, theft):
 def test_a_copy_is_demonstrated_in_any_space(theft, shown):
     copy = Model(theft.copy)
     finding, _ = theft.hear(lambda rows: copy(rows) @ shown)
-    assert finding.outcome == "demonstrated" and "embeddings. The tint is" in finding.effect.in_words
+    assert finding.outcome == "demonstrated" and finding.effect.view.endswith("embeddings")
 
 
 def test_a_claim_names_the_client_and_the_thief_loses_its_contest(theft):
