@@ -11,7 +11,7 @@ import pytest
 import requests
 from sklearn.neural_network import MLPClassifier
 
-from dawn import verdict
+from dawn import limits, verdict
 from dawn.inference import onnx_file
 from dawn.inference.model import Model
 from dawn_judge import Owner, TintChoices
@@ -69,6 +69,8 @@ def test_the_gateway_serves_what_the_export_does_also_for_csv(owner):
         reply = requests.post(
             f"{gateway.url}/invocations", FRAME[list("fedcba")][:50].to_csv(), headers=headers
         )
+        too_many = requests.post(f"{gateway.url}/invocations", "," * (limits.CSV_CELLS + 1), headers=headers)
+        assert too_many.status_code == 413
         page = requests.get(f"{gateway.url}/owner", auth=("", owner.party.home.operator_key.read_text()))
     assert np.allclose(reply.json()["predictions"], Model(owner.stolen.read_bytes())(np.float32(FRAME[:50])))
     assert f"{owner.done['cost']['outputs'][0]['error_after']:.5g}" in page.text

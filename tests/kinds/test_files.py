@@ -1,13 +1,14 @@
 """Labels, suspects and samples, as users save them."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from dawn import inputs
-from dawn.errors import InvalidInput
+from dawn import inputs, limits
+from dawn.errors import InvalidInput, TooLarge
 from dawn.inference import descriptions, onnx_tables
 from dawn.inference.suspect import Suspect
 from dawn.inputs.spec import InputSpec
@@ -204,3 +205,15 @@ def test_arrays_and_a_folder_of_images(tmp_path):
 @pytest.mark.parametrize("text", ["a, b c,d", "a\nb c\nd\n", "a;b c;d\n1;2;3"])
 def test_the_names_of_columns(tmp_path, text):
     assert sheets.names(text) == sheets.names(str(written(tmp_path, "names.csv", text))) == ["a", "b c", "d"]
+
+
+def test_an_oversized_csv_is_refused_before_it_is_read(tmp_path):
+    with (path := tmp_path / "sample.csv").open("wb") as file:
+        file.truncate(limits.SAMPLE_BYTES + 1)
+    tracemalloc.start()
+    try:
+        with pytest.raises(TooLarge, match="512 MiB"):
+            samples.read(path, numbers())
+        assert tracemalloc.get_traced_memory()[1] < 16 * limits.MIB
+    finally:
+        tracemalloc.stop()
