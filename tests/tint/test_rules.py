@@ -398,7 +398,8 @@ def test_a_tint_too_weak_to_convict_a_reseller_clears_nobody(simulation):
     owner, design = simulation.register(parity_model()), tint_parties.fitted_design(parity_model(), 250)
     weak = replace(design, probes=design.probes[:40], references=design.references[:, :40])
     gateway = tint_parties.serving_with(simulation, owner, weak)
-    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), gateway)[0]
+    assert simulation.hear(owner, gateway.tint_claim(SUSPECT), gateway)[0].outcome == "inconclusive"
+    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), owner.model)[0]
     assert finding.outcome == "inconclusive" and "even a reseller" in finding.reason
 
 

@@ -54,7 +54,7 @@ def test_a_claim_tests_the_version_that_the_thief_queried(party):
         found = owner.claim(Suspect(url=copy.url, model="copy"))
     assert (found["outcome"], found["model_version"]) == ("demonstrated", 1)
     assert [(each["model_version"], each["outcome"]) for each in found["other_cases"]] == [
-        (2, "not-demonstrated")
+        (2, "inconclusive")  # it has too few marks to clear anybody
     ]
 
 

@@ -2,6 +2,7 @@
 
 import re
 import threading
+import traceback
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -70,6 +71,7 @@ def create_app(
         with ExitStack() as turn:
             if encoded or len(body) > _SMALL:
                 turn.enter_context(opening)
+                turn.push(_free_frames)
             query = route.read(Payload(_inflated(body) if encoded else body, request.headers), served)  # type: ignore[arg-type]
             if query.rows.nbytes <= 8 * _SMALL:
                 turn.close()
@@ -117,6 +119,13 @@ def _body() -> tuple[bytes, bool]:
     """And whether it is compressed."""
     body = server.read_body(request, limits.REQUEST_BYTES)
     return body, request.environ.get("HTTP_CONTENT_ENCODING", "identity") != "identity"
+
+
+def _free_frames(_: object, error: BaseException | None, __: object) -> None:
+    """An error's traceback holds the opened body, which must be gone before the next one is opened."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
 
 
 def _inflated(body: bytes) -> bytes:
