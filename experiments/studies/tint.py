@@ -105,7 +105,7 @@ def _copies(config: Config, scene: _Scene) -> Iterator[Row]:
 
 def _league(config: Config, scene: _Scene, budget: float) -> Iterator[Row]:
     """Each way of cleaning the answers, with each learner. Small copies take the answers as they are."""
-    api, rows = scene.tinted(label_budget=budget), []
+    api, rows = scene.tinted(label_budget=budget), list[Row]()
     thief = Informed(api, api.gateway.card, scene.queries, scene.truth[: config.labelled], scene.seed)
     for name, clean in CLEANERS.items():
         answers, small = clean(thief), ("small-trees", "small-network") * (name == "plain")

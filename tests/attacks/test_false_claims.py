@@ -70,7 +70,7 @@ def test_the_lucky_draws_alone_would_convict_but_each_gap_counts_as_lost(simulat
     finding = simulation.hear(
         log.owner, log.owner.witnessed(SUSPECT, log.records[lucky], log.rows[lucky]), api
     )[0]
-    assert finding.outcome == "not-demonstrated" and finding.logs[0].unopened > 600
+    assert finding.outcome == "inconclusive" and finding.logs[0].unopened > 600
 
 
 @pytest.mark.parametrize("pooled", [False, True])

@@ -18,7 +18,7 @@ def test_the_demo_decides_every_case_and_leaves_nothing_running(tmp_path):
         "thief-contest": "upheld",
         "pirate-contest": "overturned",
         "disguised-contest": "overturned",
-        "forged-witnessed": "not-demonstrated",
+        "forged-witnessed": "inconclusive",
         "careful-thief-marks": "not-demonstrated",
         "careful-thief": "demonstrated",
         "tint-innocent": "not-demonstrated",
