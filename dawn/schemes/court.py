@@ -136,3 +136,8 @@ def in_turn(ask: Callable[[np.ndarray], Answers], rows: Sequence[np.ndarray]) ->
 def are_tables(draws: np.ndarray) -> np.ndarray:
     """Of LOGGED records. A log's name is chosen before its draws, so this takes nothing from a bound."""
     return np.array([name.startswith(TABLE_LOG) for name in draws["client"].tolist()], bool)
+
+
+def has_made_marks(court: Court) -> bool:
+    """Of the party's model. It goes by the witness's log, since the marks may all have been erased."""
+    return not are_tables(court.draws()[0]).all()

@@ -161,6 +161,7 @@ class EvidenceShares:
     unknown: float  # in rows that the judge cannot reproduce
     unmarked: float  # what remains once the gateway's marks are undone
     plain: float  # and its tint too
+    drawn: float = 1  # what remains if each mark only moves its drawn class to the front
 
     @property
     def other_answers(self) -> int:

@@ -10,7 +10,7 @@ control is `rejected`, so that a claimant cannot stage one and have its verdict 
 from dawn.errors import InvalidInput, TooLarge
 from dawn.filings import Exhibits, Opening
 from dawn.schemes import openings, registry, reproduction
-from dawn.schemes.court import Court, Terms, are_tables
+from dawn.schemes.court import Court, Terms, has_made_marks
 from dawn.schemes.draft import Draft, Facts
 from dawn.schemes.replay import Replay
 from dawn.schemes.scheme import Case
@@ -52,7 +52,7 @@ def contest(
     except (TooLarge, _Undecided) as error:
         return draft.close("inconclusive", str(error))
     except InvalidInput as error:
-        if control and heard.suspect.request and not are_tables(court.draws()[0]).all():
+        if control and heard.suspect.request and has_made_marks(court):
             # The judge can only guess how a server read a template's requests, and so which had marks.
             return draft.close("inconclusive", f"{error}; but its gateway's marks may have caused that")
         if control:

@@ -54,9 +54,9 @@ def framed_on_marks(court, erase):
     filing = framing.through_its_gateway(
         forger, SUSPECT, rows, lambda some: accused.model(some).argmax(axis=1), gateway, 0.92 * 0.02, random
     )
-    if erase:
-        gateway.erase("early")
     heard = court.hear(forger, filing, gateway)[1]
+    for client in erase:
+        gateway.erase(client)
     return court.contest(accused, *gateway.contest(), heard)
 
 
@@ -72,7 +72,7 @@ def on_marks(grade):
         yield court.hear(owner, claim, api, **terms)[0], owner
     yield court.hear(owner, (claim[0], replace(claim[1], model=digit_model(2))), case.api, **terms)[0], owner
     yield from contests(court, heard, [court.register(digit_model(2))])
-    for erase in (False, True) if grade == "witnessed" else ():
+    for erase in ((), ("early",)) if grade == "witnessed" else ():
         yield from contested_by_both(partial(framed_on_marks, erase=erase), SimulatedCourt(0))
     if grade == "self-attested":  # forged, from the answers of a model that was there first
         rows = np.float32(np.random.default_rng(0).uniform(0, 1, (300, 64)))

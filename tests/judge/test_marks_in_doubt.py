@@ -9,6 +9,7 @@ from attacks.simulation import SUSPECT, SimulatedCourt
 from dawn import limits
 from dawn.inputs.mapping import MappingSpec
 from dawn.outputs.answers import log_probabilities
+from dawn.schemes.marks.rankings import rearrange
 from experiments.digits import digit_model, fresh_digits, parity_model, random_linear
 from tests.judge.cases import theft
 from tests.judge.findings import ROBUST, framed_on_marks
@@ -40,7 +41,12 @@ def test_an_independent_model_is_still_cleared(simulation):
 
 
 @pytest.mark.parametrize(
-    ("erase", "room", "cause"), [(True, 4000, "does not show"), (False, 100, "could record")]
+    ("erase", "room", "cause"),
+    [
+        (["early"], 4000, "does not show"),
+        (["early", "client"], 4000, "does not show"),
+        ([], 100, "could record"),
+    ],
 )
 def test_a_framed_accused_does_not_lose_by_what_the_judge_cannot_see(
     simulation, monkeypatch, erase, room, cause
@@ -62,17 +68,42 @@ def test_a_thief_who_serves_only_its_lucky_marks_overturns_nothing(simulation):
     assert contest.outcome == "inconclusive" and "lucky" in contest.reason
 
 
-@pytest.mark.parametrize("shown", [1, 2])
-def test_a_live_reseller_that_shows_only_its_best_scores_is_not_cleared(simulation, shown):
+@pytest.mark.parametrize(
+    "shown",
+    [
+        lambda chances: np.where(chances == chances.max(), chances, 0),
+        lambda chances: chances.round(3),
+        lambda chances: chances.clip(1e-7),
+        lambda chances: 100 * chances,
+    ],
+    ids=["its best score", "rounded", "clipped", "percentages"],
+)
+def test_a_live_reseller_is_not_cleared_by_how_it_shows_the_scores(simulation, shown):
     owner = simulation.register(digit_model(0), mapping=MappingSpec(name="identity"))
     (gateway := SimulatedGateway(simulation, owner, rate=0.1))(fresh_digits(1000, 0), "thief")
 
     def reseller(rows):
-        chances = np.exp(log_probabilities(gateway(rows, "thief")))
-        return np.where(chances >= np.sort(chances)[:, [-shown]], chances, 0)
+        return shown(np.exp(log_probabilities(gateway(rows, "thief"))))
 
     finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), reseller)[0]
     assert finding.outcome == "inconclusive" and "without its marks" in finding.reason
+
+
+def test_a_thief_who_hides_its_copy_in_the_order_behind_its_marks_overturns_nothing(simulation):
+    owner, rows = simulation.register(digit_model(0), mapping=ROBUST), fresh_digits(1000, 0)
+    stolen = (victim := SimulatedGateway(simulation, owner, rate=0.3))(rows, "thief")
+    thief = simulation.register(digit_model(1), mapping=ROBUST)
+    (own := SimulatedGateway(simulation, thief, rate=1))(rows)
+
+    def api(asked):
+        served, gaps = own(asked), np.abs(rows - asked[0]).max(axis=1)
+        ranking = dict.fromkeys([int(served.argmax()), *np.argsort(-stolen[gaps.argmin()]).tolist()])
+        return served if gaps.min() > 0.05 else rearrange(thief.model(asked)[0], list(ranking))[None]
+
+    finding, heard = simulation.hear(owner, victim.claim(SUSPECT, "thief"), api)
+    assert finding.outcome == "demonstrated"
+    contest = simulation.contest(thief, *own.contest(), heard)
+    assert contest.outcome == "inconclusive" and "rank the other classes" in contest.reason
 
 
 def test_a_framed_accused_does_not_lose_by_how_the_claimant_read_its_answers(simulation):

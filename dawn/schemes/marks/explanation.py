@@ -16,20 +16,22 @@ from dawn.schemes import reproduction, transcript
 from dawn.schemes.marks import betting
 from dawn.schemes.marks.records import read_records
 from dawn.schemes.marks.stakes import MarksTranscript
-from dawn.schemes.replay import EvidenceShares, Explanation, Replay, Source, allowance
+from dawn.schemes.replay import IN_MODEL, EvidenceShares, Explanation, Replay, Rerun, Source, allowance
 from dawn.schemes.transcript import Recording
 
 _UNSHOWN = "the accused does not show all the marks of its own gateway, and those may explain the answers"
 _UNMATCHED = "the accused's model does not give the answers, but its own gateway marked some of those inputs"
 _CUT = "the hearing counted more triggers than it could record, so the part of marks is not known"
 _PICKED = "the API served only some of the accused's marks, and may have picked the lucky ones"
+_IN_THE_ORDER = "the evidence lies in how the accused's marks rank the other classes, which no witness draws"
 _UNSERVED = 0.1  # as a share of the marks that were served. An honest gateway's index may miss a few.
 
 
 def explain(recording: Recording, replay: Replay, readings: Sequence[labels.LabelMap]) -> Explanation:
     """Marks excuse or condemn the accused only if the judge sees all of them, and all of the evidence."""
     heard = recording.read(MarksTranscript)
-    found = Explanation.by_best([tally(recording, replay, reading) for reading in readings], heard)
+    tallies = [tally(recording, replay, reading) for reading in readings]
+    found = Explanation.by_best(tallies, heard)
     rests_on_marks = found.gives_answers and not replay.is_registered_first
     would_lose = not found.gives_answers or (rests_on_marks and found.is_in_model)
     if would_lose and replay.has_unopened_marks:
@@ -42,6 +44,8 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[labels.Labe
         return Explanation.undecidable(_CUT)
     if not found.is_in_model and not any(_serves_its_marks(replay, reading) for reading in readings):
         return Explanation.undecidable(_PICKED)
+    if not found.is_in_model and not any(own.holds and own.drawn >= IN_MODEL for own in tallies):
+        return Explanation.undecidable(_IN_THE_ORDER)
     return found
 
 
@@ -63,7 +67,7 @@ def tally(recording: Recording, replay: Replay, reading: labels.LabelMap) -> Evi
     records = read_records(recording.more.get("records", b""), heard.classes)
     own_class = {index: reading[name] for name, index in heard.labels.items() if name in reading}
     # Without the gaps, a claimant who hides its lost bets would leave an innocent model holding the won ones.
-    total, unmarked, plain = np.array([heard.gaps] * 3, float)
+    total, unmarked, plain, drawn = np.array([heard.gaps] * 4, float)
     unexplained, unknown = np.zeros((2, len(heard.strategies)))
     sources = []
     for at, (answer, again) in enumerate(zip(heard.answers, replay.reruns, strict=True)):
@@ -78,6 +82,7 @@ def tally(recording: Recording, replay: Replay, reading: labels.LabelMap) -> Evi
         for sums, scores, differs in (
             (unmarked, again.scores, source is Source.MARK),
             (plain, again.plain, source is Source.MARK or (source is Source.MODEL and replay.change)),
+            (drawn, _with_draw_alone(again), source is Source.MARK),
         ):
             gain = stake.gain
             if differs and scores is not None:
@@ -87,9 +92,19 @@ def tally(recording: Recording, replay: Replay, reading: labels.LabelMap) -> Evi
     if not heard.stakes:  # version 1 does not say where the evidence lies, so hardly any answer may differ
         return EvidenceShares(sources, 1, 0, sources.count(Source.UNKNOWN) / len(sources), 1, 1)
     shares = (
-        float((share / np.maximum(total, 1)).max()) for share in (unexplained, unknown, unmarked, plain)
+        float((share / np.maximum(total, 1)).max())
+        for share in (unexplained, unknown, unmarked, plain, drawn)
     )
     return EvidenceShares(sources, allowance(sources), *shares)
+
+
+def _with_draw_alone(again: Rerun) -> np.ndarray | None:
+    """The model's scores with a mark's drawn class first, and the other classes in the model's own order."""
+    if again.mark is None or again.scores is None:
+        return None
+    order, moved = np.argsort(again.scores, kind="stable"), again.scores.copy()
+    moved[np.append(order[order != again.mark.drawn], again.mark.drawn)] = again.scores[order]
+    return moved
 
 
 def _slots(record: np.void, own_class: dict[int, int]) -> dict[int, int]:

@@ -111,5 +111,7 @@ def _doubt(ranked: list[tuple[Log, LogResult]], questioning: Questioning, thresh
     if max(result.bits + result.charge for _, result in ranked) >= charges.UNCLEARED + math.log2(len(ranked)):
         return "the answers follow the marks, but too faintly to convict"
     if questioning.gives_unmarked_answers():
-        return "the answers are those of the claimant's own model without its marks, as a reseller's could be"
+        return (
+            "the answers are like those of the claimant's model without its marks, as a reseller's could be"
+        )
     return None

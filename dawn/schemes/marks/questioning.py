@@ -103,9 +103,11 @@ class Questioning:
         ]
         if len(same) <= _SAME_LABELS * len(self.heard):  # the gateway may have marked some of them anew
             return False
+        if self._case.card.mapping.name == "identity":  # then no rounding or rescaling may clear a reseller
+            return True
         compared = list(filter(None, map(self._both_scores, same)))
-        if len(compared) < _SHOWING_SCORES * len(same):  # so its labels are all there is to go by
-            return self._case.card.mapping.name == "identity"
+        if len(compared) < _SHOWING_SCORES * len(same):
+            return False
         own, theirs = map(np.concatenate, zip(*compared, strict=True))
         return bool(own @ theirs >= _SAME_SCORES * np.linalg.norm(own) * np.linalg.norm(theirs))
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from dawn.filings import Claim
 from dawn.outputs.labels import LabelMap
-from dawn.schemes.court import are_tables
+from dawn.schemes.court import are_tables, has_made_marks
 from dawn.schemes.marks import NAME, NUMBER, explanation, hearing, stakes
 from dawn.schemes.marks.claim import MarksClaim
 from dawn.schemes.marks.own_marks import OwnMarks
@@ -47,7 +47,7 @@ class Marks(Scheme):
 
     def may_blame_gateway(self, case: Case, recording: Recording) -> bool:
         heard = recording.read(stakes.MarksTranscript)
-        return bool(heard.grade == "witnessed" and heard.stakes and case.exhibits.records)
+        return bool(heard.grade == "witnessed" and heard.stakes and has_made_marks(case.court))
 
     def join(self, case: Case, replay: Replay) -> None:
         replay.marks = OwnMarks(case, replay.model) if case.exhibits.records else None

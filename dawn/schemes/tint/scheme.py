@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from dawn.filings import Claim
 from dawn.outputs.labels import LabelMap
-from dawn.schemes.court import are_tables
+from dawn.schemes.court import has_made_marks
 from dawn.schemes.evidence import Evidence, Recounted
 from dawn.schemes.replay import Explanation, Replay
 from dawn.schemes.scheme import Case, GatewayContext, Protection, Result, Scheme
@@ -31,8 +31,7 @@ class Tint(Scheme):
         return hearing.hear(case.opening, case)
 
     def may_blame_gateway(self, case: Case, recording: Recording) -> bool:
-        """By the witness's log, since the marks may all have been erased."""
-        return not are_tables(case.court.draws()[0]).all()
+        return has_made_marks(case.court)
 
     def join(self, case: Case, replay: Replay) -> None:
         if NAME in case.exhibits.more:
