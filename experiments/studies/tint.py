@@ -40,13 +40,13 @@ _LOSSES = {
 @dataclass(frozen=True, kw_only=True)
 class Config(design.Config):
     datasets: tuple[str, ...] = _TABLES
-    victims: tuple[str, ...] = ("boosted", "neural")
+    victims: tuple[str, ...] = ("boosted",)
     queries: int = 25_000
     labelled: int = 2000  # of the queries, whose true class an informed thief has
-    league_on: tuple[str, ...] = ("adult", "diamonds")
-    league_learners: tuple[str, ...] = ("boosted", "neural")
+    league_on: tuple[str, ...] = ("adult",)
+    league_learners: tuple[str, ...] = ("neural",)
     priced_on: tuple[str, ...] = ("diamonds",)
-    label_budget: float = 0.035
+    label_budgets: tuple[float, ...] = (0,)  # the league meets each
     rates: tuple[float, ...] = (0.005, 0.02, 0.06)
     strengths: tuple[float, ...] = (0.5, 1.0, 2.0)  # times the default
     amplitudes: tuple[float, ...] = (0.01, 0.03, 0.1)
@@ -153,20 +153,19 @@ def _costs(config: Config, scene: _Scene) -> Iterator[Row]:
         }
 
 
-_PARTS: dict[str, Callable[[Config, _Scene], Iterator[Row]]] = {
-    "copies": _copies,
-    "league": partial(_league, budget=0),
-    "league with a budget": lambda config, scene: _league(config, scene, config.label_budget),
-    "costs": _costs,
-}
+def _leagues(config: Config, scene: _Scene) -> Iterator[Row]:
+    for budget in config.label_budgets:
+        yield from _league(config, scene, budget)
+
+
+_PARTS = {"copies": _copies, "league": _leagues, "costs": _costs}
 
 
 def trials(config: Config) -> Iterator[Row]:
     for seed in range(config.seeds):
         for dataset in config.datasets:
             parts = [("copies", victim) for victim in config.victims]
-            leagues = ("league", "league with a budget") * (dataset in config.league_on)
-            parts += [(part, config.victims[0]) for part in leagues]
+            parts += [("league", config.victims[0])] * (dataset in config.league_on)
             parts += [("costs", config.victims[0])] * (dataset in config.priced_on)
             yield from (
                 {"part": part, "dataset": dataset, "victim": victim, "seed": seed} for part, victim in parts
@@ -207,7 +206,6 @@ STUDY = Study(
             datasets=("digits",),
             victims=("neural",),
             league_on=("digits",),
-            league_learners=("neural",),
             priced_on=("digits",),
             queries=3000,
             labelled=300,
@@ -216,7 +214,14 @@ STUDY = Study(
             amplitudes=(0.1,),
         ),
         "cpu": Config(seeds=3),
-        "paper": Config(seeds=10, league_on=_TABLES, priced_on=_TABLES),
+        "paper": Config(
+            seeds=10,
+            victims=("boosted", "neural"),
+            league_on=_TABLES,
+            league_learners=("boosted", "neural"),
+            label_budgets=(0, 0.035),
+            priced_on=_TABLES,
+        ),
     },
     trials,
     trial,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 _BATCH = 128
 _RATE = 0.004
@@ -51,18 +52,19 @@ def distil(
     firsts, seconds = ([np.zeros_like(array) for array in weights] for _ in range(2))
     parts = -(-len(rows) // _BATCH)
     batches = (batch for _ in range(epochs) for batch in np.array_split(random.permutation(len(rows)), parts))
-    for step, chosen in enumerate(batches, 1):
-        *read, logits = layers(rows[chosen])
-        grown = np.exp(logits - logits.max(axis=1, keepdims=True))
-        given = logits if squared else grown / grown.sum(axis=1, keepdims=True)
-        slope = (given - np.float32(chances[chosen])) / len(chosen)
-        done = step / (epochs * parts)
-        rate = _RATE * min(10 * done, 1.1 - done) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        for layer in reversed(range(len(read))):
-            gradients = read[layer].T @ slope, slope.sum(axis=0)
-            slope = slope @ weights[2 * layer].T * (read[layer] > 0) if layer else slope
-            for at, gradient in enumerate(gradients, 2 * layer):
-                firsts[at] += 0.1 * (gradient - firsts[at])
-                seconds[at] += 0.01 * (gradient**2 - seconds[at])
-                weights[at] -= rate * firsts[at] / (np.sqrt(seconds[at]) + 1e-8)
+    with threadpool_limits(1):  # its products are too small to share among threads
+        for step, chosen in enumerate(batches, 1):
+            *read, logits = layers(rows[chosen])
+            grown = np.exp(logits - logits.max(axis=1, keepdims=True))
+            given = logits if squared else grown / grown.sum(axis=1, keepdims=True)
+            slope = (given - np.float32(chances[chosen])) / len(chosen)
+            done = step / (epochs * parts)
+            rate = _RATE * min(10 * done, 1.1 - done) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+            for layer in reversed(range(len(read))):
+                gradients = read[layer].T @ slope, slope.sum(axis=0)
+                slope = slope @ weights[2 * layer].T * (read[layer] > 0) if layer else slope
+                for at, gradient in enumerate(gradients, 2 * layer):
+                    firsts[at] += 0.1 * (gradient - firsts[at])
+                    seconds[at] += 0.01 * (gradient**2 - seconds[at])
+                    weights[at] -= rate * firsts[at] / (np.sqrt(seconds[at]) + 1e-8)
     return lambda given: layers(given)[-1]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from dawn.schemes.tint import networks, trees
 from dawn.schemes.tint.output_tint import Lesson
@@ -38,5 +39,6 @@ def _boosted(rows: np.ndarray, chances: np.ndarray, leaves: int, probes: np.ndar
 
     logs = np.log(chances + _LEAST)
     booster = HistGradientBoostingRegressor(max_leaf_nodes=leaves, early_stopping=False, random_state=0)
-    others = (booster.fit(rows, odds).predict(probes) for odds in (logs[:, 1:] - logs[:, :1]).T)
+    with threadpool_limits(1):  # on a busy machine, its threads spend minutes waiting for each other
+        others = [booster.fit(rows, odds).predict(probes) for odds in (logs[:, 1:] - logs[:, :1]).T]
     return np.column_stack([np.zeros(len(probes)), *others])

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from dawn import limits
 from dawn.commitments import ModelCard
@@ -221,7 +222,8 @@ def _boosted(rows: np.ndarray, wanted: np.ndarray, random: np.random.Generator) 
 
     sizes = {"max_iter": 300, "max_depth": 6, "max_leaf_nodes": None, "min_samples_leaf": 3}
     booster = partial(HistGradientBoostingRegressor, early_stopping=False, random_state=0, **sizes)
-    fitted = [booster().fit(np.nan_to_num(rows), column) for column in wanted.T]
+    with threadpool_limits(1):  # on a busy machine, its threads spend minutes waiting for each other
+        fitted = [booster().fit(np.nan_to_num(rows), column) for column in wanted.T]
     return lambda asked: np.column_stack([own.predict(np.nan_to_num(asked)) for own in fitted])
 
 
