@@ -50,6 +50,10 @@ def contest(
             "overturned", _reason_to_overturn(opening, exhibits, recording, heard, terms, court, draft)
         )
     except (TooLarge, _Undecided) as error:
+        if is_claimant:
+            return draft.close(
+                "rejected", f"{error}; since {lacking}, this does not count against the API's owner"
+            )
         return draft.close("inconclusive", str(error))
     except InvalidInput as error:
         if control and heard.suspect.request and has_made_marks(court):

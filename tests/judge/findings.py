@@ -63,7 +63,7 @@ def framed_on_marks(court, erase):
 def on_marks(grade):
     court = SimulatedCourt(0)
     earlier = court.register(digit_model(1))
-    case = theft(court, 120, grade == "witnessed")
+    case = theft(court, 120, grade == "witnessed", court.register(digit_model(0), mapping=ROBUST))
     terms, owner = {"self_attested": "unscreened"}, case.owner
     claim = case.claim() if grade == "witnessed" else owner.self_attested(SUSPECT, case.rows)
     won, heard = court.hear(owner, claim, case.api, **terms)

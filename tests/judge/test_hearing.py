@@ -12,6 +12,7 @@ from dawn.filings import Exhibits
 from dawn.outputs.answers import log_probabilities
 from experiments.digits import digit_model, digits, fresh_digits, random_linear
 from tests.judge.cases import failed, theft
+from tests.judge.findings import ROBUST
 
 UNSCREENED = {"self_attested": "unscreened"}
 
@@ -139,7 +140,7 @@ def test_rule_1_a_watermark_older_than_its_model(simulation):
 
 
 def test_step_4_an_independent_suspect(simulation):
-    stolen = theft(simulation)
+    stolen = theft(simulation, owner=simulation.register(digit_model(0), mapping=ROBUST))
     finding, kept = simulation.hear(stolen.owner, stolen.claim(), simulation.model(digit_model(1)))
     assert (finding.outcome, failed(finding), kept) == ("not-demonstrated", ["step-4"], None)
     assert not finding.paper.below_tolerance

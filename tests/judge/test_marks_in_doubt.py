@@ -33,7 +33,7 @@ def test_a_live_reseller_of_the_owners_gateway_is_never_cleared(simulation, mapp
 
 
 def test_an_independent_model_is_still_cleared(simulation):
-    case = theft(simulation, 100)
+    case = theft(simulation, 100, owner=simulation.register(digit_model(0), mapping=ROBUST))
     assert (
         simulation.hear(case.owner, case.claim(), simulation.model(digit_model(1)))[0].outcome
         == "not-demonstrated"

@@ -5,10 +5,11 @@ from attacks.simulation import SUSPECT
 from dawn import limits
 from dawn.schemes.marks import sweep
 from experiments.digits import digit_model, fresh_digits
+from tests.judge.findings import ROBUST
 
 
 def many_clients(simulation, clients, each):
-    owner, rows = simulation.register(digit_model(0)), fresh_digits(clients * each, 0)
+    owner, rows = simulation.register(digit_model(0), mapping=ROBUST), fresh_digits(clients * each, 0)
     records = owner.records(rows)
     records["client"] = [(n // each).to_bytes(16) for n in range(len(rows))]
     drawn = np.concatenate([owner.draw(part) for part in np.split(records, clients)])
