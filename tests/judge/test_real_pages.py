@@ -79,7 +79,8 @@ def test_each_page_says_who_claimed_what_and_why_it_ended_so(page, scheme, grade
 
 @pytest.mark.parametrize(("step", "outcome"), [(4, "inconclusive"), (0, "not-demonstrated")])
 def test_a_page_says_when_the_claimant_withheld_marks(page, step, outcome):
-    case = theft(court := SimulatedCourt(0), 120)
+    court = SimulatedCourt(0)
+    case = theft(court, 120, owner=court.register(findings.digit_model(0), mapping=findings.ROBUST))
     opened = slice(None, None, step) if step else slice(100)
     claim = case.owner.witnessed(SUSPECT, case.records[opened], case.rows[opened])
     finding = court.hear(case.owner, claim, case.api if step else court.model(findings.digit_model(1)))[0]
