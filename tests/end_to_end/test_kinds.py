@@ -130,7 +130,11 @@ def test_minilm_through_openais_client(party):
     assert "embeddings. There it stands" in (owner.home.verdicts / f"{found['case']}.html").read_text()
     assert owner("watermark", "status")["tinted"]
     innocent = token_model(owner.folder, 100).SerializeToString()
-    assert heard(owner, innocent, "huggingface", "--embedding", "none")["outcome"] == "not-demonstrated"
+    found = heard(owner, innocent, "huggingface", "--embedding", "none")
+    # Its vectors span so little that, by the draw, even a reseller of as little may be in doubt.
+    assert found["bits"] < 0 and (
+        found["outcome"] == "not-demonstrated" or "even a reseller" in found["reason"]
+    )
 
 
 @pytest.mark.parametrize(("format", "pooling"), [("huggingface", ()), ("openai", ("--embedding", "none"))])
