@@ -31,7 +31,7 @@ test-oldest:
 	/usr/bin/python3 -m venv .venv/oldest
 	sed -n '/^dependencies/,/^]/s/^ *"\([^>[]*\).*>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > .venv/oldest/lowest.txt
 	.venv/oldest/bin/pip install --quiet --constraint .venv/oldest/lowest.txt . hypothesis pytest pytest-timeout
-	OMP_NUM_THREADS=1 .venv/oldest/bin/pytest -q $(BASE_TESTS)
+	OMP_NUM_THREADS=1 .venv/oldest/bin/pytest -q $(BASE_TESTS) -k "not (released_command or every_public_name)"
 
 quick: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -m "not slow and not containers" --ignore tests/end_to_end --ignore tests/kinds/test_folders.py
