@@ -43,7 +43,7 @@ def test_an_exported_model_behind_mlserver_is_copied_and_convicted(party):
         assert thief(*contest, "--anyway")["outcome"] == "upheld"
     assert owner("verdict", "verify", found["verdict"], "--judge-key", owner.home.judge)["valid"]
     page = (owner.home.verdicts / f"{found['case']}.html").read_text()
-    assert "of how much the answers vary" in page and "probes" in page and "marked answer" not in page
+    assert "of how much the answers vary" in page and "probes" in page and "wrong answers" not in page
 
 
 def test_a_gateway_gives_each_client_a_table_and_the_claim_names_the_thief(party):
