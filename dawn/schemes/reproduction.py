@@ -91,6 +91,13 @@ def matches_rearranged(own: np.ndarray, heard: Heard) -> bool:
     )
 
 
+def with_first(own: np.ndarray, drawn: int) -> np.ndarray:
+    """The same scores with this class first, and the other classes in their own order."""
+    order, moved = np.argsort(own, kind="stable"), own.copy()
+    moved[np.append(order[order != drawn], drawn)] = own[order]
+    return moved
+
+
 def distance(own: np.ndarray, heard: Heard) -> float:
     """Between the sizes of the scores, whichever classes have them. So a mark does not add to it."""
     if heard.probabilities is None:

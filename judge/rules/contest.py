@@ -41,6 +41,7 @@ def contest(
     is_claimant = terms.party.lower() == heard.claimant.sender.lower()
     control = terms.control and not is_claimant
     lacking = "the claimant filed it" if is_claimant else "its filer did not prove control of the API"
+    harmless = f"since {lacking}, this does not count against the API's owner"
     draft = Draft(
         STEPS, Facts(heard.grade, heard.scheme, dialled, control=control, timeline=[heard.claimant])
     )
@@ -51,9 +52,7 @@ def contest(
         )
     except (TooLarge, _Undecided) as error:
         if is_claimant:
-            return draft.close(
-                "rejected", f"{error}; since {lacking}, this does not count against the API's owner"
-            )
+            return draft.close("rejected", f"{error}; {harmless}")
         return draft.close("inconclusive", str(error))
     except InvalidInput as error:
         if control and heard.suspect.request and has_made_marks(court):
@@ -61,9 +60,7 @@ def contest(
             return draft.close("inconclusive", f"{error}; but its gateway's marks may have caused that")
         if control:
             return draft.close("upheld", str(error))
-        return draft.close(
-            "rejected", f"{error}; since {lacking}, this does not count against the API's owner"
-        )
+        return draft.close("rejected", f"{error}; {harmless}")
 
 
 def _reason_to_overturn(

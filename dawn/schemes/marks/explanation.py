@@ -102,9 +102,7 @@ def _with_draw_alone(again: Rerun) -> np.ndarray | None:
     """The model's scores with a mark's drawn class first, and the other classes in the model's own order."""
     if again.mark is None or again.scores is None:
         return None
-    order, moved = np.argsort(again.scores, kind="stable"), again.scores.copy()
-    moved[np.append(order[order != again.mark.drawn], again.mark.drawn)] = again.scores[order]
-    return moved
+    return reproduction.with_first(again.scores, again.mark.drawn)
 
 
 def _slots(record: np.void, own_class: dict[int, int]) -> dict[int, int]:

@@ -53,8 +53,7 @@ class Reproduced:
         """As if these marks had put the drawn class first, and left the others in the model's order."""
         answers = self.unmarked(recorded, self.is_marked)
         for at in np.flatnonzero(marked):
-            order, drawn = np.argsort(answers[at], kind="stable"), self.drawn[at]
-            answers[at, np.append(order[order != drawn], drawn)] = answers[at, order]
+            answers[at] = reproduction.with_first(answers[at], self.drawn[at])
         return answers
 
 
