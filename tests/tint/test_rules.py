@@ -30,6 +30,7 @@ from experiments import tint_forgeries, tint_parties
 from experiments.digits import digit_model, fresh_digits, onnx_of, parity_model, random_linear
 from experiments.tint_verdicts import TINT_TRICKS
 from tests.judge.cases import failed
+from tests.judge.findings import ROBUST
 from tests.kinds.cases import phrases
 from tests.tint.cases import SAMPLE, Recorded, tinted
 from victim_api.intake.training_sample import TrainingSample
@@ -249,7 +250,10 @@ def test_5_every_look_is_paid_for_and_the_first_that_convicts_is_the_last(simula
 
 
 def test_6_tint_and_marks_share_one_bound(simulation):
-    owner, gateway = tinted(simulation, rate=0.5)
+    party = simulation.register(
+        digit_model(0), mapping=ROBUST
+    )  # under the identity, no accurate API is cleared
+    owner, gateway = tinted(simulation, rate=0.5, party=party)
     gateway(fresh_digits(200, 3))
     api = simulation.model(digit_model(1))
     tint, marks = (

@@ -5,6 +5,7 @@ import threading
 import traceback
 import zlib
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from copy import copy
 from functools import partial
@@ -18,7 +19,7 @@ from dawn import limits
 from dawn.errors import InvalidInput, NotFound, TooLarge
 from dawn.inference.formats import FORMATS
 from dawn.inference.formats.common import write_json
-from dawn.inference.formats.wire import Payload, Route, ServedModel, WireFormat
+from dawn.inference.formats.wire import Payload, Query, Route, ServedModel, WireFormat
 from dawn.service import server
 
 _SMALL = limits.MIB
@@ -49,6 +50,7 @@ def create_app(
     """`identify` names the caller or raises; `predict` gives that caller's values."""
     app, added = empty_app(origins), set[tuple[str, str]]()
     opening, speakers = threading.Lock(), dict[str, WireFormat]()
+    opener = ThreadPoolExecutor(1)  # malloc keeps what a thread has freed for that thread, so one opens all
     name_rule = served.name if "/" in str(served.name) else "<name>"
 
     def add(methods: str, rule: str, view: Callable[[], Any]) -> None:
@@ -67,12 +69,19 @@ def create_app(
     def answer(route: Route, takes_files: bool) -> Response:
         client = identify()  # before the body is read
         body, encoded = _upload() if takes_files else _body()
+        headers = request.headers
+
+        def read() -> Query:
+            return route.read(Payload(_inflated(body) if encoded else body, headers), served)  # type: ignore[arg-type]
+
         # A small body can stand for much memory, so those that do are opened one at a time.
         with ExitStack() as turn:
             if encoded or len(body) > _SMALL:
                 turn.enter_context(opening)
                 turn.push(_free_frames)
-            query = route.read(Payload(_inflated(body) if encoded else body, request.headers), served)  # type: ignore[arg-type]
+                query = opener.submit(read).result()
+            else:
+                query = read()
             if query.rows.nbytes <= 8 * _SMALL:
                 turn.close()
             payload = query.answer(predict(client, query.rows))
