@@ -6,19 +6,20 @@ all attempts together.
 
 import math
 from typing import get_args
-from urllib.parse import urlsplit
 
 from dawn.inference.endpoint import AuthHeader
 from dawn.inference.formats import FORMATS, template
 from dawn.inference.suspect import Labels, Suspect
-from dawn.inputs.kind import Layout, Size
+from dawn.inputs.kind import Layout, Preparation, Size
 from dawn.inputs.spec import Scale
 
 UNCLEARED = 20.0  # bits before charges that clear no API. An independent one has them once in a million.
 THRESHOLD = 64.0
-FREE_VALUES = 16  # a field of free text is left out with weight 3/4, and so many values share the rest
+FREE_VALUES = 16  # that are paid for, where no list can hold all that could be tried
 FOR_BOUNDING = 6.0  # a count that bounds the missing answers has this weight, as have all that name them
 _PREPARATIONS = (len(get_args(Scale)) + 1) * len(get_args(Layout)) * (len(get_args(Size)) + 1)
+_HEADERS = len(get_args(AuthHeader))
+_PLAIN = 3 / 4  # the weight of a description that leaves every listed option at its default
 _UNUSUAL = 1 / 64
 _REQUESTS = 2  # plain, or asking for every score: the first decoy settles it, and a claimant can shape that
 
@@ -43,40 +44,45 @@ def for_description(suspect: Suspect, columns: int = 0) -> float:
     """A claimant describes the suspect after seeing the draws. Its model has so many `columns`.
 
     Most choices come from short lists, and all combinations are paid for. The path, the names and the
-    credential are the API's own, so no list can hold them: each pays for a few values, and the verdict signs
-    them all, since they may select another model.
+    credential are the API's own, so no list can hold them: a few sets of them are paid for, and the verdict
+    signs them all, since they may select another model.
     """
-    wires = [wire for wire in FORMATS.values() if wire.is_usual or not _is_usual(suspect)]
-    formats = sum(1 if wire.takes_files else _PREPARATIONS for wire in wires)
-    listed = formats * len(get_args(Labels)) * _REQUESTS * (len(get_args(AuthHeader)) if suspect.auth else 1)
-    return math.log2(listed) + _for_free_fields(suspect) + _for_unusual(suspect, columns)
+    formats = sum(wire.is_usual or not _is_usual(suspect) for wire in FORMATS.values())
+    options = (1 if suspect.wire.takes_files else _PREPARATIONS) * len(get_args(Labels)) * _HEADERS
+    bits = math.log2(formats * _REQUESTS * FREE_VALUES) + _for_options(suspect, options)
+    return bits + (-math.log2(1 - _UNUSUAL) if _is_usual(suspect) else _for_unusual(suspect, columns))
 
 
 def for_chat_description(suspect: Suspect) -> float:
     """That has one format and no labels, so only the header and the form of request come from lists."""
-    listed = _REQUESTS * (len(get_args(AuthHeader)) if suspect.auth else 1)
-    return math.log2(listed) + _for_free_fields(suspect) + _for_unusual(suspect, 0)
+    bits = math.log2(_REQUESTS * FREE_VALUES) + _for_options(suspect, _HEADERS)
+    return bits + (_for_unusual(suspect, 0) if _has_more_fields(suspect) else -math.log2(1 - _UNUSUAL))
 
 
-def _for_free_fields(suspect: Suspect) -> float:
-    path = "" if suspect.is_file else urlsplit(suspect.url).path
-    return sum(map(_for_free_text, (path, suspect.model, suspect.input, suspect.output, suspect.auth)))
+def _for_options(suspect: Suspect, combinations: int) -> float:
+    is_plain = (
+        suspect.preparation == Preparation(suspect.takes_files)
+        and suspect.label_matching == suspect.model_copy(update={"labels": None}).label_matching
+        and (not suspect.auth or suspect.auth_header == "Authorization")
+    )
+    return -math.log2(_PLAIN if is_plain else (1 - _PLAIN) / (combinations - 1))
 
 
 def _for_free_text(given: str | None) -> float:
+    """It is left out with weight 3/4, and the values that are paid for share the rest."""
     return -math.log2(1 / (4 * FREE_VALUES) if given else 3 / 4)
 
 
 def _is_usual(suspect: Suspect) -> bool:
-    return suspect.wire.is_usual and not (
-        suspect.route or suspect.api_version or suspect.columns or suspect.scores
-    )
+    return suspect.wire.is_usual and not _has_more_fields(suspect)
+
+
+def _has_more_fields(suspect: Suspect) -> bool:
+    return bool(suspect.route or suspect.api_version or suspect.columns or suspect.scores)
 
 
 def _for_unusual(suspect: Suspect, columns: int) -> float:
     """All the descriptions that need more than the usual fields share a small weight."""
-    if _is_usual(suspect):
-        return -math.log2(1 - _UNUSUAL)
     listed = (1 + len(suspect.wire.other_routes)) * 2 * 2  # a route; a bare logit, and a renaming, or none
     bits = math.log2(listed / _UNUSUAL) + _for_free_text(suspect.api_version)
     if renamed := len(suspect.columns or ()):
@@ -102,5 +108,5 @@ def for_template(request: str, answer: str | None) -> float:
 
 
 def for_usual_description() -> float:
-    """What a plan assumes: a model's name and a credential."""
-    return for_description(Suspect(url="https://suspect.example", model="model", auth="secret"))
+    """What a plan assumes: any usual format, with no option."""
+    return for_description(Suspect(url="https://suspect.example", model="model"))

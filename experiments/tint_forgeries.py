@@ -9,7 +9,7 @@ from attacks.simulation import SUSPECT, SimulatedCourt
 from attacks.tint_forgeries import TINT_FORGERIES, Plot
 from dawn import charges
 from dawn.commitments import ModelCard
-from dawn.schemes.tint import NUMBER, fitting, looks
+from dawn.schemes.tint import fitting, looks
 from dawn.schemes.tint.design import Design
 from dawn.schemes.tint.fitting import ScoredRows
 from dawn.schemes.tint.options import TintOptions
@@ -38,7 +38,7 @@ def plot(simulation: SimulatedCourt, seed: int, probes: int = looks.FIRST_LOOK) 
 
 def witnessed(name: str, attempts: int) -> dict[str, float]:
     """`low` counts attempts that reach LOW_BITS, once what no forgery here needs is refunded."""
-    simulation, refund = SimulatedCourt(), charges.for_attempt(NUMBER) + charges.for_description(SUSPECT)
+    simulation, refund = SimulatedCourt(), charges.for_description(SUSPECT)
     best, heard, demonstrated = [], 0, 0
     for seed in range(attempts):
         simulation.reset()

@@ -10,6 +10,7 @@ from dawn import charges
 from dawn.commitments import commit_table
 from dawn.schemes import roots
 from dawn.schemes.court import ROOT_LOG, are_tables
+from dawn.verdict import Grade
 
 TableGrade = Literal["witnessed", "self-drawn"]
 
@@ -28,9 +29,9 @@ class Drawn:
     def grade(self) -> TableGrade:
         return "self-drawn" if self.place is None else "witnessed"
 
-    def charge_at(self, log_number: int, hearing: int) -> float:
-        """For every other root, table and hearing that the claimant could have tried."""
-        for_root = roots.SELF_DRAWN_CHARGE if self.place is None else charges.for_attempt(log_number)
+    def charge_at(self, scheme_number: int, log_number: int, hearing: int) -> float:
+        """For every other scheme, root, table and hearing that the claimant could have tried."""
+        for_root = charge_for_root(self.grade, scheme_number, log_number)
         return for_root + self.charge + charges.for_attempt(hearing)
 
 
@@ -42,6 +43,13 @@ class Root:
     def of_client(self, pseudonym: bytes) -> Drawn:
         named, seed = roots.pseudonym(pseudonym).hex(), roots.seed(self.value, pseudonym)
         return replace(self.shared, client=named, seed=seed, charge=roots.CLIENT_CHARGE)
+
+
+def charge_for_root(grade: Grade, scheme_number: int, log_number: int) -> float:
+    """A witnessed log can be heard under one scheme alone, so its number pays for that choice too."""
+    if grade == "self-drawn":
+        return roots.SELF_DRAWN_CHARGE + charges.for_attempt(scheme_number)
+    return charges.for_attempt(log_number)
 
 
 def digest(packed: bytes) -> bytes:

@@ -4,18 +4,18 @@ Changing one byte of the model or the design so draws other tables, and no desig
 even by someone who foresees the witness's draw. Every input has a fixed width, and none is free.
 """
 
+import math
 from functools import lru_cache
 
 from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
 
-from dawn import charges
 from dawn.errors import InvalidInput
 from dawn.inference import onnx_file
 
 SELF_DRAWN_CHARGE = 20.0  # bits, for the designs that an owner without a witness could have tried
-SHARED_CHARGE = charges.for_attempt(1)
+SHARED_CHARGE = math.log2(16 / 15)
 CLIENT_BYTES = 4  # of a client's number
-CLIENT_CHARGE = 8.0 * CLIENT_BYTES + 1  # clients' tables share the weight that the shared one leaves
+CLIENT_CHARGE = 8.0 * CLIENT_BYTES + 4  # clients' tables share the weight that the shared one leaves
 _MEMORY_KIB, _PASSES = 256 * 1024, 2  # about a second
 
 

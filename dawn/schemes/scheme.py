@@ -131,6 +131,9 @@ class Scheme(ABC):
 
 def choice_charge(number: int, claim: Claim) -> float:
     """For the choice of this scheme, and of this description of the suspect."""
+    return charges.for_attempt(number) + description_charge(claim)
+
+
+def description_charge(claim: Claim) -> float:
     kind = ModelCard.parse(claim.card, "the model's card").input_kind if claim.suspect.columns else None
-    columns = len(kind.names) or kind.size if kind else 0
-    return charges.for_attempt(number) + charges.for_description(claim.suspect, columns)
+    return charges.for_description(claim.suspect, len(kind.names) or kind.size if kind else 0)

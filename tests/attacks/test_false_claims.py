@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from itertools import combinations, compress, permutations, product
+from itertools import combinations, permutations, product
 from typing import get_args
 
 import numpy as np
@@ -145,19 +145,15 @@ def test_the_weights_of_all_charged_descriptions_sum_to_at_most_1():
     harmless = {"version", "requests_per_second"}
     assert Suspect.model_fields.keys() == {*listed, *free, "auth_header", *harmless, *UNUSUAL}
 
-    choices = 0
-    for values in product(*listed.values()):
-        with suppress(InvalidInput):
-            choices += bool(Suspect.parse(free | dict(zip(listed, values, strict=True)), "the suspect"))
     weight = 0
-    for given in product([False, True], repeat=len(free)):
-        fields = {"url": "https://a", "format": "mlflow"} | dict(compress(free.items(), given))
-        headers = len(get_args(AuthHeader)) if "auth" in fields else 1
-        weight += (
-            charges.FREE_VALUES ** sum(given) * headers * 2 ** -charges.for_description(Suspect(**fields))
-        )
+    for *values, header in product(*listed.values(), get_args(AuthHeader)):
+        with suppress(InvalidInput):
+            fields = free | dict(zip(listed, values, strict=True)) | {"auth_header": header}
+            weight += charges.FREE_VALUES * 2 ** -charges.for_description(
+                Suspect.parse(fields, "the suspect")
+            )
     # Each has two forms: plain, and asking for every score. The rest of the weight is for the unusual ones.
-    assert 0.97 < 2 * choices * weight <= 63 / 64 + 1e-9
+    assert 0.97 < 2 * weight <= 63 / 64 + 1e-9
 
 
 def test_the_weights_of_the_unusual_descriptions_sum_to_at_most_the_rest():
@@ -186,7 +182,14 @@ def test_the_weights_of_the_unusual_descriptions_sum_to_at_most_the_rest():
         for route in (None, *wire.other_routes):
             fields = {"route": route, "columns": columns, "scores": scores, "api_version": version}
             if not wire.is_usual or any(fields.values()):
-                described = Suspect.model_construct(url="https://a", format=name, **fields)
-                ways = (1 if wire.takes_files else 120) * 4 * 2 * (charges.FREE_VALUES if version else 1)
-                weight += ways * (4 / 3) ** 5 * 2 ** -charges.for_description(described, 3)
-    assert 0.5 / 64 < weight <= 1 / 64
+                plain, other = (
+                    2
+                    ** -charges.for_description(
+                        Suspect.model_construct(format=name, labels=labels, **fields), 3
+                    )
+                    for labels in (None, "derived")
+                )
+                others = (1 if wire.takes_files else 120) * 4 * 3 - 1  # preparations, labels and headers
+                ways = 2 * charges.FREE_VALUES * (charges.FREE_VALUES if version else 1)
+                weight += ways * (plain + others * other)
+    assert 0.5 / 64 < weight <= 1 / 64 + 1e-9

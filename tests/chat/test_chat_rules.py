@@ -90,9 +90,9 @@ def test_a_reseller_is_demonstrated_from_the_committed_prompts_alone(simulation,
         all(question in committed for question in owner.asked)
         and owner.asked != committed[: len(owner.asked)]
     )
-    for_root = 1 if witnessed else 20
+    for_root = np.log2(2 * 3) if witnessed else 20 + np.log2(3 * 4)  # the second log, or the third scheme
     description, looks = charges.for_chat_description(CHAT_SUSPECT), probing.charge_for_look(800)
-    assert finding.logs[0].charge == pytest.approx(np.log2(12) + description + looks + for_root + 2, abs=1.6)
+    assert finding.logs[0].charge == pytest.approx(description + looks + for_root + 1 + np.log2(16 / 15))
 
 
 @pytest.mark.parametrize("model", [VICTIM, Babbler(1)], ids=["the untinted model", "another"])

@@ -238,7 +238,7 @@ def test_any_number_of_classes(simulation, classes):
     drawn, filing = owner.draw(records), owner.witnessed(SUSPECT, records, rows)
     assert simulation.hear(owner, filing, Copy(owner.model, rows, drawn))[0].outcome == "demonstrated"
     unmarked = simulation.hear(owner, filing, owner.model)[0]
-    assert unmarked.outcome == "inconclusive" and unmarked.bits < 0 and "without its marks" in unmarked.reason
+    assert unmarked.outcome == "inconclusive" and unmarked.bits < 0 and "no near copy" in unmarked.reason
 
 
 def test_labels_match_by_committed_names_or_by_the_judges_own_data(simulation):

@@ -8,11 +8,12 @@ from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT, SimulatedCourt
 from dawn import limits
 from dawn.inputs.mapping import MappingSpec
-from dawn.outputs.answers import log_probabilities
 from dawn.schemes.marks.rankings import rearrange
 from experiments.digits import digit_model, fresh_digits, parity_model, random_linear
 from tests.judge.cases import theft
 from tests.judge.findings import ROBUST, framed_on_marks
+
+IDENTITY = MappingSpec(name="identity")
 
 
 @pytest.fixture
@@ -21,15 +22,25 @@ def simulation():
 
 
 @pytest.mark.parametrize(
-    ("mapping", "queries", "cause"),
-    [(MappingSpec(name="identity"), 1000, "without its marks"), (ROBUST, 200, "has only")],
+    ("mapping", "rate", "queries", "cause"),
+    [
+        (IDENTITY, 0.1, 1000, "no near copy"),
+        (IDENTITY, 1, 200, "no near copy"),
+        (ROBUST, 0.1, 100, "has only"),
+    ],
 )
-def test_a_live_reseller_of_the_owners_gateway_is_never_cleared(simulation, mapping, queries, cause):
+def test_a_live_reseller_of_the_owners_gateway_is_never_cleared(simulation, mapping, rate, queries, cause):
     owner = simulation.register(digit_model(0), mapping=mapping)
-    (gateway := SimulatedGateway(simulation, owner, rate=0.1))(fresh_digits(queries, 0), "thief")
+    (gateway := SimulatedGateway(simulation, owner, rate=rate))(fresh_digits(queries, 0), "thief")
     claim = gateway.claim(SUSPECT, "thief")
     finding = simulation.hear(owner, claim, lambda rows: gateway(rows, "thief"))[0]
     assert finding.outcome == "inconclusive" and cause in finding.reason
+
+
+def test_the_owners_unmarked_answers_are_not_cleared(simulation):
+    case = theft(simulation, 100, owner=simulation.register(digit_model(0), mapping=ROBUST))
+    finding = simulation.hear(case.owner, case.claim(), case.owner.model)[0]
+    assert finding.outcome == "inconclusive" and "without its marks" in finding.reason
 
 
 def test_an_independent_model_is_still_cleared(simulation):
@@ -66,27 +77,6 @@ def test_a_thief_who_serves_only_its_lucky_marks_overturns_nothing(simulation):
     assert finding.outcome == "demonstrated"
     contest = simulation.contest(thief, *gateway.contest(), heard)
     assert contest.outcome == "inconclusive" and "lucky" in contest.reason
-
-
-@pytest.mark.parametrize(
-    "shown",
-    [
-        lambda chances: np.where(chances == chances.max(), chances, 0),
-        lambda chances: chances.round(3),
-        lambda chances: chances.clip(1e-7),
-        lambda chances: 100 * chances,
-    ],
-    ids=["its best score", "rounded", "clipped", "percentages"],
-)
-def test_a_live_reseller_is_not_cleared_by_how_it_shows_the_scores(simulation, shown):
-    owner = simulation.register(digit_model(0), mapping=MappingSpec(name="identity"))
-    (gateway := SimulatedGateway(simulation, owner, rate=0.1))(fresh_digits(1000, 0), "thief")
-
-    def reseller(rows):
-        return shown(np.exp(log_probabilities(gateway(rows, "thief"))))
-
-    finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), reseller)[0]
-    assert finding.outcome == "inconclusive" and "without its marks" in finding.reason
 
 
 def test_a_thief_who_hides_its_copy_in_the_order_behind_its_marks_overturns_nothing(simulation):

@@ -31,5 +31,5 @@ def test_ten_cases_finish_beside_a_suspect_that_never_answers(party, own_judge):
             assert all(judge.wait(case).verdict for case in others)
         states = {each["case"]: each["state"] for each in own_judge("judge", "cases")["cases"]}
         assert states.pop(stuck) == "hearing" and set(states) == set(others)
-        assert set(states.values()) <= {"inconclusive", "not-demonstrated"}  # by how many marks there are yet
+        assert set(states.values()) == {"inconclusive"}
         ended.set()

@@ -44,7 +44,7 @@ def test_a_table_is_drawn_as_the_formats_page_says():
 
 
 def test_the_weights_of_a_roots_tables_sum_to_one():
-    assert 2**-roots.SHARED_CHARGE + 256**roots.CLIENT_BYTES * 2**-roots.CLIENT_CHARGE == 1
+    assert pytest.approx(1) == 2**-roots.SHARED_CHARGE + 256**roots.CLIENT_BYTES * 2**-roots.CLIENT_CHARGE
 
 
 @pytest.mark.parametrize(

@@ -12,14 +12,16 @@ from onnx import helper
 from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT, SimulatedCourt
 from attacks.tint_forgeries import TINT_FORGERIES, Plot
-from dawn import charges, inputs
+from dawn import charges, inputs, limits
 from dawn.errors import InvalidInput, Unavailable
 from dawn.inference import notes
+from dawn.inference.formats import FORMATS
+from dawn.inference.suspect import Suspect
 from dawn.inputs.spec import InputSpec
 from dawn.outputs.answers import Answers, log_probabilities
 from dawn.schemes import registry, reproduction, roots, transcript
 from dawn.schemes.count import count
-from dawn.schemes.tint import NAME, directions, export, safeguards, serving
+from dawn.schemes.tint import NAME, directions, export, looks, safeguards, serving
 from dawn.schemes.tint.design import Adjustments
 from dawn.schemes.tint.explanation import TintTranscript
 from dawn.schemes.tint.looks import Look
@@ -262,11 +264,21 @@ def test_6_tint_and_marks_share_one_bound(simulation):
     )
     assert (tint.outcome, marks.outcome) == ("not-demonstrated", "not-demonstrated")
     # After the pooled log, the table is the second, and the client's marks the third.
-    weights = (
-        2 ** -(tint.logs[0].charge - DESCRIBED - math.log2(6 * 2 * 2 * 3 * 32 / 31)),
-        2 ** -(marks.logs[0].charge - DESCRIBED - math.log2(12 * 2)),
+    weights = (2 ** -(found.logs[0].charge - DESCRIBED) for found in (tint, marks))
+    first_hearing, marks_scheme, shared_table, usual_look = 1 / 2, 1 / 2, 15 / 16, 31 / 32 / 3
+    assert list(weights) == pytest.approx(
+        [1 / 6 * first_hearing * shared_table * usual_look, 1 / 12 * first_hearing * marks_scheme]
     )
-    assert weights == pytest.approx((1 / 6, 1 / 2))
+
+
+@pytest.mark.parametrize("wire", [name for name, wire in FORMATS.items() if wire.is_usual])
+def test_a_usual_first_hearing_of_a_witnessed_tint_pays_at_most_15_bits(simulation, wire):
+    owner, gateway = tinted(simulation)
+    described = Suspect(url="https://suspect.example/api", format=wire, model="m", auth="secret")
+    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), gateway)[0]
+    but_description_and_looks = finding.logs[0].charge - DESCRIBED - looks.charge(1000, 1000)
+    of_most_looks = looks.charge(limits.PROBES, limits.PROBES) + charges.for_missing(limits.PROBES, 0)
+    assert but_description_and_looks + charges.for_description(described) + of_most_looks <= 15
 
 
 def test_7_a_version_keeps_its_one_strength(simulation):

@@ -13,6 +13,7 @@ from dawn.messages import Message
 from dawn.schemes import roots
 from dawn.schemes.count import count
 from dawn.schemes.court import Classifier
+from dawn.schemes.drawn import charge_for_root
 from dawn.schemes.tint import NAME, NUMBER, directions, kinds, looks, serving
 from dawn.schemes.tint.design import Adjustments, Design, table
 from dawn.schemes.tint.looks import Baseline, Look
@@ -92,10 +93,8 @@ def bits_at_looks(
     design: Design, baseline: Baseline, answers: np.ndarray, signs: np.ndarray, grade: Grade
 ) -> dict[int, float]:
     """At each look of a first hearing, after the usual charges. `answers` are in the comparable form."""
-    charge = charges.for_usual_description() + charges.for_attempt(NUMBER) + charges.for_attempt(1)
-    charge += roots.SELF_DRAWN_CHARGE if grade == "self-drawn" else charges.for_attempt(_ROOT_LOG)
-    charge += roots.SHARED_CHARGE
-    charge += looks.charge(len(design.probes), len(design.probes))
+    charge = charges.for_usual_description() + charge_for_root(grade, NUMBER, _ROOT_LOG) + roots.SHARED_CHARGE
+    charge += charges.for_attempt(1) + looks.charge(len(design.probes), len(design.probes))
     bits = {}
     for size in looks.usual(len(answers)):
         look = Look.whole(baseline.of(np.arange(size)), answers[:size])

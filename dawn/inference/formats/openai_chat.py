@@ -33,6 +33,7 @@ class Question(Message):
 
 class OpenAiChat(WireFormat):
     takes_files, reply_seconds = True, limits.CHAT_REPLY_SECONDS
+    is_usual = False  # for any claim but one on a chat model, which has a charge of its own
     endings, other_routes = (ROUTE,), ("/chat/completions",)
     vague_endings = ("(?P<route>/chat/completions)",)
 

@@ -61,10 +61,11 @@ def hear(claim: ChatClaim, case: Case) -> Result:
 
     log_number, hearing = court.count_hearing([root.shared.log])[0].tolist()
     pool, named = len(design.probes), (root.of_client(bytes.fromhex(client)) for client in claim.clients)
-    fixed = charges.for_attempt(NUMBER) + charges.for_chat_description(claim.suspect)
-    fixed += probing.charge_for_look(pool)
+    fixed = charges.for_chat_description(claim.suspect) + probing.charge_for_look(pool)
     tables = [root.shared, *dict.fromkeys(named)]
-    tests = [TableTest[_Counted](table, fixed + table.charge_at(log_number, hearing)) for table in tables]
+    tests = [
+        TableTest[_Counted](table, fixed + table.charge_at(NUMBER, log_number, hearing)) for table in tables
+    ]
 
     court.dial(claim.suspect, OutputSpec(), None)
     asking = Probing(court, design, range(pool))

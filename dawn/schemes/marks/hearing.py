@@ -93,15 +93,15 @@ def _step_4(
         return Result("inconclusive", f"{questioning.missing} triggers went unanswered: {cause}")
     if misfit := questioning.misfit():
         return Result("inconclusive", f"the suspect's answers do not fit the task: {misfit}; {HINT}")
-    if doubt := _doubt(ranked, questioning, threshold):
+    if doubt := _doubt(ranked, questioning, case):
         return Result("inconclusive", f"{doubt}; the evidence reached {measured}")
     return Result("not-demonstrated", f"the evidence reached {measured}")
 
 
-def _doubt(ranked: list[tuple[Log, LogResult]], questioning: Questioning, threshold: float) -> str | None:
+def _doubt(ranked: list[tuple[Log, LogResult]], questioning: Questioning, case: Case) -> str | None:
     """Why the suspect is not cleared, though the evidence fell short."""
     fullest = max((log for log, _ in ranked), key=lambda log: int((log.members != UNOPENED).sum()))
-    if questioning.most_bits(fullest.members) - fullest.charge < threshold:
+    if questioning.most_bits(fullest.members) - fullest.charge < case.terms.threshold:
         withheld, length = int((fullest.members == UNOPENED).sum()), len(fullest.members)
         lacking = (
             f"withheld {withheld:,} of its {length:,} marks" if withheld else f"has only {length:,} marks"
@@ -110,6 +110,8 @@ def _doubt(ranked: list[tuple[Log, LogResult]], questioning: Questioning, thresh
     # Among many logs one will be lucky, so the bar rises with their number.
     if max(result.bits + result.charge for _, result in ranked) >= charges.UNCLEARED + math.log2(len(ranked)):
         return "the answers follow the marks, but too faintly to convict"
+    if case.card.mapping.name == "identity":
+        return "the claimant's gateway marks no near copy of a trigger, so a reseller would show no marks"
     if questioning.gives_unmarked_answers():
         return (
             "the answers are like those of the claimant's model without its marks, as a reseller's could be"

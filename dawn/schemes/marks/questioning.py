@@ -93,7 +93,7 @@ class Questioning:
     def gives_unmarked_answers(self) -> bool:
         """Whether the suspect answers as the claimant's own gateway does to an input that it does not mark.
 
-        A trigger is perturbed before it is sent, and a mapping that is not robust takes that for a new input.
+        A trigger is perturbed before it is sent, and a mapping may take that for a new input.
         """
         labelled = {
             number: self.interview.labels.get(answer.names[0]) for number, answer in self.heard.items()
@@ -103,8 +103,6 @@ class Questioning:
         ]
         if len(same) <= _SAME_LABELS * len(self.heard):  # the gateway may have marked some of them anew
             return False
-        if self._case.card.mapping.name == "identity":  # then no rounding or rescaling may clear a reseller
-            return True
         compared = list(filter(None, map(self._both_scores, same)))
         if len(compared) < _SHOWING_SCORES * len(same):
             return False

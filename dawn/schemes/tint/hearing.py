@@ -13,7 +13,7 @@ from dawn.schemes import reproduction, roots, table_tests
 from dawn.schemes.count import Count, counts
 from dawn.schemes.court import are_tables
 from dawn.schemes.interview import HINT, Interview
-from dawn.schemes.scheme import Case, Result, choice_charge
+from dawn.schemes.scheme import Case, Result, description_charge
 from dawn.schemes.table_tests import TableTest
 from dawn.schemes.tint import NUMBER, baselines, directions, explanation, looks, safeguards
 from dawn.schemes.tint.claim import TintClaim
@@ -70,8 +70,8 @@ def hear(claim: TintClaim, case: Case) -> Result:
     except Unavailable as error:
         result = Result("inconclusive", f"a trial request failed, so the tint was not tested: {error}")
     else:
-        fixed = choice_charge(NUMBER, claim) + looks.charge(len(probes), len(probes)) + interview.charge
-        tests = [_Test(table, fixed + table.charge_at(*counted[table.log])) for table in tested]
+        fixed = description_charge(claim) + looks.charge(len(probes), len(probes)) + interview.charge
+        tests = [_Test(table, fixed + table.charge_at(NUMBER, *counted[table.log])) for table in tested]
         probing = Probing(interview, card, probes, counted[tables.shared.log][1])
         kind = card.input_kind.using(victim.tokenize)
         _count_in_rounds(tests, probing, tables, known, case.terms.threshold, kind)
