@@ -45,7 +45,7 @@ class Informed:
     def design(self) -> Design:
         sample = ScoredRows(self.queries[:_FITTED], self.answers[:_FITTED])
         return fitting.fit(
-            self.card, sample, ScoredRows(sample.rows[:2], sample.scores[:2]), TintOptions(), self.random
+            self.card, sample, ScoredRows(sample.rows[:0], sample.scores[:0]), TintOptions(), self.random
         )
 
     @cached_property

@@ -33,3 +33,19 @@ class Noise:
         # One pattern for every eight rows, since a CPU makes random numbers slower than it trains.
         patterns = torch.empty_like(rows[: -(-len(rows) // 8)]).uniform_(-self.size, self.size)
         return (rows + patterns[torch.arange(len(rows), device=rows.device) // 8]).clamp_(-1, 1)
+
+
+@dataclass(frozen=True)
+class Crops:
+    """The usual augmentation of a training: shifts, with black moving in, and mirror images if they suit."""
+
+    reach: int
+    flips: bool
+
+    def __call__(self, rows: torch.Tensor) -> torch.Tensor:
+        height, width = rows.shape[2:]
+        parts = list(torch.nn.functional.pad(rows, [self.reach] * 4, value=-1).chunk(8))
+        for at, (down, across) in enumerate(torch.randint(2 * self.reach + 1, (len(parts), 2)).tolist()):
+            cropped = parts[at][..., down : down + height, across : across + width]
+            parts[at] = cropped.flip(3) if self.flips and at % 2 else cropped
+        return torch.cat(parts).contiguous(memory_format=torch.channels_last)

@@ -54,8 +54,11 @@ def protect(
     probes: Annotated[
         Path | None, Option(help="Inputs that a suspect may see. A table gets synthetic ones by default.")
     ] = None,
+    accuracy_budget: Annotated[
+        float, Option(min=0, max=10, help="Points of accuracy to give up, so that labels carry the tint too.")
+    ] = 0,
     label_budget: Annotated[
-        float, Option(min=0, max=0.5, help="The share of labels that may change, against a thief of labels.")
+        float, Option(min=0, max=0.5, help="The same, as a share of the labels that may change.")
     ] = 0,
     keep_threshold: Annotated[
         list[str] | None,
@@ -110,7 +113,6 @@ def protect(
     kind: Kind = None,
 ) -> None:
     """Register a model and give it a tint, before anyone can query it. A retrained one inherits its tint."""
-    from victim_api import registry
     from victim_api.chat import folder
     from victim_api.chat.protection import ChatChoices
     from victim_api.intake import sheets
@@ -122,6 +124,7 @@ def protect(
     )
     is_chat = bool(upstream) or folder.is_chat(file)
     others = {
+        "--accuracy-budget": accuracy_budget,
         "--label-budget": label_budget,
         "--keep-threshold": keep_threshold,
         "--monotone": monotone,
@@ -130,7 +133,9 @@ def protect(
     for option, value in (others if is_chat else {"--answer-tokens": answer_tokens}).items():
         if value:
             raise InvalidInput(f"{option} is {'not' if is_chat else 'only'} for a chat model")
-    for_scores = TintChoices(strength, label_budget, keep_threshold or (), kept, per_client, logits)
+    for_scores = TintChoices(
+        strength, label_budget, keep_threshold or (), kept, per_client, logits, accuracy_budget
+    )
     done = shell.owner().protect(
         file,
         sample,
@@ -152,7 +157,9 @@ def protect(
     version = {"name": done.name, "version": done.version, "commitment": done.commitment, "block": done.block}
     if done.rehearsal:
         facts["rehearsal"] = done.rehearsal.model_dump()
-        lines += ["", *forecast.lines(done.rehearsal, registry.current(session.home, done.name).card)]
+        lines += ["", *forecast.lines(done.rehearsal)]
+    elif done.why_not_rehearsed:
+        lines += ["", f"There was no rehearsal: {done.why_not_rehearsed}."]
     say(
         version | {"table_version": done.version} | facts,
         f"{done.name} version {done.version} {owner.placed(done.block)}.",
@@ -220,7 +227,6 @@ def rehearse(
     version: ModelVersion = None,
 ) -> None:
     """Copy your tinted model in several ways, and see what each copy would score at a hearing."""
-    from victim_api import registry
     from victim_api.judge_client import pinned_threshold
     from victim_api.tint import forecast
 
@@ -243,5 +249,5 @@ def rehearse(
         "",
         f"Bits are after the usual charges, and {pinned_threshold(session.home):g} convict.",
         "",
-        *forecast.lines(done, registry.current(session.home, model, version).card)[1:],
+        *forecast.lines(done)[1:],
     )

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -152,8 +151,10 @@ class Owner:
         done = publishing.protect(self._home, request, schemes.named(scheme), given, options, self._progress)
         protected = Protected.of(*done)
         if rehearse and scheme == TINT and not rehearsal.last(done[0]):
-            with suppress(InvalidInput):  # too few rows are left beside the probes
+            try:
                 return replace(protected, rehearsal=self._rehearsed(done[0], given.sample, None))
+            except InvalidInput as error:  # the tint is kept all the same
+                return replace(protected, why_not_rehearsed=str(error))
         return protected
 
     def export(

@@ -21,6 +21,7 @@ class Protected:
         block: Where that is on the board, or None if the home has none.
         report: The scheme's: `measures()` gives the costs, `facts()` all figures, and `lines()` a summary.
         rehearsal: The one that was asked for, if it could be run.
+        why_not_rehearsed: If it could not.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Protected:
     block: int | None
     report: Report
     rehearsal: Rehearsal | None = None
+    why_not_rehearsed: str | None = None
 
     @classmethod
     def of(cls, version: Registration, entry: Entry | None, report: Report) -> "Protected":

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from dawn import limits
 from dawn.bundles import Arrays
@@ -112,6 +113,34 @@ class Image(InputKind):
         planes = graph("Reshape", planes, np.array([-1, channels, height, width], np.int64))
         cell = [math.ceil(side / _POOLED) for side in (height, width)]
         return graph("Flatten", graph("AveragePool", planes, kernel_shape=cell, strides=cell))
+
+    def flat(self, rows: np.ndarray, settings: Arrays) -> np.ndarray:
+        """Pixels within their range, pooled to at most 32 by 32, with the channels last."""
+        height, width, channels, (tall, wide) = self._small_shape()
+        images = pixels.channels_last(rows)[:, : height * tall, : width * wide]
+        cells = (
+            np.nan_to_num(np.float32(image))
+            .clip(*settings["range"])
+            .reshape(height, tall, width, wide, channels)
+            for image in images
+        )
+        return np.array([own.mean(axis=(1, 3)).ravel() for own in cells])
+
+    def windows(self) -> np.ndarray | None:
+        """Patches of 5 by 5 pixels at every second pixel, in blocks of 2 by 2."""
+        height, width, channels, _ = self._small_shape()
+        if min(height, width) < _POOLED:
+            return None
+        places = np.arange(height * width * channels).reshape(height, width, channels)
+        patches = sliding_window_view(places, (5, 5, channels))[::2, ::2, 0]
+        blocks = sliding_window_view(patches, (2, 2), (0, 1))[::2, ::2]
+        return np.moveaxis(blocks, (-2, -1), (2, 3)).reshape(-1, 4, 25 * channels)
+
+    def _small_shape(self) -> tuple[int, int, int, list[int]]:
+        """Of an image in `flat`: its height, width and channels, and the sides of a pooled cell."""
+        _, height, width, channels = pixels.channels_last(self.empty()).shape
+        cell = [math.ceil(side / _SMALL_SIDE) for side in (height, width)]
+        return height // cell[0], width // cell[1], channels, cell
 
     def perturbed(self, row: np.ndarray, random: np.random.Generator) -> np.ndarray:
         noise, finite = random.uniform(-1, 1, row.shape), np.isfinite(row)

@@ -209,6 +209,10 @@ class InputKind(ABC):
         """Plain numbers, for the small models that stand in for a thief's."""
         return rows.reshape(len(rows), -1)
 
+    def windows(self) -> np.ndarray | None:
+        """If a thief's model would be convolutional: the places in `flat` of each patch, in each block."""
+        return None
+
     def coordinates(self, rows: np.ndarray) -> np.ndarray:
         """Flat numbers in which near copies lie near each other. They owe nothing to any party's settings."""
         return rows.reshape(len(rows), -1)

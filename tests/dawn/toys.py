@@ -61,7 +61,7 @@ class PriceTint(OutputTint):
     def dimensions(self, width):
         return 60
 
-    def with_strength(self, terms, options, kind, plain, practice):
+    def with_strength(self, terms, options, lesson, practice):
         return terms.model_copy(update={"strength": 0.05})
 
     def cost(self, plain, served, truth, terms):

@@ -1,16 +1,12 @@
 """What an owner is told of a rehearsal."""
 
-from dawn.commitments import ModelCard
-from experiments.digits import parity_model
 from victim_api.tint import forecast
 from victim_api.tint.rehearsal import Copied, Rehearsal
 
 
 def told(simulation, *copies):
     done = Rehearsal(queries=5000, probes=4000, copies=list(copies))
-    return "\n".join(
-        forecast.lines(done, ModelCard.model_validate_json(simulation.register(parity_model()).card))
-    )
+    return "\n".join(forecast.lines(done))
 
 
 def copy(name, accuracy, auc, probes=None, from_labels=False):

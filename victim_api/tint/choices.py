@@ -25,6 +25,7 @@ class TintChoices:
         monotone: The columns to keep monotone. By default all that are.
         per_client: Add a table for each client, so that a claim can name one.
         logits: The scores are logits, of which a softmax chooses one class.
+        accuracy_budget: The points of accuracy that labels may lose, against that thief.
     """
 
     strength: float | None = None
@@ -33,14 +34,24 @@ class TintChoices:
     monotone: Sequence[str] | None = None
     per_client: bool = False
     logits: bool = False
+    accuracy_budget: float = 0.0
 
     def for_model(self, card: ModelCard) -> TintOptions:
         """With numbers in place of the names. Raises InvalidInput if the model lacks one."""
         if not (0 <= self.label_budget <= 0.5 and (self.strength is None or 0.001 <= self.strength <= 100)):
             raise InvalidInput("the strength must be from 0.001 to 100, and the label budget from 0 to 0.5")
+        if not 0 <= self.accuracy_budget <= 10:
+            raise InvalidInput("the accuracy budget must be from 0 to 10 points")
         monotone = None if self.monotone is None else _columns(self.monotone, card)
         kept = _thresholds(self.keep_thresholds, card)
-        return TintOptions(self.strength, self.label_budget, kept, self.per_client, monotone=monotone)
+        return TintOptions(
+            self.strength,
+            self.label_budget,
+            kept,
+            self.per_client,
+            monotone=monotone,
+            accuracy_budget=self.accuracy_budget,
+        )
 
 
 def _thresholds(texts: Sequence[str], card: ModelCard) -> list[tuple[int, float]]:

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-from dawn.commitments import ModelCard
 from victim_api.tint.rehearsal import QUERIES, Copied, Rehearsal
 
 _NEXT_TO_NOTHING = {"accuracy": 0.001, "auc": 0.002}
 
 
-def lines(done: Rehearsal, card: ModelCard) -> list[str]:
+def lines(done: Rehearsal) -> list[str]:
     convicted, escaped = ([copy for copy in done.copies if bool(copy.probes) == own] for own in (True, False))
     found = [f"In a rehearsal on a practice table, each thief made {done.queries:,} queries."]
     if convicted:
@@ -23,8 +22,6 @@ def lines(done: Rehearsal, card: ModelCard) -> list[str]:
             "This task is too simple to carry the evidence: a copy learns it in full without the tint. "
             "Expect to convict only a reseller, or a copy that follows your scores closely."
         )
-    if card.input_kind.is_tensor and not card.input_kind.suits_trees:
-        found.append("These copies read flat pixels, so they only stand in for a convolutional network.")
     return [
         *found,
         "A thief who adds a tint of its own, or smooths the answers, may escape where these do not.",
@@ -54,7 +51,7 @@ def _cost(copy: Copied) -> str:
 
 
 def _remedy(copy: Copied, done: Rehearsal) -> str:
-    remedy = "A --label-budget, or marks," if copy.from_labels else "A higher --strength"
+    remedy = "An --accuracy-budget, or marks," if copy.from_labels else "A higher --strength"
     more = (
         "" if copy.from_labels or done.queries >= QUERIES else ", and a thief with more queries learns more"
     )

@@ -154,6 +154,7 @@ def _require_applied(
     differs = {
         "--strength": options.strength not in (None, terms.strength),
         "--label-budget": options.label_budget not in (0, document.label_budget),
+        "--accuracy-budget": options.accuracy_budget not in (0, document.accuracy_budget),
         "--per-client": options.per_client and not terms.client_strength,
         "--probes": given is not None and not are_among(design.probes, given, card.input_kind).all(),
         "--keep-threshold": not (may_change or set(options.thresholds) <= set(terms.thresholds)),

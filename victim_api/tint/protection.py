@@ -169,6 +169,7 @@ def _design(
         zip_maps=material.zip_maps,
         probes="synthetic" if material.probes is None else "given",
         label_budget=options.label_budget,
+        accuracy_budget=options.accuracy_budget or None,
         monotone=monotone,
         monotone_named=None if options.monotone is None else list(options.monotone),
     )

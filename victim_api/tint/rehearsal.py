@@ -125,12 +125,12 @@ def of(
     served = design.terms.comparable(serves(rows, copied[0](rows), tint.weights(signs, own)))
     baseline = tint.baseline(scores := model(design.probes)).of(tested)
     on_probes = design.terms.comparable(tint(design.probes, scores, tint.weights(signs, own)))[tested]
-    asked, probes = (
-        _narrowed(kind.flat(inputs, design.features)) for inputs in (rows, design.probes[tested])
-    )
+    asked, probes = (kind.flat(inputs, design.features) for inputs in (rows, design.probes[tested]))
+    if kind.windows() is None:
+        asked, probes = _narrowed(asked), _narrowed(probes)
     output, copies = kinds.of_form(design.terms.form), []
     of_served = output.quality(on_probes, baseline.victim)
-    for (name, from_labels), train in output.thieves(asked, served, random).items():
+    for (name, from_labels), train in output.thieves(kind, asked, served, random).items():
         progress(f"training {name}" + " on labels alone" * from_labels)
         given = train()(probes)
         bits = bits_at_looks(design, baseline, given, signs, grade)

@@ -14,6 +14,7 @@ from dawn.messages import Message
 from dawn.schemes.court import TABLE_LOG
 
 _FEATURE = "feature."
+_REFERENCES = 12
 
 EVERY_OUTPUT = -1
 _Finite = Annotated[float, Field(gt=-1e30, lt=1e30)]
@@ -129,7 +130,7 @@ class Design:
             and card.input_kind.holds(self.probes)
             and 0 < len(self.probes) <= most_probes(card)
             and self.references.shape[1:] == (len(self.probes), classes)
-            and len(self.references) <= 8
+            and len(self.references) <= _REFERENCES
         )
 
 

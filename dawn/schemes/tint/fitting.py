@@ -14,14 +14,13 @@ from dawn.inputs.kind import InputKind, Tokenize
 from dawn.schemes.tint import kinds, tinter
 from dawn.schemes.tint.design import Design, TintTerms, most_probes, table
 from dawn.schemes.tint.options import TintOptions
-from dawn.schemes.tint.output_tint import Lesson, Practice
+from dawn.schemes.tint.output_tint import PRACTICE_ROWS, Lesson, Practice
 from dawn.schemes.tint.tinter import Tinter
 
 CLIENT_STRENGTH = 0.6
 _LEAST_ENTRIES = 128  # each gives a bit at most, and a verdict needs 64 after charges of up to 60
 _POWER_STEPS = 3
 _PRACTICE_TABLES = 4
-_PRACTICE_ROWS = 2000
 
 
 class TooFewSigns(InvalidInput):
@@ -45,7 +44,10 @@ def fit(
     tokenize: Tokenize | None = None,
     features: Arrays | None = None,
 ) -> Design:
-    """`features` are settings of the kind of input, if some of its parts must be left unread."""
+    """`features` are settings of the kind of input, if some of its parts must be left unread.
+
+    Without probes, a classifier's references are not trained.
+    """
     kind, width, output = card.input_kind.using(tokenize), card.width, kinds.named(card.answers.kind)
     form = card.output_kind.form_of(sample.scores)
     output.check(card, options)
@@ -65,7 +67,7 @@ def fit(
 
     progress("training the references")
     probes = ScoredRows(probes.rows[: most_probes(card)], probes.scores[: most_probes(card)])
-    known, on_probes = raw[:, :-answered], raw_features(kind, settings, form, probes)[:, :-answered]
+    on_probes = raw_features(kind, settings, form, probes) if len(probes.rows) else raw[:0]
     terms = TintTerms(
         version=2,
         strength=1,
@@ -73,17 +75,24 @@ def fit(
         thresholds=list(options.thresholds),
         client_strength=CLIENT_STRENGTH * options.per_client,
     )
-    answers = terms.comparable(sample.scores)
-    lesson = Lesson(kind, settings, sample.rows, known, answers, probes.rows, on_probes, sample.truth)
+    lesson = Lesson(
+        kind,
+        settings,
+        sample.rows,
+        raw[:, :-answered],
+        terms.comparable(sample.scores),
+        probes.rows,
+        on_probes[:, :-answered],
+        sample.truth,
+        options.may_change_labels,
+    )
     references, terms = output.references(lesson, terms, random)
     design = Design(terms, settings, projection, offset, probes.rows, references.astype(np.float32))
 
     progress("choosing the strength")
-    some = ScoredRows(sample.rows[:_PRACTICE_ROWS], sample.scores[:_PRACTICE_ROWS])
+    some = ScoredRows(sample.rows[:PRACTICE_ROWS], sample.scores[:PRACTICE_ROWS])
     practice = _practice(Tinter(design, kind, width), some, random)
-    return replace(
-        design, terms=output.with_strength(terms, options, kind, answers[:_PRACTICE_ROWS], practice)
-    )
+    return replace(design, terms=output.with_strength(terms, options, lesson, practice))
 
 
 def raw_features(kind: InputKind, settings: Arrays, form: str, sample: ScoredRows) -> np.ndarray:

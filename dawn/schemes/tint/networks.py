@@ -1,7 +1,6 @@
 """Small networks that learn a model's answers, in NumPy alone: the references, and a rehearsal's copies."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -28,27 +27,37 @@ def distil(
     epochs: int,
     random: np.random.Generator,
     squared: bool = False,
+    windows: np.ndarray | None = None,
 ) -> Callable[[np.ndarray], np.ndarray]:
     """A function from flat rows to logits, trained with Adam on the cross-entropy with `chances`.
 
-    If `squared`, those are any vectors, which it learns by their squared error.
+    If `squared`, those are any vectors, which it learns by their squared error. With an input's `windows` the
+    first two layers are convolutions: one reads each patch, and the next each block of patches.
     """
     rows = np.nan_to_num(np.asarray(rows, np.float32), posinf=0, neginf=0)
-    mean, spread = rows.mean(axis=0), rows.std(axis=0)
+    mean, spread = (rows.mean(axis=0), rows.std(axis=0)) if windows is None else (rows.mean(), rows.std())
     spread = np.maximum(spread, 0.25 * np.median(spread) + 1e-6)
-    weights = []
-    for before, after in pairwise([rows.shape[1], *widths, chances.shape[1]]):
+    taken, weights = [rows.shape[1], *widths], []
+    if windows is not None:
+        blocks, patches, values = windows.shape
+        taken[:3] = values, patches * widths[0], blocks * widths[1]
+    for before, after in zip(taken, [*widths, chances.shape[1]], strict=True):
         weights += [np.float32(random.normal(0, before**-0.5, (before, after))), np.zeros(after, np.float32)]
 
-    def layers(given: np.ndarray) -> list[np.ndarray]:
-        found = [
-            ((np.nan_to_num(np.asarray(given, np.float32), posinf=0, neginf=0) - mean) / spread).clip(-10, 10)
-        ]
-        for at in range(0, len(weights), 2):
-            summed = found[-1] @ weights[at] + weights[at + 1]
-            found.append(summed if at + 2 == len(weights) else np.maximum(summed, 0))
-        return found
+    def standardised(given: np.ndarray) -> np.ndarray:
+        return ((np.nan_to_num(np.asarray(given, np.float32), posinf=0, neginf=0) - mean) / spread).clip(
+            -10, 10
+        )
 
+    def layers(values: np.ndarray) -> list[np.ndarray]:
+        """What each layer reads, and then the logits."""
+        values, found = values if windows is None else values.take(windows, axis=1), []
+        for matrix, bias in zip(weights[::2], weights[1::2], strict=True):
+            found.append((np.maximum(values, 0) if found else values).reshape(-1, len(matrix)))
+            values = found[-1] @ matrix + bias
+        return [*found, values]
+
+    rows = standardised(rows)
     firsts, seconds = ([np.zeros_like(array) for array in weights] for _ in range(2))
     parts = -(-len(rows) // _BATCH)
     batches = (batch for _ in range(epochs) for batch in np.array_split(random.permutation(len(rows)), parts))
@@ -61,10 +70,13 @@ def distil(
             done = step / (epochs * parts)
             rate = _RATE * min(10 * done, 1.1 - done) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
             for layer in reversed(range(len(read))):
+                slope = slope.reshape(len(read[layer]), -1)
                 gradients = read[layer].T @ slope, slope.sum(axis=0)
                 slope = slope @ weights[2 * layer].T * (read[layer] > 0) if layer else slope
                 for at, gradient in enumerate(gradients, 2 * layer):
                     firsts[at] += 0.1 * (gradient - firsts[at])
                     seconds[at] += 0.01 * (gradient**2 - seconds[at])
                     weights[at] -= rate * firsts[at] / (np.sqrt(seconds[at]) + 1e-8)
-    return lambda given: layers(given)[-1]
+    return lambda given: np.concatenate(
+        [layers(standardised(part))[-1] for part in np.array_split(given, -(-len(given) // _BATCH))]
+    )

@@ -26,6 +26,7 @@ Thieves = dict[
     tuple[str, bool], Callable[[], Copy]
 ]  # by their name, and whether they learn from labels alone
 Practice = Callable[[TintTerms], np.ndarray]  # some rows' answers under these terms, for each practice table
+PRACTICE_ROWS = 2000
 
 
 class Cost(Protocol):
@@ -56,6 +57,7 @@ class Lesson:
     probes: np.ndarray
     probe_features: np.ndarray
     truth: np.ndarray | None = None  # for each row, as `cost` takes it
+    may_change_labels: bool = False
 
 
 class OutputTint(ABC):
@@ -81,7 +83,7 @@ class OutputTint(ABC):
 
     def check(self, card: ModelCard, options: TintOptions) -> None:
         """Raises InvalidInput if an option cannot be applied."""
-        if options.label_budget or options.thresholds:
+        if options.may_change_labels or options.thresholds:
             raise InvalidInput("this model's answers have no labels or thresholds to keep")
 
     def ranges(self, answers: np.ndarray) -> list[tuple[float, float]] | None:
@@ -107,9 +109,9 @@ class OutputTint(ABC):
 
     @abstractmethod
     def with_strength(
-        self, terms: TintTerms, options: TintOptions, kind: InputKind, plain: np.ndarray, practice: Practice
+        self, terms: TintTerms, options: TintOptions, lesson: Lesson, practice: Practice
     ) -> TintTerms:
-        """`plain` are the untinted answers to the rows that `practice` tints."""
+        """`practice` tints the lesson's first PRACTICE_ROWS."""
 
     # Hearing, and telling the owner
 
@@ -121,7 +123,9 @@ class OutputTint(ABC):
     def cost(self, plain: np.ndarray, served: np.ndarray, truth: np.ndarray | None, terms: TintTerms) -> Cost:
         """From answers in the form in which they are compared."""
 
-    def thieves(self, rows: np.ndarray, served: np.ndarray, random: np.random.Generator) -> Thieves:
+    def thieves(
+        self, kind: InputKind, rows: np.ndarray, served: np.ndarray, random: np.random.Generator
+    ) -> Thieves:
         """The copies that a rehearsal trains."""
         return {("a linear map", False): partial(networks.linear, rows, served)}
 

@@ -34,6 +34,7 @@ class Kept(Message):
     root: Hex32 | None = Field(default=None, repr=False)  # None: the draw is the shared table's seed
     probes: Literal["synthetic", "given"] | None = None  # None: they may be rows of the sample
     label_budget: float | None = None
+    accuracy_budget: float | None = None
     monotone: list[int] = []  # the columns that are left unread so that their order is kept
     monotone_named: list[int] | None = None  # if the owner chose among them
     first_version: int | None = None  # the one for which the table was drawn, if this one inherited it

@@ -1,8 +1,10 @@
-"""Boosted trees and a forest that learn a model's answers, in NumPy alone."""
+"""Boosted trees and a forest that learn a model's answers."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 Copy = Callable[[np.ndarray], np.ndarray]  # flat rows to logits
 _BINS = 32
@@ -25,6 +27,16 @@ def boosted_values(rows: np.ndarray, wanted: np.ndarray, random: np.random.Gener
         trees.append(_Tree(given, left, depth, random))
         left -= 0.2 * trees[-1](given)
     return lambda asked: start + 0.2 * _summed(trees, binned(asked))
+
+
+def boosted_by_leaf(rows: np.ndarray, wanted: np.ndarray, **sizes: int | None) -> Copy:
+    """A library's trees for each column of `wanted`. They grow a leaf at a time, and err as a thief's do."""
+    from sklearn.ensemble import HistGradientBoostingRegressor  # slow to import, and no gateway needs it
+
+    booster = partial(HistGradientBoostingRegressor, early_stopping=False, random_state=0, **sizes)
+    with threadpool_limits(1):  # on a busy machine, its threads spend minutes waiting for each other
+        fitted = [booster().fit(np.nan_to_num(rows), column) for column in wanted.T]
+    return lambda asked: np.column_stack([own.predict(np.nan_to_num(asked)) for own in fitted])
 
 
 def forest(rows: np.ndarray, chances: np.ndarray, random: np.random.Generator) -> Copy:

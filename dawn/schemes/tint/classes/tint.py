@@ -85,13 +85,14 @@ class ClassTint(OutputTint):
         is_sure = width > 2 and not terms.thresholds and np.median(chances.max(axis=1)) > SURE
         floor = SPREAD_BY_FLOOR / width if is_sure else 0
         chances = (chances + floor) / (1 + floor * width)
-        found = [log_chances(logits, False) for logits in references.logits(lesson, chances, random)]
+        trained = references.logits(lesson, chances, random) if len(lesson.probes) else ()
+        found = [log_chances(logits, False) for logits in trained]
         return np.array(found), terms.model_copy(update={"floor": floor})
 
     def with_strength(
-        self, terms: TintTerms, options: TintOptions, kind: InputKind, plain: np.ndarray, practice: Practice
+        self, terms: TintTerms, options: TintOptions, lesson: Lesson, practice: Practice
     ) -> TintTerms:
-        return strength.chosen(terms, options, kind.tint_share, plain, practice)
+        return strength.chosen(terms, options, lesson, practice)
 
     def known(self, design: Design, victim: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         victim, references = np.maximum(victim, FLOOR), design.references.clip(FLOOR, 0).astype(float)
@@ -102,16 +103,29 @@ class ClassTint(OutputTint):
     def cost(self, plain: np.ndarray, served: np.ndarray, truth: np.ndarray | None, terms: TintTerms) -> Cost:
         return cost.of(plain, served, truth, terms.thresholds)
 
-    def thieves(self, rows: np.ndarray, served: np.ndarray, random: np.random.Generator) -> Thieves:
+    def thieves(
+        self, kind: InputKind, rows: np.ndarray, served: np.ndarray, random: np.random.Generator
+    ) -> Thieves:
         chances, labels = np.exp(served), np.eye(served.shape[1])[served.argmax(axis=1)]
-        learners: Thieves = {
-            ("boosted trees", False): partial(trees.boosted, rows, chances, random),
-            ("small boosted trees", False): partial(trees.boosted, rows, chances, random, depth=3),
-            ("a forest", False): partial(trees.forest, rows, chances, random),
-            ("a small network", False): partial(networks.distil, rows, chances, (32,), 15, random),
-            ("a wide network", False): partial(networks.distil, rows, chances, (256, 128), 15, random),
-            ("a wide network", True): partial(networks.distil, rows, labels, (256, 128), 15, random),
-        }
+        network = partial(networks.distil, rows, random=random, windows=kind.windows())
+        learners: Thieves
+        if kind.windows() is not None:
+            learners = {
+                ("a tiny convolutional network", False): partial(
+                    network, chances, references.TINY_CONVOLUTIONS, 20
+                ),
+                ("a convolutional network", False): partial(network, chances, references.CONVOLUTIONS, 15),
+                ("a convolutional network", True): partial(network, labels, references.CONVOLUTIONS, 15),
+            }
+        else:
+            learners = {
+                ("boosted trees", False): partial(trees.boosted, rows, chances, random),
+                ("small boosted trees", False): partial(trees.boosted, rows, chances, random, depth=3),
+                ("a forest", False): partial(trees.forest, rows, chances, random),
+                ("a small network", False): partial(network, chances, (8 if kind.suits_trees else 32,), 15),
+                ("a wide network", False): partial(network, chances, (256, 128), 15),
+                ("a wide network", True): partial(network, labels, (256, 128), 15),
+            }
         return {
             name: then(train, partial(log_chances, probabilities=False)) for name, train in learners.items()
         }

@@ -10,6 +10,7 @@ from dawn.schemes.tint import bounding
 from dawn.schemes.tint.looks import Baseline, Look
 
 LEAST_SCORE = math.log(1e-6)
+_RIDGE = 0.1  # of a dimension's usual sum of squares
 
 
 def _softmax(logs: np.ndarray) -> np.ndarray:
@@ -33,7 +34,10 @@ VIEWS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 def directions(look: Look) -> list[Direction]:
     """Fitted on all the answers that came, so they depend on which are missing. Each has length 1."""
-    return [direction for view in VIEWS for direction in _scaled(view, look)]
+    features = look.answered.features
+    square = features.T @ features
+    inverse = np.linalg.inv(square + (_RIDGE * square.trace() / len(square) + 1e-30) * np.eye(len(square)))
+    return [direction for view in VIEWS for direction in _summed_and_regressed(view, look, inverse)]
 
 
 def residual(view: str, look: Look) -> np.ndarray:
@@ -44,11 +48,19 @@ def residual(view: str, look: Look) -> np.ndarray:
     return _left_by_regression(_signed(controls).transpose(1, 0, 2), seen(view, look))
 
 
-def _scaled(view: str, look: Look) -> Iterator[Direction]:
-    """Once with each dimension of equal length, and once as they are."""
-    summed = look.answered.features.T @ residual(view, look)
-    for entries in (summed / (np.linalg.norm(summed, axis=1, keepdims=True) + 1e-30), summed):
+def _summed_and_regressed(view: str, look: Look, inverse: np.ndarray) -> Iterator[Direction]:
+    """The sum trusts the dimensions in which the copy shows most. The regression estimates every sign.
+
+    It cuts large residuals, which are the copy's own errors, and large entries, since no sign is above 1.
+    """
+    features, left = look.answered.features, residual(view, look)
+    slopes = inverse @ (features.T @ _softly_cut(left, 2 * np.sqrt(np.square(left).mean(axis=0))))
+    for entries in (features.T @ left, _softly_cut(slopes, np.sqrt(np.square(slopes).mean()))):
         yield Direction(view, entries / (np.linalg.norm(entries) + 1e-30))
+
+
+def _softly_cut(values: np.ndarray, most: np.ndarray) -> np.ndarray:
+    return most * np.tanh(values / (most + 1e-30))
 
 
 def bounded_directions(look: Look) -> list[Direction]:

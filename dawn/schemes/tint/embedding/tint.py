@@ -13,7 +13,7 @@ from dawn.schemes.tint import networks
 from dawn.schemes.tint.design import TintTerms
 from dawn.schemes.tint.embedding import cost, views
 from dawn.schemes.tint.options import TintOptions
-from dawn.schemes.tint.output_tint import Cost, OutputTint, Practice, Thieves, then
+from dawn.schemes.tint.output_tint import Cost, Lesson, OutputTint, Practice, Thieves, then
 
 STRENGTH = 0.198  # keeps every cosine above 0.98
 _DIMENSIONS = 96
@@ -45,20 +45,24 @@ class EmbeddingTint(OutputTint):
         return _DIMENSIONS
 
     def with_strength(
-        self, terms: TintTerms, options: TintOptions, kind: InputKind, plain: np.ndarray, practice: Practice
+        self, terms: TintTerms, options: TintOptions, lesson: Lesson, practice: Practice
     ) -> TintTerms:
         return terms.model_copy(update={"strength": options.strength or STRENGTH})
 
     def cost(self, plain: np.ndarray, served: np.ndarray, truth: np.ndarray | None, terms: TintTerms) -> Cost:
         return cost.of(plain, served, truth)
 
-    def thieves(self, rows: np.ndarray, served: np.ndarray, random: np.random.Generator) -> Thieves:
+    def thieves(
+        self, kind: InputKind, rows: np.ndarray, served: np.ndarray, random: np.random.Generator
+    ) -> Thieves:
         network = partial(networks.distil, rows, served * served.shape[1] ** 0.5, random=random, squared=True)
         learners = {
             "a linear map": partial(networks.linear, rows, served),
             "a small network": partial(network, (64,), 15),
             "a wide network": partial(network, (512,), 15),
         }
+        if (windows := kind.windows()) is not None:
+            learners = {"a convolutional network": partial(network, (16, 32, 256), 15, windows=windows)}
         return {(name, False): then(train, unit) for name, train in learners.items()}
 
     def agreement(self, copied: np.ndarray, victim: np.ndarray) -> float:

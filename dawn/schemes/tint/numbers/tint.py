@@ -9,7 +9,6 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from dawn import limits
 from dawn.commitments import ModelCard
@@ -22,7 +21,7 @@ from dawn.schemes.tint.classes import strength
 from dawn.schemes.tint.design import EVERY_OUTPUT, TintTerms
 from dawn.schemes.tint.numbers import cost, views
 from dawn.schemes.tint.options import TintOptions
-from dawn.schemes.tint.output_tint import Copy, Cost, Lesson, OutputTint, Practice, Thieves
+from dawn.schemes.tint.output_tint import PRACTICE_ROWS, Copy, Cost, Lesson, OutputTint, Practice, Thieves
 
 OF_ERROR = 0.22  # a regression's default strength, which adds 2.4% to its root mean squared error
 OF_SPREAD = 0.15  # of its answers, which is enough however large the error is
@@ -77,8 +76,10 @@ class NumberTint(OutputTint):
         return threshold
 
     def check(self, card: ModelCard, options: TintOptions) -> None:
-        if options.label_budget:
-            raise InvalidInput("--label-budget applies only to a model that chooses one class")
+        if options.may_change_labels:
+            raise InvalidInput(
+                "--accuracy-budget and --label-budget apply only to a model that chooses one class"
+            )
         if card.width > limits.TINT_CLASSES:
             raise InvalidInput(f"a tint takes at most {limits.TINT_CLASSES:,} outputs")
 
@@ -115,16 +116,18 @@ class NumberTint(OutputTint):
         return [_error_line(*pair) for pair in zip(lesson.answers.T, truth.T, strict=True)]
 
     def with_strength(
-        self, terms: TintTerms, options: TintOptions, kind: InputKind, plain: np.ndarray, practice: Practice
+        self, terms: TintTerms, options: TintOptions, lesson: Lesson, practice: Practice
     ) -> TintTerms:
-        fixed, relative = np.array(terms.units).T
+        (fixed, relative), plain = np.array(terms.units).T, lesson.answers[:PRACTICE_ROWS]
         errors = np.sqrt(np.square(fixed + relative * np.abs(plain)).mean(axis=0))
         return _having(terms, options, min(OF_ERROR, OF_SPREAD * float((plain.std(axis=0) / errors).max())))
 
     def cost(self, plain: np.ndarray, served: np.ndarray, truth: np.ndarray | None, terms: TintTerms) -> Cost:
         return cost.of_numbers(plain, served, truth)
 
-    def thieves(self, rows: np.ndarray, served: np.ndarray, random: np.random.Generator) -> Thieves:
+    def thieves(
+        self, kind: InputKind, rows: np.ndarray, served: np.ndarray, random: np.random.Generator
+    ) -> Thieves:
         return {
             ("boosted trees", False): partial(_boosted, rows, served, random),
             ("a small network", False): partial(_network, rows, served, (32,), 15, random),
@@ -145,12 +148,12 @@ class TagTint(NumberTint):
         return [(1.0, 0.0)] * lesson.answers.shape[1]
 
     def with_strength(
-        self, terms: TintTerms, options: TintOptions, kind: InputKind, plain: np.ndarray, practice: Practice
+        self, terms: TintTerms, options: TintOptions, lesson: Lesson, practice: Practice
     ) -> TintTerms:
         """By default it may cost the same share of the answers' entropy as a tint of class scores."""
-        chances = sigmoid(plain)
+        chances = sigmoid(plain := lesson.answers[:PRACTICE_ROWS])
         entropy = cost.log_loss(plain, chances).sum(axis=-1).mean()
-        allowed = max(kind.tint_share * entropy, strength.LEAST_DIVERGENCE)
+        allowed = max(lesson.kind.tint_share * entropy, strength.LEAST_DIVERGENCE)
 
         def is_cheap(tried: float) -> bool:
             served = practice(terms.model_copy(update={"strength": tried}))
@@ -171,7 +174,7 @@ class RelevanceTint(TagTint):
         return [(max(float(np.mean(spreads or lesson.answers.var())) ** 0.5, 1e-30), 0.0)]
 
     def with_strength(
-        self, terms: TintTerms, options: TintOptions, kind: InputKind, plain: np.ndarray, practice: Practice
+        self, terms: TintTerms, options: TintOptions, lesson: Lesson, practice: Practice
     ) -> TintTerms:
         return _having(terms, options, OF_SPREAD_IN_QUERY)
 
@@ -218,13 +221,9 @@ def _boosted(rows: np.ndarray, wanted: np.ndarray, random: np.random.Generator) 
     """For a few outputs, a library's trees for each, which err as a thief's do. Otherwise shared ones."""
     if wanted.shape[1] * rows.shape[1] > _BOOSTED_ALONE:
         return _standardised(lambda own: trees.boosted_values(rows, own, random), wanted)
-    from sklearn.ensemble import HistGradientBoostingRegressor  # slow to import
-
-    sizes = {"max_iter": 300, "max_depth": 6, "max_leaf_nodes": None, "min_samples_leaf": 3}
-    booster = partial(HistGradientBoostingRegressor, early_stopping=False, random_state=0, **sizes)
-    with threadpool_limits(1):  # on a busy machine, its threads spend minutes waiting for each other
-        fitted = [booster().fit(np.nan_to_num(rows), column) for column in wanted.T]
-    return lambda asked: np.column_stack([own.predict(np.nan_to_num(asked)) for own in fitted])
+    return trees.boosted_by_leaf(
+        rows, wanted, max_iter=300, max_depth=6, max_leaf_nodes=None, min_samples_leaf=3
+    )
 
 
 def _network(
