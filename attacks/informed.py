@@ -3,18 +3,21 @@
 They fit features as `dawn protect` does, on their own queries. The owner's secret settings they lack.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import softmax
+from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
 
 from attacks.extraction import Predict, probabilities
-from attacks.learners import LEARNERS
+from attacks.filtering import UNLIKELY
+from attacks.learners import Learner
 from dawn.bundles import Arrays
 from dawn.commitments import ModelCard
+from dawn.inputs.kind import InputKind, Tokenize
 from dawn.schemes.tint import fitting, networks
 from dawn.schemes.tint.design import Design, table
 from dawn.schemes.tint.fitting import ScoredRows
@@ -23,6 +26,7 @@ from dawn.schemes.tint.tinter import Tinter
 
 _FITTED = 8000  # rows
 _LEAST = 1e-6
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -30,33 +34,43 @@ class Informed:
     api: Predict
     card: ModelCard  # of which it uses the input and the labels
     queries: np.ndarray
+    answers: np.ndarray  # probabilities, or embeddings. A row of zeros is one that the thief has dropped.
     truth: np.ndarray  # of the first queries
+    learners: Mapping[str, Learner]  # at least a `large` and a `small` one
     seed: int
+    tokenize: Tokenize | None = None
+
+    def cleaned(self, names: str) -> "Informed":
+        """By each of the `CLEANERS` in turn, whose names are joined by a plus."""
+        thief = self
+        for name in names.split("+"):
+            thief = replace(thief, answers=CLEANERS[name](thief))
+        return thief
+
+    def copy(self, learner: str, chosen: np.ndarray | slice = _ALL) -> Predict:
+        rows, answers = self.queries[chosen], self.answers[chosen]
+        return self.learners[learner](rows[is_kept := answers.any(axis=1)], answers[is_kept], self.seed)
+
+    @property
+    def kind(self) -> InputKind:
+        return self.card.input_kind.using(self.tokenize)
 
     @cached_property
     def random(self) -> np.random.Generator:
         return np.random.default_rng([self.seed, 1])
 
     @cached_property
-    def answers(self) -> np.ndarray:
-        return probabilities(self.api, self.queries)
-
-    @cached_property
     def design(self) -> Design:
-        sample = ScoredRows(self.queries[:_FITTED], self.answers[:_FITTED])
-        return fitting.fit(
-            self.card, sample, ScoredRows(sample.rows[:0], sample.scores[:0]), TintOptions(), self.random
-        )
+        sample, no_probes = (ScoredRows(self.queries[:count], self.answers[:count]) for count in (_FITTED, 0))
+        return fitting.fit(self.card, sample, no_probes, TintOptions(), self.random, tokenize=self.tokenize)
 
     @cached_property
     def settings(self) -> Arrays:
         return self.design.features
 
     def features(self, rows: np.ndarray) -> np.ndarray:
-        unanswered = ScoredRows(rows, np.ones((len(rows), classes := len(self.card.labels))))
-        return fitting.raw_features(self.card.input_kind, self.settings, "logits", unanswered)[
-            :, : -2 * classes
-        ]
+        unanswered = ScoredRows(rows, np.ones((len(rows), self.card.width)))
+        return fitting.raw_features(self.kind, self.settings, "logits", unanswered)[:, : -2 * self.card.width]
 
     @cached_property
     def known(self) -> np.ndarray:
@@ -70,18 +84,15 @@ def _logs(chances: np.ndarray) -> np.ndarray:
 
 def own_tint(thief: Informed, times: float) -> np.ndarray:
     """Bury the owner's tint under another, of so many `times` the usual strength."""
-    design, classes = thief.design, len(thief.card.labels)
-    tint = Tinter(design, thief.card.input_kind, classes)
-    return tint(
-        thief.queries,
-        thief.answers,
-        times * tint.weights(table(thief.random.bytes(16), design.dimensions, classes)),
-    )
+    terms, width = thief.design.terms, thief.card.width
+    design = replace(thief.design, terms=terms.model_copy(update={"strength": times * terms.strength}))
+    tint, signs = Tinter(design, thief.kind, width), table(thief.random.bytes(16), design.dimensions, width)
+    return tint(thief.queries, thief.answers, tint.weights(signs))
 
 
 def regress_out(thief: Informed) -> np.ndarray:
     """Take away all that the features explain, beyond what a very small model learns."""
-    flat, logs = thief.queries.reshape(len(thief.queries), -1), _logs(thief.answers)
+    flat, logs = thief.kind.flat(thief.queries, thief.settings), _logs(thief.answers)
     rough = _logs(softmax(networks.distil(flat, thief.answers, (8,), 5, thief.random)(flat), axis=1))
     return softmax(logs - Ridge(10).fit(thief.known, logs - rough).predict(thief.known), axis=1)
 
@@ -129,17 +140,44 @@ def rounded(thief: Informed) -> np.ndarray:
 
 def copied_twice(thief: Informed) -> np.ndarray:
     """The answers of a first copy, which is a small one."""
-    return LEARNERS["small-trees"](thief.queries, thief.answers, thief.seed)(thief.queries)
+    return thief.copy("small")(thief.queries)
 
 
 def labels_alone(thief: Informed) -> np.ndarray:
     return np.eye(thief.answers.shape[1])[thief.answers.argmax(axis=1)]
 
 
+def filtered(thief: Informed) -> np.ndarray:
+    """Drop the answers that a copy of the other half finds unlikely."""
+    halves, kept = np.array_split(thief.random.permutation(len(thief.queries)), 2), thief.answers.copy()
+    for held, rest in (halves, halves[::-1]):
+        believed = thief.copy("large", rest)(thief.queries[held])[
+            np.arange(len(held)), kept[held].argmax(axis=1)
+        ]
+        kept[held[believed < UNLIKELY]] = 0
+    return kept
+
+
+def with_neighbours(thief: Informed, count: int) -> np.ndarray:
+    """The mean of so many embeddings that are nearest to each."""
+    vectors = thief.answers.astype(np.float32)
+    parts = np.array_split(vectors, -(-len(vectors) // 1000))
+    return np.concatenate(
+        [vectors[np.argpartition(-own @ vectors.T, count)[:, :count]].mean(axis=1) for own in parts]
+    )
+
+
+def first_components(thief: Informed, count: int) -> np.ndarray:
+    """Of embeddings, the part that lies in so many principal components."""
+    components = PCA(count, random_state=thief.seed)
+    return components.inverse_transform(components.fit_transform(thief.answers))
+
+
 CLEANERS: dict[str, Callable[[Informed], np.ndarray]] = {
     "plain": lambda thief: thief.answers,
     "own-tint": partial(own_tint, times=1),
     "own-tint-doubled": partial(own_tint, times=2),
+    "own-tint-quadrupled": partial(own_tint, times=4),
     "rounded": rounded,
     "copied-twice": copied_twice,
     "regress-out": regress_out,
@@ -147,4 +185,10 @@ CLEANERS: dict[str, Callable[[Informed], np.ndarray]] = {
     "finite-differences": finite_differences,
     "averaging": averaging,
     "labels-alone": labels_alone,
+    "filtered": filtered,
+    "signs-alone": lambda thief: np.sign(thief.answers),
+    "5-neighbours": partial(with_neighbours, count=5),
+    "25-neighbours": partial(with_neighbours, count=25),
+    "64-components": partial(first_components, count=64),
+    "32-components": partial(first_components, count=32),
 }

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from attacks.forger import Filing, Forger
-from dawn import commitments, inputs, protocol
+from dawn import commitments, inputs, outputs, protocol
 from dawn.commitments import ModelCard
 from dawn.errors import InvalidInput, Unavailable
 from dawn.filings import Exhibits, Opening
@@ -135,12 +135,15 @@ class SimulatedCourt:
         classes: int,
         mapping: MappingSpec,
         hidden: Classifier | None = None,
+        answers: OutputSpec | None = None,
     ) -> Forger:
-        """A model that has no file, which spares a study the export."""
+        """A model that has no file, which spares a study the export. Its default answers are scores."""
         self._models[file := b"function %d" % len(self._models)] = predict
         if hidden:
             self.hidden_layers[file] = hidden
-        described = {"labels": list(map(str, range(classes))), "answers": OutputSpec(width=classes)}
+        answers = answers or OutputSpec(width=classes)
+        labels = list(map(str, range(classes * outputs.of(answers).has_labels)))
+        described = {"labels": labels, "answers": answers}
         return self._register(file, None, input=spec, output="scores", mapping=mapping, **described)
 
     def _register(self, file: bytes, seed: Seed | None, **described: Any) -> Forger:

@@ -1,6 +1,6 @@
 """From `dawn protect` to a verdict over HTTP, for each kind: `python -m benchmarks.kinds DATA [PART]`.
 
-DATA holds adult, banking77, sst2, clinc150 and natural-pool.npz. The pretrained models are downloaded.
+DATA holds adult, banking77, clinc150 and natural-pool.npz. The pretrained models are downloaded.
 """
 
 import csv
@@ -17,7 +17,6 @@ import onnx
 import openai
 import pandas as pd
 import requests
-from huggingface_hub import snapshot_download
 from PIL import Image
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -78,10 +77,6 @@ class Owner:
     def _dawn(self, *arguments: object) -> Any:
         command = [*services.DAWN, *map(str, arguments), "--home", str(self.home.path), "--json"]
         return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-
-
-def downloaded(name: str) -> Path:
-    return Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors", "vocab.txt"]))
 
 
 def _sample(stand: Rig, rows: Sequence[str], classes: Sequence[str]) -> tuple[object, ...]:
@@ -170,7 +165,7 @@ def _steal_classes(
 def banking77(stand: Rig, data: Path) -> dict[str, Any]:
     """MiniLM with a linear head. The thief trains a bag of words."""
     train, test = (texts.banking77(data / "banking77", part) for part in ("train", "test"))
-    encoder = folders.onnx_of(downloaded(MINILM)).read_bytes()
+    encoder = folders.onnx_of(texts.downloaded(MINILM)).read_bytes()
     head = LogisticRegression(C=20, max_iter=300).fit(_run(encoder, train[0][::2]), train[1][::2])
     noted = Notes(embedding=False, labels=head.classes_.tolist())
     (file := stand.folder / "intents.onnx").write_bytes(
@@ -181,32 +176,10 @@ def banking77(stand: Rig, data: Path) -> dict[str, Any]:
     return owner.results
 
 
-def _halves(rows: list[str]) -> list[str]:
-    return [" ".join(half) for text in rows for half in np.array_split(text.split(), 2) if len(half) > 2]
-
-
-def sst2(stand: Rig, data: Path, with_halves: bool = True) -> dict[str, Any]:
-    """DistilBERT from its folder. The thief asks for each training sentence and its halves."""
-    train, dev, test = (texts.sst2(data / "sst2", part) for part in ("train", "dev", "test"))
-    labels, own = ["NEGATIVE", "POSITIVE"], dev[0] + test[0]
-    sample = _sample(stand, own, [labels[int(label)] for label in dev[1] + test[1]])
-    if with_halves:
-        (path := stand.folder / "sample.txt").write_text("\n".join(own + _halves(own)), "utf-8")
-        sample = ("--sample", path, "--probes", path)
-    owner = Owner(stand, downloaded("distilbert/distilbert-base-uncased-finetuned-sst-2-english"), *sample)
-    _steal_classes(owner, train[0] + _halves(train[0]), train, labels, test)
-    return owner.results
-
-
-def sst2_small(stand: Rig, data: Path) -> dict[str, Any]:
-    """The owner's sample has whole sentences alone."""
-    return sst2(stand, data, with_halves=False)
-
-
 def minilm(stand: Rig, data: Path) -> dict[str, Any]:
     """Asked through OpenAI's client."""
     train, test = (texts.banking77(data / "banking77", part) for part in ("train", "test"))
-    owner, random = Owner(stand, downloaded(MINILM), *_sample(stand, *test)), np.random.default_rng(0)
+    owner, random = Owner(stand, texts.downloaded(MINILM), *_sample(stand, *test)), np.random.default_rng(0)
     owner.serve()
     client = openai.OpenAI(base_url=f"{owner.url}/v1", api_key=owner.key)
 
@@ -214,7 +187,7 @@ def minilm(stand: Rig, data: Path) -> dict[str, Any]:
         return [entry.embedding for entry in client.embeddings.create(model=owner.name, input=part).data]
 
     asked, answers = train[0], _in_batches(ask, train[0])
-    plain = _run(folders.onnx_of(downloaded(MINILM)).read_bytes(), test[0])
+    plain = _run(folders.onnx_of(texts.downloaded(MINILM)).read_bytes(), test[0])
     served = _in_batches(ask, test[0])
     owner.results["whole test set"] = vars(cost.of(plain, served, np.array(test[1])))
 
@@ -239,7 +212,7 @@ def minilm(stand: Rig, data: Path) -> dict[str, Any]:
     alike = (single := answers.astype(np.float32)) @ single.T
     claim("averaged over paraphrases", bag(asked, answers[np.argpartition(-alike, 5)[:, :5]].mean(axis=1)))
 
-    other = folders.onnx_of(downloaded("intfloat/e5-small-v2")).read_bytes()
+    other = folders.onnx_of(texts.downloaded("intfloat/e5-small-v2")).read_bytes()
     head = Ridge(0.01).fit(_run(other, asked[::2]), answers[::2])
     owner.claim("e5 with a linear head", _with_layer(other, head.coef_.T, head.intercept_, Notes()), "openai")
     owner.claim("innocent: e5", other, "openai")
@@ -251,7 +224,7 @@ def resnet50(stand: Rig, data: Path) -> dict[str, Any]:
     (images := stand.folder / "images").mkdir()
     for at, image in enumerate(np.load(data / "natural-pool.npz")["x_train"][:2000]):
         Image.fromarray(image).save(images / f"{at}.png")
-    owner = Owner(stand, downloaded("microsoft/resnet-50"), "--sample", images, "--probes", images)
+    owner = Owner(stand, texts.downloaded("microsoft/resnet-50"), "--sample", images, "--probes", images)
     owner.serve()
     reply = requests.post(
         owner.url, (images / "0.png").read_bytes(), headers={"X-API-Key": owner.key}, timeout=300
@@ -260,7 +233,7 @@ def resnet50(stand: Rig, data: Path) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    parts = {case.__name__: case for case in (adult, banking77, sst2, sst2_small, minilm, resnet50)}
+    parts = {case.__name__: case for case in (adult, banking77, minilm, resnet50)}
     for name in sys.argv[2:] or parts:
         with rig() as stand:
             report.save(f"kinds_{name}", parts[name](stand, Path(sys.argv[1])))

@@ -154,7 +154,7 @@ def resnet18(stand: Rig) -> dict[str, Any]:
 
 def minilm(stand: Rig) -> dict[str, Any]:
     """It needs BANKING77, the folder of that data set."""
-    model = folders.onnx_of(kinds.downloaded(kinds.MINILM))
+    model = folders.onnx_of(texts.downloaded(kinds.MINILM))
     asked = [
         re.sub("[^A-Za-z ]", "", text) for text in texts.banking77(Path(os.environ["BANKING77"]), "test")[0]
     ]

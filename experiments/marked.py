@@ -9,6 +9,7 @@ from attacks.extraction import Predict
 from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT, SimulatedCourt
 from dawn.errors import NotFound
+from dawn.inference.model import Model
 from dawn.inputs.mapping import MappingSpec
 from dawn.inputs.spec import InputSpec
 from dawn.schemes.marks import paper, planning
@@ -31,10 +32,13 @@ class MarkedApi:
         seed: int,
         mapping: MappingSpec = ROBUST,
     ) -> None:
-        """`victim` is a function, or an ONNX file."""
+        """`victim` is a function, a loaded model or an ONNX file."""
         self.simulation, self.queries = SimulatedCourt(seed), 0
         if isinstance(victim, bytes):
             self.owner = self.simulation.register(victim, mapping=mapping)
+        elif isinstance(victim, Model):
+            own = victim.input, classes, mapping
+            self.owner = self.simulation.register_function(victim, *own, answers=victim.answers)
         else:
             spec = InputSpec(name="input", datatype="float32", shape=shape)
             self.owner = self.simulation.register_function(victim, spec, classes, mapping)

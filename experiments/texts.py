@@ -1,8 +1,10 @@
-"""Real texts, in their publishers' files."""
+"""Real texts, in their publishers' files, and pretrained models of them."""
 
 import csv
 import json
 from pathlib import Path
+
+import numpy as np
 
 Labelled = tuple[list[str], list[str]]  # texts, and their classes
 
@@ -23,3 +25,14 @@ def sst2(folder: Path, part: str) -> Labelled:
 def clinc150(folder: Path) -> list[str]:
     """The training queries of data_full.json (Larson et al.)."""
     return [text for text, _ in json.loads((folder / "data_full.json").read_bytes())["train"]]
+
+
+def halves(rows: list[str]) -> list[str]:
+    """Those of at least three words."""
+    return [" ".join(half) for text in rows for half in np.array_split(text.split(), 2) if len(half) > 2]
+
+
+def downloaded(name: str) -> Path:
+    from huggingface_hub import snapshot_download  # of an extra
+
+    return Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors", "vocab.txt"]))

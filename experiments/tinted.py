@@ -9,6 +9,7 @@ import numpy as np
 from attacks.extraction import Predict
 from attacks.simulation import SUSPECT
 from dawn import charges, inputs
+from dawn.inference.model import Model
 from dawn.inputs.spec import InputSpec
 from dawn.outputs.answers import log_probabilities
 from dawn.schemes.count import count
@@ -37,24 +38,26 @@ class TintedApi(MarkedApi):
         rate: float | None = None,
         options: TintOptions | None = None,
         design: Design | None = None,
+        truth: np.ndarray | None = None,
     ) -> None:
         """A `design` that was fitted before spares fitting it again.
 
-        A table gets synthetic probes. The images of a study are public, so they are their own probes.
+        A table gets synthetic probes. A study's images and texts are public, so they are their own probes.
         """
         self._sample = sample
         self._again = partial(TintedApi, victim, sample, classes, seed)
-        mapping = inputs.of(InputSpec(name="input", datatype="float32", shape=sample.shape[1:])).calibrate(
-            sample, None
-        )
+        if isinstance(victim, Model):
+            kind = victim.input_kind
+        else:
+            kind = inputs.of(InputSpec(name="input", datatype="float32", shape=sample.shape[1:]))
+            victim = _remembering(victim, sample.shape[1:])
+        mapping = kind.calibrate(sample, None)
         assert mapping is not None
-        super().__init__(
-            _remembering(victim, sample.shape[1:]), sample.shape[1:], classes, rate, seed, mapping
-        )
+        super().__init__(victim, sample.shape[1:], classes, rate, seed, mapping)
         if design:
             self.gateway.registration.keep(NAME, serving.pack(design.pack(), serving.Kept()))
-        probes = None if sample.ndim == 2 else sample
-        self.design = self.gateway.tint(TrainingSample(sample, probes=probes), options).design
+        probes = None if kind.suits_trees else sample
+        self.design = self.gateway.tint(TrainingSample(sample, truth, probes), options).design
 
     def with_sample_as_probes(self) -> Design:
         """The same tint, with rows of the sample as its probes."""

@@ -118,12 +118,8 @@ class Image(InputKind):
         """Pixels within their range, pooled to at most 32 by 32, with the channels last."""
         height, width, channels, (tall, wide) = self._small_shape()
         images = pixels.channels_last(rows)[:, : height * tall, : width * wide]
-        cells = (
-            np.nan_to_num(np.float32(image))
-            .clip(*settings["range"])
-            .reshape(height, tall, width, wide, channels)
-            for image in images
-        )
+        held = (np.nan_to_num(image.astype(np.float32)).clip(*settings["range"]) for image in images)
+        cells = (image.reshape(height, tall, width, wide, channels) for image in held)
         return np.array([own.mean(axis=(1, 3)).ravel() for own in cells])
 
     def windows(self) -> np.ndarray | None:

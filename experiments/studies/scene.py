@@ -55,9 +55,14 @@ class Scene(Config):
             self.builder("tiny-cnn", dataset),
             self.epochs,
             seed,
-            flips=dataset not in ("mnist", "gtsrb"),
+            flips=self.may_flip(dataset),
             recipe=self.recipe,
         )
+
+    @staticmethod
+    def may_flip(dataset: str) -> bool:
+        """Whether a mirror image keeps its class."""
+        return dataset not in ("mnist", "gtsrb")
 
     def accuracy(self, dataset: str, served: Served) -> float:
         data = self.data(dataset)

@@ -1,25 +1,22 @@
-"""The tint on tables: copies of each kind, the price of escape, and what the bits cost."""
+"""The tint on tables: copies of each kind, and what the bits cost."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from sklearn.ensemble import HistGradientBoostingClassifier
 
 from attacks.extraction import Predict, probabilities
-from attacks.informed import CLEANERS, Informed
-from attacks.learners import LEARNERS, neural
+from attacks.learners import LEARNERS
 from dawn import charges
 from dawn.errors import InvalidInput
 from dawn.schemes.marks import planning
-from dawn.schemes.tint.options import TintOptions
 from experiments.coswm import CosWM
 from experiments.marked import MarkedApi
 from experiments.studies import design, display
 from experiments.studies.design import Row, Study, Table
+from experiments.tasks import table_victim
 from experiments.tinted import COST, TintedApi, cost_of
 
 _TABLES = ("adult", "flights", "diamonds")
@@ -42,11 +39,7 @@ class Config(design.Config):
     datasets: tuple[str, ...] = _TABLES
     victims: tuple[str, ...] = ("boosted",)
     queries: int = 25_000
-    labelled: int = 2000  # of the queries, whose true class an informed thief has
-    league_on: tuple[str, ...] = ("adult",)
-    league_learners: tuple[str, ...] = ("neural",)
     priced_on: tuple[str, ...] = ("diamonds",)
-    label_budgets: tuple[float, ...] = (0,)  # the league meets each
     rates: tuple[float, ...] = (0.005, 0.02, 0.06)
     strengths: tuple[float, ...] = (0.5, 1.0, 2.0)  # times the default
     amplitudes: tuple[float, ...] = (0.01, 0.03, 0.1)
@@ -59,21 +52,12 @@ class _Scene:
         self.data, self.seed, self.kind = config.data(dataset), seed, victim
         if len(self.data.shape) != 1:
             raise InvalidInput(f"this study needs a table, which {dataset} is not")
-        self.victim = self.trained(victim, seed + 1000)
+        self.victim = table_victim(self.data, victim, seed + 1000)
         (asked,) = self.data.split(seed, config.queries)
-        self.queries, self.truth = self.data.x_train[asked], self.data.y_train[asked]
+        self.queries = self.data.x_train[asked]
 
-    def trained(self, kind: str, seed: int) -> Predict:
-        x, y = self.data.x_train, self.data.y_train
-        if kind == "neural":
-            return neural(x, np.eye(self.data.classes)[y], seed, epochs=6)
-        fitted = HistGradientBoostingClassifier(random_state=seed).fit(x, y)
-        return lambda rows: fitted.predict_proba(rows).astype(np.float32)
-
-    def tinted(self, rate: float | None = None, **options: Any) -> TintedApi:
-        return TintedApi(
-            self.victim, self.data.x_test, self.data.classes, self.seed, rate, TintOptions(**options)
-        )
+    def tinted(self) -> TintedApi:
+        return TintedApi(self.victim, self.data.x_test, self.data.classes, self.seed)
 
     def copy(self, api: Predict, learner: str) -> Predict:
         return LEARNERS[learner](self.queries, probabilities(api, self.queries), self.seed)
@@ -100,25 +84,9 @@ def _copies(config: Config, scene: _Scene) -> Iterator[Row]:
             found |= {"z_on_sample": on_sample, "z_kept": synthetic / on_sample}
         yield {"copy": learner} | found
     yield {"copy": "of the untinted model"} | scene.judged(api, scene.copy(scene.victim, scene.kind))
-    yield {"copy": "none: the same data"} | scene.judged(api, scene.trained(scene.kind, scene.seed + 2000))
-
-
-def _league(config: Config, scene: _Scene, budget: float) -> Iterator[Row]:
-    """Each way of cleaning the answers, with each learner. Small copies take the answers as they are."""
-    api, rows = scene.tinted(label_budget=budget), list[Row]()
-    thief = Informed(api, api.gateway.card, scene.queries, scene.truth[: config.labelled], scene.seed)
-    for name, clean in CLEANERS.items():
-        answers, small = clean(thief), ("small-trees", "small-network") * (name == "plain")
-        for learner in (*config.league_learners, *small):
-            copy = LEARNERS[learner](scene.queries, answers, scene.seed)
-            rows.append({"budget": budget, "thief": name, "learner": learner} | scene.judged(api, copy))
-    yield from rows
-    prices = {
-        column.replace("thief", "least"): min(row[column] for row in rows if not row["tint"])
-        for column in _LOSSES
-        if not all(row["tint"] for row in rows)
-    }
-    yield {"budget": budget} | prices | {f"owner_{name}": value for name, value in scene.cost(api).items()}
+    yield {"copy": "none: the same data"} | scene.judged(
+        api, table_victim(scene.data, scene.kind, scene.seed + 2000)
+    )
 
 
 def _costs(config: Config, scene: _Scene) -> Iterator[Row]:
@@ -153,19 +121,13 @@ def _costs(config: Config, scene: _Scene) -> Iterator[Row]:
         }
 
 
-def _leagues(config: Config, scene: _Scene) -> Iterator[Row]:
-    for budget in config.label_budgets:
-        yield from _league(config, scene, budget)
-
-
-_PARTS = {"copies": _copies, "league": _leagues, "costs": _costs}
+_PARTS = {"copies": _copies, "costs": _costs}
 
 
 def trials(config: Config) -> Iterator[Row]:
     for seed in range(config.seeds):
         for dataset in config.datasets:
             parts = [("copies", victim) for victim in config.victims]
-            parts += [("league", config.victims[0])] * (dataset in config.league_on)
             parts += [("costs", config.victims[0])] * (dataset in config.priced_on)
             yield from (
                 {"part": part, "dataset": dataset, "victim": victim, "seed": seed} for part, victim in parts
@@ -205,7 +167,6 @@ STUDY = Study(
         "quick": Config(
             datasets=("digits",),
             victims=("neural",),
-            league_on=("digits",),
             priced_on=("digits",),
             queries=3000,
             labelled=300,
@@ -217,9 +178,6 @@ STUDY = Study(
         "paper": Config(
             seeds=10,
             victims=("boosted", "neural"),
-            league_on=_TABLES,
-            league_learners=("boosted", "neural"),
-            label_budgets=(0, 0.035),
             priced_on=_TABLES,
         ),
     },
@@ -239,21 +197,7 @@ STUDY = Study(
             ("z_on_sample", "z_kept"),
         ),
         Table("The rehearsal's forecast", ("dataset", "copy"), ("tint", "forecast", "forecast_right")),
-        Table("The league of thieves", ("dataset", "budget", "thief", "learner"), _EVIDENCE),
-        Table(
-            "The price of escape, beside the owner's cost",
-            ("dataset", "budget"),
-            (
-                *(column.replace("thief", "least") for column in _LOSSES),
-                *(f"owner_{measure}" for measure in _LOSSES.values()),
-            ),
-        ),
         Table("Cost and bits, against a neural copy", ("dataset", "scheme", "dose"), (*COST, "bits")),
     ],
-    {
-        "league": display.dots(
-            "dataset", ["budget", "thief", "learner"], ["tint_bits"], "bits, after charges", 64
-        ),
-        "costs": _cost_against_bits,
-    },
+    {"costs": _cost_against_bits},
 )

@@ -57,9 +57,12 @@ FINDINGS = {
             for row in rows
             if row.get("copy") in ("of the untinted model", "none: the same data")
         )
-        and one(rows, thief="labels-alone", budget=0)["tint_bits"]
+    ),
+    "escape": lambda rows: (
+        one(rows, thief="labels-alone", learner="large", budget=0)["tint_bits"]
         < 0
-        < one(rows, thief="plain", learner="neural", budget=0)["tint_bits"]
+        < one(rows, thief="plain", learner="large", budget=0)["tint_bits"]
+        and [row["owner_accuracy_lost"] != 0 for row in rows if "least_accuracy_lost" in row] == [False, True]
     ),
     "tint-removal": lambda rows: (
         one(rows, attack="innocent")["tint_bits"] < 0 < one(rows, attack="nearest-recognition")["tint_bits"]

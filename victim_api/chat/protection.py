@@ -35,7 +35,7 @@ STRENGTH = 0.4
 CLIENT_STRENGTH = 0.8  # of the shared table's
 ANSWER_TOKENS = 64
 LEAST_PROBES = 100
-_USUAL_CHARGE = 33  # bits, in a hearing of a self-drawn table
+_USUAL_CHARGE = 34  # bits, in a hearing of a self-drawn table
 _MEASURED_PROMPTS = 32
 _PROMPTS = InputSpec(name="messages", datatype="uint8", shape=(limits.TEXT_BYTES,), text="string")
 Progress = Callable[[str], None]
