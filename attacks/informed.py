@@ -187,8 +187,6 @@ CLEANERS: dict[str, Callable[[Informed], np.ndarray]] = {
     "labels-alone": labels_alone,
     "filtered": filtered,
     "signs-alone": lambda thief: np.sign(thief.answers),
-    "5-neighbours": partial(with_neighbours, count=5),
-    "25-neighbours": partial(with_neighbours, count=25),
-    "64-components": partial(first_components, count=64),
-    "32-components": partial(first_components, count=32),
+    **{f"{count}-neighbours": partial(with_neighbours, count=count) for count in (25, 100)},
+    **{f"{count}-components": partial(first_components, count=count) for count in (32, 16)},
 }

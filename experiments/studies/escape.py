@@ -35,8 +35,8 @@ _LEAGUES = {
     "text": [*_OF_CLASSES, ("own-tint", "small")],
     "embeddings": [
         *_OF_ANY,
-        *_large("own-tint-quadrupled", "signs-alone", "5-neighbours", "25-neighbours"),
-        *_large("64-components", "32-components", "25-neighbours+own-tint-doubled"),
+        *_large("own-tint-quadrupled", "signs-alone", "25-neighbours", "100-neighbours"),
+        *_large("32-components", "16-components", "25-neighbours+32-components"),
     ],
 }
 _OF_LABELS = {

@@ -12,6 +12,7 @@ from experiments.digits import digit_model, fresh_digits
 from tests import peer_servers
 from tests.support import eventually, run, scores, stored_triggers
 from tests.tint.cases import SAMPLE, copy_from_scores
+from victim_api.tint import rehearsal
 
 QUERIES = fresh_digits(3000, 9)
 
@@ -128,6 +129,7 @@ def test_a_version_keeps_its_tint_through_a_backup_and_an_option_that_cannot_be_
         ("--keep-threshold", "3=0.2"),
         ("--per-client",),
         ("--label-budget", 0.1),
+        ("--accuracy-budget", 0.5),
         ("--probes", sample),
         ("--scale", "unit"),
     ):
@@ -160,6 +162,14 @@ def test_bad_material_is_named(tmp_path, options, message):
         "protect", tmp_path / "model.onnx", *arguments, "--logits", "--dry", "--home", tmp_path
     )
     assert status == 1 and message in errors.splitlines()[-1]
+
+
+def test_protect_says_why_there_was_no_rehearsal(party, monkeypatch):
+    monkeypatch.delenv("DAWN_REHEARSE")
+    monkeypatch.setattr(rehearsal, "_LEAST_QUERIES", len(SAMPLE) + 1)
+    model, sample = (owner := party()).write("model.onnx", digit_model(0)), saved(owner, "sample", SAMPLE)
+    status, printed, _ = run("protect", model, "--sample", sample, "--logits", "--home", owner.home.path)
+    assert status == 0 and "no rehearsal" in printed and "give a larger sample" in printed
 
 
 def test_protect_ends_with_a_rehearsal_on_which_the_status_then_rests(party, monkeypatch):

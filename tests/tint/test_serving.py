@@ -20,10 +20,10 @@ from dawn.inference.model import Model
 from dawn.inference.sessions import open_session
 from dawn.outputs.answers import log_probabilities
 from dawn.schemes.tint import NAME, export, serving
-from dawn.schemes.tint.classes import cost
+from dawn.schemes.tint.classes import cost, strength
 from dawn.schemes.tint.options import TintOptions
 from dawn.schemes.tint.tinter import Tinter
-from experiments.digits import digit_model, digits, fresh_digits, parity_model, random_linear
+from experiments.digits import dense, digit_model, digits, fresh_digits, parity_model, random_linear
 from tests.tint.cases import SAMPLE, tinted
 from victim_api.intake.training_sample import TrainingSample
 
@@ -31,9 +31,9 @@ ROWS = fresh_digits(1000, 7)
 
 
 @pytest.mark.parametrize("file", [lambda: digit_model(0), parity_model])
-@pytest.mark.parametrize("strength", [0.3, 100])
-def test_no_label_changes_at_any_strength_or_on_odd_inputs(simulation, file, strength):
-    owner, gateway = tinted(simulation, file(), strength=strength)
+@pytest.mark.parametrize("given", [0.3, 100])
+def test_no_label_changes_at_any_strength_or_on_odd_inputs(simulation, file, given):
+    owner, gateway = tinted(simulation, file(), strength=given)
     rows = np.concatenate([ROWS, ROWS[:50] * 1e6, 0 * ROWS[:1]])
     plain, served = owner.model(rows), gateway(rows)
     assert np.array_equal(plain.argmax(axis=1), served.argmax(axis=1))
@@ -56,6 +56,30 @@ def test_a_budget_of_labels_is_spent_and_kept(simulation):
     gateway = SimulatedGateway(simulation, simulation.register(parity_model()))
     found = gateway.tint(TrainingSample(SAMPLE), TintOptions(label_budget=0.1)).cost
     assert 0.03 < found.labels_changed / found.rows < 0.18
+
+
+def test_a_budget_of_accuracy_is_spent_and_kept(simulation):
+    """As if the model's own probabilities were true."""
+    gateway = SimulatedGateway(simulation, owner := simulation.register(parity_model()))
+    gateway.tint(TrainingSample(SAMPLE), TintOptions(accuracy_budget=2))
+    chances = owner.model(rows := fresh_digits(5000, 8))
+    points = 100 * (chances.max(axis=1) - chances[np.arange(len(rows)), gateway(rows).argmax(axis=1)]).mean()
+    assert 1.2 < points < 2.8
+
+
+def test_the_truth_keeps_the_tint_of_a_model_that_is_too_sure_within_its_cost(simulation):
+    def auc_lost(sample_truth):
+        gateway = SimulatedGateway(simulation, owner := simulation.register(file))
+        gateway.tint(TrainingSample(rows, sample_truth), TintOptions(monotone=()))
+        served = (log_probabilities(api(rows)) @ [-1, 1] for api in (owner.model, gateway))
+        return np.subtract(*(strength.expected_auc(scores, chances) for scores in served))
+
+    rows, weights = fresh_digits(4000, 3), np.random.default_rng(0).normal(size=64)
+    log_odds = rows @ weights - (rows @ weights).mean()
+    file = dense([(np.outer(weights, [0, 2]), np.array([0, -2 * (rows @ weights).mean()]))], softmax=True)
+    chances = 1 / (1 + np.exp(-log_odds / 1.5))
+    truth = (np.random.default_rng(1).random(len(rows)) < chances).astype(int)
+    assert auc_lost(truth) < 1.5 * strength.AUC_LOST < auc_lost(None)
 
 
 def test_an_answer_does_not_depend_on_its_batch(simulation):

@@ -24,8 +24,10 @@ def logits(lesson: Lesson, chances: np.ndarray, random: np.random.Generator) -> 
         yield from _of_table(lesson, chances, random)
     elif lesson.kind.windows() is not None and chances.shape[1] <= _CLASSES_FOR_CONVOLUTIONS:
         yield from _of_images(lesson, chances, random)
-    elif lesson.may_change_labels:
-        yield networks.distil(lesson.features, _labels(chances), (128,), 5, random)(lesson.probe_features)
+    elif lesson.kind.is_text:
+        yield networks.linear(lesson.features, np.log(chances + _LEAST))(lesson.probe_features)
+        if lesson.may_change_labels:
+            yield networks.linear(lesson.features, _labels(chances))(lesson.probe_features)
 
 
 def _of_table(lesson: Lesson, chances: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
