@@ -169,7 +169,6 @@ STUDY = Study(
             victims=("neural",),
             priced_on=("digits",),
             queries=3000,
-            labelled=300,
             rates=(0.05,),
             strengths=(1.0,),
             amplitudes=(0.1,),

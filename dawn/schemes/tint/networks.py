@@ -37,7 +37,7 @@ def distil(
     rows = np.nan_to_num(np.asarray(rows, np.float32), posinf=0, neginf=0)
     mean, spread = (rows.mean(axis=0), rows.std(axis=0)) if windows is None else (rows.mean(), rows.std())
     spread = np.maximum(spread, 0.25 * np.median(spread) + 1e-6)
-    taken, weights = [rows.shape[1], *widths], []
+    taken, weights = [rows.shape[1], *widths], list[np.ndarray]()
     if windows is not None:
         blocks, patches, values = windows.shape
         taken[:3] = values, patches * widths[0], blocks * widths[1]
@@ -51,7 +51,7 @@ def distil(
 
     def layers(values: np.ndarray) -> list[np.ndarray]:
         """What each layer reads, and then the logits."""
-        values, found = values if windows is None else values.take(windows, axis=1), []
+        values, found = values if windows is None else values.take(windows, axis=1), list[np.ndarray]()
         for matrix, bias in zip(weights[::2], weights[1::2], strict=True):
             found.append((np.maximum(values, 0) if found else values).reshape(-1, len(matrix)))
             values = found[-1] @ matrix + bias
