@@ -83,7 +83,7 @@ def test_2_each_table_is_tested_alone_and_pays_for_all_the_others(simulation):
     finding = heard(simulation, plot, *clients)
     assert finding.outcome == "not-demonstrated" and finding.bits < 0
     shared, *of_clients = finding.logs
-    assert [log.charge - shared.charge for log in of_clients] == pytest.approx([32] * 999)
+    assert [log.charge - shared.charge for log in of_clients] == pytest.approx([32 + math.log2(15)] * 999)
 
 
 def test_2_only_the_first_draw_of_a_log_counts(simulation):
@@ -245,8 +245,8 @@ def test_5_every_look_is_paid_for_and_the_first_that_convicts_is_the_last(simula
     owner, gateway = tinted(simulation)
     finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), gateway)[0]
     assert (finding.outcome, finding.triggers_shown, finding.queries) == ("demonstrated", 250, 257)
-    # The second scheme, the second log, its first table, the first hearing, and three looks.
-    assert finding.logs[0].charge == pytest.approx(DESCRIBED + math.log2(6 * 6 * 2 * 2 * 3 * 32 / 31))
+    # The second log, its shared table, the first hearing, and three looks.
+    assert finding.logs[0].charge == pytest.approx(DESCRIBED + math.log2(6 * 16 / 15 * 2 * 3 * 32 / 31))
     again = simulation.hear(owner, gateway.tint_claim(SUSPECT), gateway)[0]
     assert again.logs[0].charge - finding.logs[0].charge == pytest.approx(math.log2(6 / 2))
 
@@ -271,14 +271,22 @@ def test_6_tint_and_marks_share_one_bound(simulation):
     )
 
 
-@pytest.mark.parametrize("wire", [name for name, wire in FORMATS.items() if wire.is_usual])
-def test_a_usual_first_hearing_of_a_witnessed_tint_pays_at_most_15_bits(simulation, wire):
+def test_a_usual_first_hearing_of_a_witnessed_tint_pays_at_most_15_bits(simulation):
+    """In any usual format, with a path, a name and a credential, and with the largest pool of probes."""
     owner, gateway = tinted(simulation)
-    described = Suspect(url="https://suspect.example/api", format=wire, model="m", auth="secret")
     finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), gateway)[0]
-    but_description_and_looks = finding.logs[0].charge - DESCRIBED - looks.charge(1000, 1000)
-    of_most_looks = looks.charge(limits.PROBES, limits.PROBES) + charges.for_missing(limits.PROBES, 0)
-    assert but_description_and_looks + charges.for_description(described) + of_most_looks <= 15
+    paid = finding.logs[0].charge - DESCRIBED - looks.charge(1000, 1000)
+    paid += looks.charge(limits.PROBES, limits.PROBES) + charges.for_missing(limits.PROBES, 0)
+    for name in (name for name, wire in FORMATS.items() if wire.is_usual):
+        described = Suspect(url="https://suspect.example/api", format=name, model="m", auth="secret")
+        assert paid + charges.for_description(described) <= 15
+
+
+@pytest.mark.parametrize("rate", [0.05, 1])
+def test_a_reseller_is_not_cleared_because_marks_bury_a_faint_tint(simulation, rate):
+    owner, gateway = tinted(simulation, parity_model(), rate=rate, strength=0.01)
+    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), gateway)[0]
+    assert finding.outcome == "inconclusive" and "claimant's order" in finding.reason
 
 
 def test_7_a_version_keeps_its_one_strength(simulation):

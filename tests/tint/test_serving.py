@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
-from scipy.special import log_softmax, softmax
+from scipy.special import expit, log_softmax, softmax
 from skl2onnx import to_onnx
 from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier
@@ -70,16 +70,18 @@ def test_a_budget_of_accuracy_is_spent_and_kept(simulation):
 def test_the_truth_keeps_the_tint_of_a_model_that_is_too_sure_within_its_cost(simulation):
     def auc_lost(sample_truth):
         gateway = SimulatedGateway(simulation, owner := simulation.register(file))
-        gateway.tint(TrainingSample(rows, sample_truth), TintOptions(monotone=()))
+        gateway.tint(TrainingSample(rows, sample_truth, rows[:250]), TintOptions(monotone=()))
         served = (log_probabilities(api(rows)) @ [-1, 1] for api in (owner.model, gateway))
         return np.subtract(*(strength.expected_auc(scores, chances) for scores in served))
 
     rows, weights = fresh_digits(4000, 3), np.random.default_rng(0).normal(size=64)
-    log_odds = rows @ weights - (rows @ weights).mean()
-    file = dense([(np.outer(weights, [0, 2]), np.array([0, -2 * (rows @ weights).mean()]))], softmax=True)
-    chances = 1 / (1 + np.exp(-log_odds / 1.5))
+    weights /= (rows @ weights).std()
+    # Its log-odds leap by 10 at the boundary, and rise gently beside it. The truth's are a third of them.
+    ramps = np.outer(weights, [1, 1, 1]), np.array([0.05, -0.05, 10]) - (rows @ weights).mean()
+    file = dense([ramps, (np.outer([100, -100, 3], [0, 1]), np.array([0, -35]))], softmax=True)
+    chances = expit(log_probabilities(Model(file)(rows)) @ [-1, 1] / 3)
     truth = (np.random.default_rng(1).random(len(rows)) < chances).astype(int)
-    assert auc_lost(truth) < 1.5 * strength.AUC_LOST < auc_lost(None)
+    assert auc_lost(truth) < 1.1 * strength.AUC_LOST < auc_lost(None)
 
 
 def test_an_answer_does_not_depend_on_its_batch(simulation):

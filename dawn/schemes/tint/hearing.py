@@ -1,25 +1,19 @@
 """The steps of a claim on a tint. The model has run on every probe before the suspect sees one."""
 
 from dataclasses import dataclass
-from itertools import cycle
-
-import numpy as np
 
 from dawn import charges
 from dawn.errors import Unavailable
 from dawn.inputs.kind import InputKind
-from dawn.outputs.embedding import unit
-from dawn.schemes import reproduction, roots, table_tests
+from dawn.schemes import roots, table_tests
 from dawn.schemes.count import Count, counts
 from dawn.schemes.court import are_tables
-from dawn.schemes.interview import HINT, Interview
+from dawn.schemes.interview import Interview
 from dawn.schemes.scheme import Case, Result, description_charge
 from dawn.schemes.table_tests import TableTest
-from dawn.schemes.tint import NUMBER, baselines, directions, explanation, looks, safeguards
+from dawn.schemes.tint import NUMBER, baselines, directions, doubts, explanation, looks, safeguards
 from dawn.schemes.tint.claim import TintClaim
-from dawn.schemes.tint.collected import padded
 from dawn.schemes.tint.looks import Baseline, Look
-from dawn.schemes.tint.numbers import views as numbers
 from dawn.schemes.tint.probing import Probing
 from dawn.schemes.tint.tables import Tables, open_tables, packed_design
 from dawn.verdict import Effect
@@ -29,7 +23,6 @@ STEPS = {
     "recomputed": "The judge worked the tint out again, from the model and the design.",
     "tinted": "The suspect's answers depend on the table.",
 }
-_CAUTION = 0.75  # the share of a simulated reseller's bits that a real one is trusted to show
 
 
 @dataclass(frozen=True)
@@ -155,43 +148,6 @@ def _conclude(
         )
     if tests[0].bits + tests[0].charge >= charges.UNCLEARED:
         return Result("inconclusive", f"the answers follow the tint, but too faintly to convict: {measured}")
-    if probing.missing:
-        return Result(
-            "inconclusive",
-            f"{probing.missing} of {probing.sent} probes went unanswered: {probing.interview.cause}",
-        )
-    if misfit := probing.misfit(known[0]):
-        hint = HINT if probing.has_labels else "check the description"
-        return Result("inconclusive", f"the suspect's answers do not fit the task: {misfit}; {hint}")
-    if not (probing.shows_enough(known[0]) or tables.design.terms.slack):
-        return Result(
-            "inconclusive",
-            "the API shows little more than a label or a few numbers, and this tint lies in the rest",
-        )
-    if _CAUTION * _bits_of_a_reseller(tables, known, probing) - tests[0].charge < threshold:
-        return Result(
-            "inconclusive", "this tint may be too weak to convict even a reseller that shows as much"
-        )
-    if probing.interview.charge > charges.for_missing(0, 0):
-        return Result(
-            "inconclusive", f"inputs went unanswered while the labels were paired: {probing.interview.cause}"
-        )
+    if doubt := doubts.why_not_cleared(probing, tables, known, threshold + tests[0].charge):
+        return Result("inconclusive", doubt)
     return Result("not-demonstrated", f"the evidence reached {measured}")
-
-
-def _bits_of_a_reseller(tables: Tables, known: tuple[Baseline, Baseline], probing: Probing) -> float:
-    """What the claimant's own tinted answers count before charges, cut and rounded as the suspect's."""
-    baseline, shift, heard = known[0], known[1].shared, probing.heard
-    assert shift is not None
-    # A client's own table is noise to this count. The shifts of other probes stand in for it.
-    served = baseline.victim + shift + tables.design.terms.client_strength * np.roll(shift, 1, axis=0)
-    if probing.has_labels:
-        pairs = zip(served - np.logaddexp.reduce(served, axis=1, keepdims=True), cycle(heard))
-        served = reproduction.logarithms(np.array([reproduction.as_shown(*pair) for pair in pairs]))
-    elif probing.are_numbers:
-        served = numbers.as_shown(served, probing.collected.look(baseline, probing.sent))
-    elif (rank := np.linalg.matrix_rank(padded(probing.collected.answers), rtol=1e-4)) < min(
-        served.shape
-    ) - 1:
-        served = unit(served @ np.linalg.qr(np.random.default_rng(0).normal(size=(served.shape[1], rank)))[0])
-    return next(counts(directions.of(Look.whole(baseline, served)), [tables.signs(tables.shared)])).bits
