@@ -224,12 +224,14 @@ class Columns(Tabular):
             parts.append(graph.floats(values))
         return steps.features(graph, graph("Concat", *parts, axis=1), settings)
 
-    def perturbed(self, row: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    def perturbed(
+        self, row: np.ndarray, random: np.random.Generator, noise: Sequence[float] = ()
+    ) -> np.ndarray:
         """Whole numbers may be categories, and are left alone."""
-        moved = row.copy()
-        for cell, noise in zip(self._cells, random.uniform(-1, 1, len(self._cells)), strict=True):
+        moved, reaches = row.copy(), np.resize(noise or np.inf, len(self._cells)) / 2
+        for cell, reach, share in zip(self._cells, reaches, random.uniform(-1, 1, len(reaches)), strict=True):
             if cell.is_real and (value := float(cell.read(row[None])[0])) % 1:
-                moved[cell.span] = cell.written([value * (1 + _RELATIVE * noise)])[0]
+                moved[cell.span] = cell.written([value + share * min(_RELATIVE * abs(value), reach)])[0]
         return moved
 
     def blend(self, first: np.ndarray, second: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -138,10 +138,12 @@ class Image(InputKind):
         cell = [math.ceil(side / _SMALL_SIDE) for side in (height, width)]
         return height // cell[0], width // cell[1], channels, cell
 
-    def perturbed(self, row: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        noise, finite = random.uniform(-1, 1, row.shape), np.isfinite(row)
+    def perturbed(
+        self, row: np.ndarray, random: np.random.Generator, noise: Sequence[float] = ()
+    ) -> np.ndarray:
+        shares, finite = random.uniform(-1, 1, row.shape), np.isfinite(row)
         low, high = (float(row[finite].min()), float(row[finite].max())) if finite.any() else (0.0, 0.0)
-        moved = np.clip(row + noise * (high / 255 - low / 255) * _GREY_LEVELS, low, high)
+        moved = np.clip(row + shares * (high / 255 - low / 255) * _GREY_LEVELS, low, high)
         return _like(row, np.where(finite, moved, row))
 
     def blend(self, first: np.ndarray, second: np.ndarray, random: np.random.Generator) -> np.ndarray:

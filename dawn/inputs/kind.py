@@ -220,8 +220,13 @@ class InputKind(ABC):
     # What a judge sends
 
     @abstractmethod
-    def perturbed(self, row: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """A copy that a look-up would miss, and a model would not tell apart."""
+    def perturbed(
+        self, row: np.ndarray, random: np.random.Generator, noise: Sequence[float] = ()
+    ) -> np.ndarray:
+        """A copy that a look-up would miss, and a model would not tell apart.
+
+        A table's column moves by at most half of the `noise` that the mapping sees through.
+        """
 
     @abstractmethod
     def blend(self, first: np.ndarray, second: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -43,10 +43,14 @@ class Table(Tabular):
     def features(self, graph: Graph, inputs: Sequence[str], settings: Arrays) -> str:
         return steps.features(graph, graph.rows(graph.floats(inputs[0]), self.size), settings)
 
-    def perturbed(self, row: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    def perturbed(
+        self, row: np.ndarray, random: np.random.Generator, noise: Sequence[float] = ()
+    ) -> np.ndarray:
         """Whole numbers may be categories, and are left alone."""
-        noise = random.uniform(-1, 1, row.shape)
-        return np.where(row == np.rint(row), row, row * (1 + _RELATIVE * noise)).astype(row.dtype)
+        most = np.fmin(_RELATIVE * np.abs(row), np.resize(noise or np.inf, row.shape) / 2)
+        with np.errstate(invalid="ignore"):
+            moved = row + most * random.uniform(-1, 1, row.shape)
+        return np.where(row == np.rint(row), row, moved).astype(row.dtype)
 
     def blend(self, first: np.ndarray, second: np.ndarray, random: np.random.Generator) -> np.ndarray:
         return np.where(random.random(first.shape) < 0.5, first, second)

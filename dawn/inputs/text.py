@@ -268,7 +268,9 @@ class Text(InputKind):
             own[(codes[:-2] * 65_599 + codes[1:-1] * 257 + codes[2:]) % _HASHED_RUNS] = 1
         return held
 
-    def perturbed(self, row: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    def perturbed(
+        self, row: np.ndarray, random: np.random.Generator, noise: Sequence[float] = ()
+    ) -> np.ndarray:
         """Any change to a text could change its tokens."""
         return row
 

@@ -87,7 +87,8 @@ class Interview:
 
     def perturbed(self, row: np.ndarray, name: bytes) -> np.ndarray:
         """A function of this input, its name and the judge's secret alone, wherever a claim puts it."""
-        return self._kind.perturbed(row, np.random.default_rng([self._secret, int.from_bytes(name)]))
+        random = np.random.default_rng([self._secret, int.from_bytes(name)])
+        return self._kind.perturbed(row, random, self._card.mapping.noise)
 
     def ask(self, row: np.ndarray) -> Answers | None:
         return self._measured(self._asker.one(self._prepared(row)))
@@ -122,7 +123,7 @@ class Interview:
 
     def ask_decoy(self) -> Answers | None:
         row = self.random.choice(self._shown) if self._ordinary else self._made_up()
-        row, asked_at = self._kind.perturbed(row, self.random), self._court.now()
+        row, asked_at = self._kind.perturbed(row, self.random, self._card.mapping.noise), self._court.now()
         self.decoys_sent += 1
         answer = self.ask(row)
         if answer and len(self.decoys) < int(_RECORDED_DECOYS * self.capacity):

@@ -112,19 +112,19 @@ class Replay:
     ) -> Source:
         """`reading` takes the API's labels to the accused's classes, and `slots` a trigger's candidates.
 
-        The contest `of_tint` takes a mark that is so slight that the model matches too, and one that ranks
-        the other classes in several ways, since its counts show what such marks carry.
+        A mark comes first, even one so slight that the model matches too: it can still win a bet. The contest
+        `of_tint` takes one that ranks the other classes in several ways, since its counts show their part.
         """
         answer, again = self.heard.answers[at], self.reruns[at]
         # A candidate that the API scored, and that the accused's model lacks, could hold all the evidence.
         foreign = any(chance > 0 for slot, chance in enumerate(answer.candidates) if slot not in slots)
         if again.scores is not None and not foreign and all(name in reading for name in answer.names):
             best, mark = [reading[name] for name in answer.names], again.mark
-            if (is_models := reproduction.matches(again.scores, answer, best, slots)) and not of_tint:
-                return Source.MODEL
+            is_models = reproduction.matches(again.scores, answer, best, slots)
             marked = mark and reproduction.may_be_first(mark.drawn, again.scores, answer, best)
             marked = marked and reproduction.matches_rearranged(again.scores, answer)
-            in_time = self.marks and mark and marked and mark.drawn_at <= self.heard.ended
+            latest = answer.asked_at if is_models and not of_tint else self.heard.ended
+            in_time = self.marks and mark and marked and mark.drawn_at <= latest
             if self.marks and mark and in_time and (of_tint or self.marks.keeps_its_order(mark, answer)):
                 return mark.source(answer)
             if is_models:

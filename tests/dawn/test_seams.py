@@ -55,7 +55,7 @@ def test_a_new_wire_format_is_served_dialled_and_charged(monkeypatch):
 
 def test_a_new_kind_of_input_decides_what_the_judge_sends(simulation, monkeypatch):
     class Coarse(Table):
-        def perturbed(self, row, random):
+        def perturbed(self, row, random, noise=()):
             return row.round(2)
 
     monkeypatch.setattr(inputs, "KINDS", [Coarse, *inputs.KINDS])

@@ -7,9 +7,10 @@ from attacks.lookup import Copy
 from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT, SimulatedCourt
 from dawn import limits
+from dawn.inference.model import Model
 from dawn.inputs.mapping import MappingSpec
 from dawn.schemes.marks.rankings import rearrange
-from experiments.digits import digit_model, fresh_digits, parity_model, random_linear
+from experiments.digits import dense, digit_model, fresh_digits, parity_model, random_linear
 from tests.judge.cases import theft
 from tests.judge.findings import ROBUST, framed_on_marks
 
@@ -120,3 +121,50 @@ def test_a_framed_accused_does_not_lose_by_how_the_claimant_read_its_answers(sim
     assert finding.outcome == "demonstrated"
     contest = simulation.contest(accused, *gateway.contest(), heard)
     assert contest.outcome == "inconclusive" and "marked some" in contest.reason
+
+
+def test_a_reseller_is_convicted_where_a_column_lies_far_from_zero(simulation):
+    """As a city's latitudes do. A thousandth of their size is most of their spread."""
+    rows = np.float32(40 + np.random.default_rng(0).normal(0, 0.05, (1500, 8)))
+    matrix = np.random.default_rng(1).normal(0, 20, (8, 4))
+    file = dense([(matrix, -40 * matrix.sum(axis=0))], softmax=True)
+    owner = simulation.register(file, mapping=Model(file).input_kind.calibrate(rows, None))
+    (gateway := SimulatedGateway(simulation, owner, rate=0.1))(rows, "thief")
+    finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), lambda asked: gateway(asked, "thief"))[
+        0
+    ]
+    assert finding.outcome == "demonstrated"
+
+
+def test_an_accused_does_not_lose_by_marks_that_only_swap_two_nearly_equal_scores(simulation):
+    """The claimant knows the accused's linear model. It gets marks drawn just across its boundary."""
+    random, matrix = np.random.default_rng(0), np.random.default_rng(99).normal(size=(64, 4)) / 2
+    forger = simulation.register(dense([(np.zeros((64, 4)), np.array([0, -1, -1, -6.0]))]))
+    accused = simulation.register(dense([(matrix, np.zeros(4))], softmax=True), mapping=ROBUST)
+    gateway, centred = SimulatedGateway(simulation, accused, rate=0.3), matrix - matrix.mean(axis=1)[:, None]
+    across = [-0.13, -0.2, -0.11, -5]
+
+    def having(logits, rows):
+        return np.float32(rows + (logits - np.mean(logits) - rows @ centred) @ np.linalg.pinv(centred, 1e-8))
+
+    def lender_after(*rankings):
+        """Marks borrow their order from recent answers, and from a mate in their batch."""
+        for row in np.vstack([having(logits, random.normal(size=(10, 64))) for logits in rankings]):
+            gateway(row[None], "forger")
+        return having([0, 1, 3, 2], random.normal(size=(1, 64)))
+
+    records = forger.records(triggers := having([0, -0.2, -0.24, -5], random.normal(size=(2800, 64))))
+    records["weights"][:] = [1000, 1000, 1]
+    drawn, lender = forger.draw(records), lender_after([3, 2, 1, 0], [2, 3, 1, 0], [0, 2, 1, 3])
+    gateway(np.vstack([lender, having(across, triggers[drawn == 1])]), "forger")
+    left, lender = (
+        having(across, triggers[drawn == 2]),
+        lender_after([3, 1, 2, 0], [2, 3, 1, 0], [0, 2, 1, 3]),
+    )
+    for _ in range(25):
+        near = having(across, left + 0.0168 * random.choice([-1, 1], left.shape))
+        left = left[gateway(np.vstack([lender, near]), "forger")[1:].argmax(axis=1) == 2]
+
+    finding, heard = simulation.hear(forger, forger.witnessed(SUSPECT, records, triggers), gateway)
+    assert finding.outcome == "demonstrated"
+    assert simulation.contest(accused, *gateway.contest(), heard).outcome in ("overturned", "inconclusive")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from dawn import charges
 from dawn.errors import InvalidInput, Unavailable
 from dawn.schemes import openings
+from dawn.schemes.court import Loaded
 from dawn.schemes.interview import HINT, Interview
 from dawn.schemes.marks import checks, logs, results, stakes
 from dawn.schemes.marks.claim import MarksClaim
@@ -48,9 +49,9 @@ def hear(claim: MarksClaim, case: Case) -> Result:
 
     interview = Interview(claim.suspect, card, opened.inputs, court)
     with draft.step("step-5"):
-        victim = court.load(case.exhibits.model, card).scores
-        interview.label_reference(victim)
-        marks = checks.against_model(victim, classes, opened, marks, witnessed)
+        victim = court.load(case.exhibits.model, card)
+        interview.label_reference(victim.scores)
+        marks = checks.against_model(victim.scores, classes, opened, marks, witnessed)
 
     if not witnessed and terms.self_attested == "screened":
         with draft.step("screening"):
@@ -64,13 +65,15 @@ def hear(claim: MarksClaim, case: Case) -> Result:
         marks = replace(
             marks, logs=[replace(log, charge=log.charge + interview.charge) for log in marks.logs]
         )
-        result = _step_4(claim, case, opened, marks, Questioning(interview, case, opened, marks.drawn))
+        result = _step_4(
+            claim, case, opened, marks, Questioning(interview, case, opened, marks.drawn), victim
+        )
     draft.facts.queries = interview.queries
     return result
 
 
 def _step_4(
-    claim: MarksClaim, case: Case, opened: Opened, marks: Watermarks, questioning: Questioning
+    claim: MarksClaim, case: Case, opened: Opened, marks: Watermarks, questioning: Questioning, victim: Loaded
 ) -> Result:
     threshold, draft = case.terms.threshold, case.draft
     if claim.grade != "witnessed" and case.terms.paper_rule:
@@ -93,12 +96,14 @@ def _step_4(
         return Result("inconclusive", f"{questioning.missing} triggers went unanswered: {cause}")
     if misfit := questioning.misfit():
         return Result("inconclusive", f"the suspect's answers do not fit the task: {misfit}; {HINT}")
-    if doubt := _doubt(ranked, questioning, case):
+    if doubt := _doubt(ranked, questioning, case, victim):
         return Result("inconclusive", f"{doubt}; the evidence reached {measured}")
     return Result("not-demonstrated", f"the evidence reached {measured}")
 
 
-def _doubt(ranked: list[tuple[Log, LogResult]], questioning: Questioning, case: Case) -> str | None:
+def _doubt(
+    ranked: list[tuple[Log, LogResult]], questioning: Questioning, case: Case, victim: Loaded
+) -> str | None:
     """Why the suspect is not cleared, though the evidence fell short."""
     fullest = max((log for log, _ in ranked), key=lambda log: int((log.members != UNOPENED).sum()))
     if questioning.most_bits(fullest.members) - fullest.charge < case.terms.threshold:
@@ -110,7 +115,7 @@ def _doubt(ranked: list[tuple[Log, LogResult]], questioning: Questioning, case: 
     # Among many logs one will be lucky, so the bar rises with their number.
     if max(result.bits + result.charge for _, result in ranked) >= charges.UNCLEARED + math.log2(len(ranked)):
         return "the answers follow the marks, but too faintly to convict"
-    if case.card.mapping.name == "identity":
+    if not questioning.are_marks_within_reach(victim):
         return "the claimant's gateway marks no near copy of a trigger, so a reseller would show no marks"
     if questioning.gives_unmarked_answers():
         return (

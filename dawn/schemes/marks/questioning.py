@@ -9,9 +9,12 @@ import math
 import numpy as np
 
 from dawn import limits
+from dawn.errors import InvalidInput
+from dawn.inputs.mapping import ANY_KEY
 from dawn.outputs import labels
 from dawn.outputs.answers import FLOOR
 from dawn.schemes import fit
+from dawn.schemes.court import Loaded
 from dawn.schemes.interview import Interview
 from dawn.schemes.marks import betting, marking
 from dawn.schemes.marks.logs import UNOPENED
@@ -22,6 +25,7 @@ from dawn.schemes.transcript import Heard
 _TRIGGERS_PER_DECOY = 4
 _DECOY = -2
 _BETS_AT_ONCE = 256
+_TRIED_FOR_REACH, _WITHIN_REACH = 100, 0.8
 _SAME_LABELS, _SAME_SCORES = 0.8, 0.995
 _SHOWING_SCORES = 0.5  # the share of the answers, for their scores to be compared
 
@@ -90,11 +94,18 @@ class Questioning:
         )
         return float(betting.curve(paid).max(initial=0))
 
-    def gives_unmarked_answers(self) -> bool:
-        """Whether the suspect answers as the claimant's own gateway does to an input that it does not mark.
+    def are_marks_within_reach(self, model: Loaded) -> bool:
+        """Whether the claimant's own gateway would know the triggers, perturbed as they were sent."""
+        card, some = self._case.card, list(self.heard)[:_TRIED_FOR_REACH]
+        try:
+            mapping = card.input_kind.mapping(ANY_KEY, card.mapping, model.hidden)
+            known = sum(mapping.are_copies(self.sent(number), self._opened.inputs[number]) for number in some)
+        except InvalidInput:
+            return False
+        return known >= _WITHIN_REACH * len(some)
 
-        A trigger is perturbed before it is sent, and a mapping may take that for a new input.
-        """
+    def gives_unmarked_answers(self) -> bool:
+        """Whether the suspect answers as the claimant's gateway does to an input that it does not mark."""
         labelled = {
             number: self.interview.labels.get(answer.names[0]) for number, answer in self.heard.items()
         }
