@@ -122,6 +122,9 @@ class SimulatedGateway:
     def erase(self, client: str) -> None:
         erasure.erase(self._database, erasure.of_client(client))
 
+    def erase_older_than(self, days: float) -> None:
+        erasure.erase(self._database, erasure.older_than(days))
+
     def triggers(self) -> list[Trigger]:
         with self._database.read() as db:
             return list(map(Trigger.of, db.execute(schema.triggers.select().order_by("number")).mappings()))
@@ -129,6 +132,10 @@ class SimulatedGateway:
     def claim(self, suspect: Suspect, *clients: str, pooled: bool = False) -> Filing:
         with self._database.snapshot() as db:
             return exhibits.claim(db, self.registration, suspect, "witnessed", Scope(clients, pooled))
+
+    def sweep(self, suspect: Suspect, part: tuple[int, int]) -> Filing:
+        with self._database.snapshot() as db:
+            return exhibits.claim(db, self.registration, suspect, "witnessed", Scope(part=part))
 
     def contest(self) -> tuple[Opening, Exhibits]:
         with self._database.snapshot() as db:

@@ -38,6 +38,7 @@ class Mark:
     drawn: int
     drawn_at: float
     trigger: np.ndarray  # the input for which it was drawn
+    offers_every_class: bool  # but the model's own. Otherwise the model chose the candidates.
 
     def source(self, answer: Heard) -> Source:
         return Source.MARK if self.drawn_at <= answer.asked_at else Source.LATE_MARK
@@ -162,6 +163,7 @@ class EvidenceShares:
     unmarked: float  # what remains once the gateway's marks are undone
     plain: float  # and its tint too
     drawn: float = 1  # what remains if each mark only moves its drawn class to the front
+    in_every_row: float = 1  # what remains if the model's own answer replaces every other
 
     @property
     def other_answers(self) -> int:

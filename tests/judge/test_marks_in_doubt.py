@@ -1,5 +1,7 @@
 """Hearings and contests on marks in which the judge cannot see enough, and so decides nothing."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -68,9 +70,11 @@ def test_a_framed_accused_does_not_lose_by_what_the_judge_cannot_see(
     assert contest.outcome == "inconclusive" and cause in contest.reason
 
 
-def test_a_thief_who_serves_only_its_lucky_marks_overturns_nothing(simulation):
-    case = theft(simulation, 500)
-    thief = simulation.register(digit_model(1), mapping=ROBUST)
+@pytest.mark.parametrize("is_earlier", [False, True])
+def test_a_thief_who_serves_only_its_lucky_marks_overturns_nothing(simulation, is_earlier):
+    register = partial(simulation.register, digit_model(1), mapping=ROBUST)
+    thief, case = is_earlier and register(), theft(simulation, 500)
+    thief = thief or register()
     gateway = SimulatedGateway(simulation, thief, rate=1)
     is_lucky = gateway(case.rows).argmax(axis=1) == case.drawn
     lucky = Copy(thief.model, case.rows[is_lucky], case.drawn[is_lucky])
@@ -168,3 +172,70 @@ def test_an_accused_does_not_lose_by_marks_that_only_swap_two_nearly_equal_score
     finding, heard = simulation.hear(forger, forger.witnessed(SUSPECT, records, triggers), gateway)
     assert finding.outcome == "demonstrated"
     assert simulation.contest(accused, *gateway.contest(), heard).outcome in ("overturned", "inconclusive")
+
+
+def test_an_accused_does_not_lose_by_marks_that_the_hearing_itself_drew(simulation):
+    """The claimant has the gateway remember the winning triggers as unmarked, so only lost bets get marks."""
+    forger, accused = (
+        simulation.register(random_linear([64], 10)),
+        simulation.register(digit_model(0), mapping=ROBUST),
+    )
+    gateway, rows = SimulatedGateway(simulation, accused, rate=0.5), fresh_digits(6000, 0)
+    scores = accused.model(rows)
+    is_clear = np.diff(np.sort(scores)[:, -2:])[:, 0] > 1
+    rows = rows[is_clear & (scores.argmax(axis=1) != forger.model(rows).argmax(axis=1))][:3100]
+    records, theirs = forger.records(rows), accused.model(rows).argmax(axis=1)
+    for record, label in zip(
+        records, theirs, strict=True
+    ):  # two candidates, of which one is the accused's label
+        place = record["candidates"].tolist().index(label)
+        record["weights"][:] = np.isin(np.arange(9), [place, (place + 1) % 9])
+        offered_first = np.argsort(record["weights"] == 0, kind="stable")
+        for field in ("candidates", "weights", "scores"):
+            record[field][:] = record[field][offered_first]
+    winning = rows[theirs == forger.draw(records)]
+    for column in range(5):  # near enough for the memo, and too far for a mark
+        gateway(np.float32(winning + 3 * ROBUST.noise[0] * np.eye(64)[column]), "claimant")
+
+    filing = forger.witnessed(SUSPECT, records, rows)
+    finding, heard = simulation.hear(forger, filing, lambda asked: gateway(asked).argmax(axis=1))
+    assert finding.outcome == "demonstrated"
+    contest = simulation.contest(accused, *gateway.contest(), heard)
+    assert contest.outcome == "inconclusive" and "lacks the evidence" in contest.reason
+
+
+def test_a_thief_who_hides_its_copy_in_its_marks_candidates_overturns_nothing(simulation):
+    """Its model ranks the stolen label second, and its marks are drawn between the second and the third."""
+    owner, rows = simulation.register(digit_model(0), mapping=ROBUST), fresh_digits(800, 0)
+    stolen = (victim := SimulatedGateway(simulation, owner, rate=0.2))(rows, "thief").argmax(axis=1)
+    guessed = simulation.model(digit_model(1))(rows).argmax(axis=1)
+
+    def nearest(asked):
+        return np.square(asked[:, None] - rows).sum(axis=2).argmin(axis=1)
+
+    def copy(asked):
+        return np.float32(6 * np.eye(10)[guessed] + 3 * np.eye(10)[stolen] + np.arange(10) / 10)[
+            nearest(asked)
+        ]
+
+    thief = simulation.register_function(copy, owner.model.input, 10, ROBUST)
+    (own := SimulatedGateway(simulation, thief, rate=1, show="3"))(rows[guessed != stolen])
+
+    def api(asked):
+        return (own if (guessed != stolen)[nearest(asked)[0]] else copy)(asked).argmax(axis=1)
+
+    finding, heard = simulation.hear(owner, victim.claim(SUSPECT, "thief"), api)
+    assert finding.outcome == "demonstrated"
+    contest = simulation.contest(thief, *own.contest(), heard)
+    assert contest.outcome == "inconclusive" and "its model chose" in contest.reason
+
+
+def test_a_sweep_that_drops_the_only_long_log_clears_no_reseller(simulation):
+    owner = simulation.register(digit_model(0), mapping=ROBUST)
+    (gateway := SimulatedGateway(simulation, owner, rate=1))(fresh_digits(60, 0), "thief")
+    gateway.erase_older_than(0)
+    gateway(fresh_digits(100, 1), "thief")
+    for number in range(80):
+        gateway(fresh_digits(3, 200 + number), f"client{number}")
+    finding = simulation.hear(owner, gateway.sweep(SUSPECT, (1, 2)), lambda rows: gateway(rows, "thief"))[0]
+    assert finding.outcome == "inconclusive" and "dropped" in {log.state for log in finding.logs}

@@ -24,6 +24,10 @@ _UNMATCHED = "the accused's model does not give the answers, but its own gateway
 _CUT = "the hearing counted more triggers than it could record, so the part of marks is not known"
 _PICKED = "the API served only some of the accused's marks, and may have picked the lucky ones"
 _IN_THE_ORDER = "the evidence lies in how the accused's marks rank the other classes, which no witness draws"
+_IN_THE_CANDIDATES = (
+    "the accused's marks were drawn among classes that its model chose, which may hold a copy"
+)
+_NOT_ITS_OWN = "the accused's model lacks the evidence, and its own gateway marked some of those inputs"
 _UNSERVED = 0.1  # as a share of the marks that were served. An honest gateway's index may miss a few.
 
 
@@ -32,20 +36,26 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[labels.Labe
     heard = recording.read(MarksTranscript)
     tallies = [tally(recording, replay, reading) for reading in readings]
     found = Explanation.by_best(tallies, heard)
-    rests_on_marks = found.gives_answers and not replay.is_registered_first
-    would_lose = not found.gives_answers or (rests_on_marks and found.is_in_model)
+    holding, is_later = [own for own in tallies if own.holds], not replay.is_registered_first
+    would_lose = not found.gives_answers or (is_later and found.is_in_model)
     if would_lose and replay.has_unopened_marks:
         return Explanation.undecidable(_UNSHOWN)
-    if not found.gives_answers and replay.may_be_framed:
+    if would_lose and replay.may_be_framed and not found.gives_answers:
         return Explanation.undecidable(_UNMATCHED)
-    if not (rests_on_marks and replay.marks):
+    if would_lose and replay.may_be_framed and any(own.in_every_row < IN_MODEL for own in holding):
+        return Explanation.undecidable(_NOT_ITS_OWN)
+    if not (found.gives_answers and replay.marks):
         return found
-    if heard.is_cut(transcript.capacity(inputs.of(heard.input))):
+    if is_later and heard.is_cut(transcript.capacity(inputs.of(heard.input))):
         return Explanation.undecidable(_CUT)
-    if not found.is_in_model and not any(_serves_its_marks(replay, reading) for reading in readings):
+    if found.is_in_model:
+        return found
+    if not any(_serves_its_marks(replay, reading) for reading in readings):
         return Explanation.undecidable(_PICKED)
-    if not found.is_in_model and not any(own.holds and own.drawn >= IN_MODEL for own in tallies):
+    if not any(own.drawn >= IN_MODEL for own in holding):
         return Explanation.undecidable(_IN_THE_ORDER)
+    if is_later and any(again.mark and not again.mark.offers_every_class for again in replay.reruns):
+        return Explanation.undecidable(_IN_THE_CANDIDATES)
     return found
 
 
@@ -67,7 +77,7 @@ def tally(recording: Recording, replay: Replay, reading: labels.LabelMap) -> Evi
     records = read_records(recording.more.get("records", b""), heard.classes)
     own_class = {index: reading[name] for name, index in heard.labels.items() if name in reading}
     # Without the gaps, a claimant who hides its lost bets would leave an innocent model holding the won ones.
-    total, unmarked, plain, drawn = np.array([heard.gaps] * 4, float)
+    total, unmarked, plain, drawn, in_every_row = np.array([heard.gaps] * 5, float)
     unexplained, unknown = np.zeros((2, len(heard.strategies)))
     sources = []
     for at, (answer, again) in enumerate(zip(heard.answers, replay.reruns, strict=True)):
@@ -83,6 +93,7 @@ def tally(recording: Recording, replay: Replay, reading: labels.LabelMap) -> Evi
             (unmarked, again.scores, source is Source.MARK),
             (plain, again.plain, source is Source.MARK or (source is Source.MODEL and replay.change)),
             (drawn, _with_draw_alone(again), source is Source.MARK),
+            (in_every_row, again.scores, source is not Source.MODEL),
         ):
             gain = stake.gain
             if differs and scores is not None:
@@ -93,7 +104,7 @@ def tally(recording: Recording, replay: Replay, reading: labels.LabelMap) -> Evi
         return EvidenceShares(sources, 1, 0, sources.count(Source.UNKNOWN) / len(sources), 1, 1)
     shares = (
         float((share / np.maximum(total, 1)).max())
-        for share in (unexplained, unknown, unmarked, plain, drawn)
+        for share in (unexplained, unknown, unmarked, plain, drawn, in_every_row)
     )
     return EvidenceShares(sources, allowance(sources), *shares)
 

@@ -105,12 +105,15 @@ def _doubt(
     ranked: list[tuple[Log, LogResult]], questioning: Questioning, case: Case, victim: Loaded
 ) -> str | None:
     """Why the suspect is not cleared, though the evidence fell short."""
-    fullest = max((log for log, _ in ranked), key=lambda log: int((log.members != UNOPENED).sum()))
+    if not (whole := [log for log, result in ranked if result.state != "dropped"]):
+        return "the sweep dropped every log before its end"
+    fullest = max(whole, key=lambda log: int((log.members != UNOPENED).sum()))
     if questioning.most_bits(fullest.members) - fullest.charge < case.terms.threshold:
         withheld, length = int((fullest.members == UNOPENED).sum()), len(fullest.members)
         lacking = (
             f"withheld {withheld:,} of its {length:,} marks" if withheld else f"has only {length:,} marks"
         )
+        lacking += " in the fullest log that was tested to its end" * (len(whole) < len(ranked))
         return f"the claimant {lacking}, so not even an API that repeats every mark shown could be convicted"
     # Among many logs one will be lucky, so the bar rises with their number.
     if max(result.bits + result.charge for _, result in ranked) >= charges.UNCLEARED + math.log2(len(ranked)):
