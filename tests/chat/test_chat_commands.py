@@ -199,7 +199,9 @@ def test_a_tokenizer_and_a_running_server_are_enough(tmp_path, court):
             and done.report.facts()["left_out"] == 1
         )
         decision = owner.claim(described | {"model": "reasoner", "requests_per_second": 1000})
-    assert (decision.outcome, decision.verdict.grade) == ("not-demonstrated", "witnessed")
+    assert (decision.outcome, decision.verdict.grade) == ("not-demonstrated", "witnessed"), (
+        decision.verdict.reason
+    )
     assert "runs on your own server" in Party(tmp_path).fails("gateway", "up", "--port", 0)
 
 

@@ -110,7 +110,7 @@ def test_only_the_account_that_the_text_came_through_is_named(simulation):
 def test_a_reseller_that_refuses_some_prompts_or_runs_out_of_quota_is_demonstrated(simulation):
     owner, requests = Claimant(simulation), itertools.count()
     api = owner.api(0.5)
-    finding = owner.hear(lambda prompt: api(prompt) if crc32(prompt.encode()) % 100 >= 7 else None)[0]
+    finding = owner.hear(lambda prompt: api(prompt) if crc32(prompt.encode()) % 100 >= 15 else None)[0]
     assert finding.outcome == "demonstrated" and finding.answers_missing
     assert (
         owner.hear(lambda prompt: api(prompt) if next(requests) < 150 else None)[0].outcome == "demonstrated"

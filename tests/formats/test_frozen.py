@@ -1,6 +1,7 @@
 """What users stored with each release still opens, and still does its job."""
 
 import json
+import math
 import pkgutil
 import re
 import shutil
@@ -12,7 +13,7 @@ import pytest
 import requests
 
 import dawn_judge
-from dawn import filings, sealing
+from dawn import charges, filings, sealing
 from dawn.inference.model import Model
 from dawn.inference.suspect import Suspect
 from dawn.outputs.answers import log_probabilities
@@ -84,7 +85,8 @@ def test_the_services_carry_on_from_their_stored_state(frozen, kind, request, mo
             assert np.allclose(scores(api, answered["rows"]), answered["scores"], atol=1e-4)
             again = owner.claim(api)
         assert (again["outcome"], again["clients"]) == ("demonstrated", ["customer"])
-        assert again["logs"][0]["charge"] > old["logs"][0]["charge"]  # the first hearing is remembered
+        second_hearing_of_second_log = charges.for_description(api) + math.log2(2 * 6 * 6)
+        assert again["logs"][0]["charge"] == pytest.approx(second_hearing_of_second_log)
         assert old["digest"] in requests.get(again["page"].split("/cases/")[0] + "/board").text
 
 
