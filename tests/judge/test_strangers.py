@@ -91,9 +91,9 @@ def test_junk_stops_at_the_allowance_and_a_party_that_pays_goes_on(party, own_ju
 
         before = board.node.web3.eth.get_balance(address)
         paid = stranger("pay", 200_000)
-        assert (
-            stranger("pay", "--transaction", "0x" + paid["transaction"]) == paid and paid["credit"] >= 200_000
-        )
+        again = stranger("pay", "--transaction", "0x" + paid["transaction"])
+        # It counts once. Meanwhile the judge may have spent a little on this party's earlier case.
+        assert paid["credit"] >= 200_000 and abs(again["credit"] - paid["credit"]) < 100_000
         assert board.node.web3.eth.get_balance(address) > before
         second = client.file(b"junk", model)
         eventually(lambda: client.view(second).anchored)

@@ -8,6 +8,7 @@ from scipy.special import softmax
 from attacks.lookup import Copy
 from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT
+from dawn import charges
 from dawn.errors import InvalidInput
 from dawn.filings import Exhibits, Opening
 from dawn.inference.suspect import Suspect
@@ -115,14 +116,16 @@ def test_a_thief_cannot_pass_a_copy_off_as_an_older_model_that_marks_every_trigg
 @pytest.mark.parametrize(
     "field", [{"auth": "key"}, {"url": SUSPECT.url + "/acme"}, {"input": "x"}, {"output": "y"}], ids=str
 )
-def test_the_credential_path_and_names_are_charged_and_signed(simulation, field):
+def test_the_credential_path_and_names_are_charged_and_signed(simulation, field, monkeypatch):
     def heard(suspect):
         simulation.reset()
         stolen = theft(simulation)
         return simulation.hear(stolen.owner, stolen.claim(suspect), stolen.api)[0]
 
     plain, described = heard(SUSPECT), heard(SUSPECT.model_copy(update=field))
-    assert described.logs[0].charge >= plain.logs[0].charge + 4
+    assert described.logs[0].charge == plain.logs[0].charge  # one allowance covers them all
+    monkeypatch.setattr(charges, "FREE_VALUES", 2 * charges.FREE_VALUES)
+    assert heard(SUSPECT.model_copy(update=field)).logs[0].charge == pytest.approx(plain.logs[0].charge + 1)
     assert described.description != plain.description
     assert "key" not in described.description.model_dump_json()
 

@@ -71,7 +71,7 @@ def test_a_gateway_that_was_framed_through_its_marks_overturns_a_claim_on_embedd
         return marked.get(bytes(asked[0]), accused.model(asked)[0])[None]
 
     # A table this small gives about 20 bits before the charges, so the threshold is lowered to get a verdict.
-    finding, heard = simulation.hear(forger, forged.tint_claim(SUSPECT), api, threshold=-15)
+    finding, heard = simulation.hear(forger, forged.tint_claim(SUSPECT), api, threshold=-1)
     assert finding.outcome == "demonstrated" and finding.effect.z > 4
     contested = simulation.contest(accused, *gateway.contest(), heard)
     assert contested.outcome == "overturned" and "own gateway" in contested.reason

@@ -68,9 +68,10 @@ def test_a_self_drawn_table_pays_20_bits_in_place_of_its_logs_number_and_for_eac
         assert finding.outcome == "demonstrated"
         return finding.grade, finding.logs[0].charge
 
+    # The choice of the second scheme then costs what the second log did.
     (_, witnessed), alone = charge(*tinted(simulation)), tinted(simulation, witnessed=False)
-    assert charge(*alone) == ("self-drawn", pytest.approx(witnessed - math.log2(6) + 20))
-    assert charge(*alone) == ("self-drawn", pytest.approx(witnessed - math.log2(6) + 20 + math.log2(3)))
+    assert charge(*alone) == ("self-drawn", pytest.approx(witnessed + 20))
+    assert charge(*alone) == ("self-drawn", pytest.approx(witnessed + 20 + math.log2(3)))
 
 
 @pytest.mark.parametrize(("witnessed", "claimed"), [(True, "self-drawn"), (False, "witnessed")])
