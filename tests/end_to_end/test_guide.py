@@ -30,7 +30,8 @@ WALK, RECIPES, CHAT = re.split(
 def output_of(script, folder):
     for command, usual in SERVERS.items():
         port = str(free_port())
-        waited = f"\\1 --port {port} > {port} &\nuntil [ -s {port} ]; do kill -0 $!; sleep 0.2; done"
+        waited = f"rm -f {port}\n\\1 --port {port} > {port} &\n"  # an earlier script may have had that port
+        waited += f"until [ -s {port} ]; do kill -0 $!; sleep 0.2; done"
         script = re.sub(
             f"^(dawn {command}.*) &$", waited, script.replace(f":{usual}", f":{port}"), flags=re.M
         )
