@@ -25,6 +25,7 @@ from dawn.schemes.marks.questioning import bets
 from experiments.digits import digit_model
 from experiments.forgeries import LOW_BITS, Trials
 from tests.judge.cases import failed, theft
+from tests.judge.findings import ROBUST
 
 ATTEMPTS = 12
 
@@ -55,7 +56,7 @@ def test_without_the_witness_the_forgery_works_and_screening_stops_it(trials, na
 @pytest.fixture
 def innocent(simulation):
     """A log against an API that always answers with the forger's runner-up, and its lucky draws."""
-    log = theft(simulation, 900)
+    log = theft(simulation, 900, owner=simulation.register(digit_model(0), mapping=ROBUST))
 
     def api(rows):
         return log.owner.model(rows).argsort(axis=1)[:, -2]
