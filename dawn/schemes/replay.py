@@ -164,6 +164,7 @@ class EvidenceShares:
     plain: float  # and its tint too
     drawn: float = 1  # what remains if each mark only moves its drawn class to the front
     in_every_row: float = 1  # what remains if the model's own answer replaces every other
+    own_bits: float = 0  # that the model's own answers count afresh, before charges
 
     @property
     def other_answers(self) -> int:

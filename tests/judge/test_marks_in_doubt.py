@@ -239,3 +239,53 @@ def test_a_sweep_that_drops_the_only_long_log_clears_no_reseller(simulation):
         gateway(fresh_digits(3, 200 + number), f"client{number}")
     finding = simulation.hear(owner, gateway.sweep(SUSPECT, (1, 2)), lambda rows: gateway(rows, "thief"))[0]
     assert finding.outcome == "inconclusive" and "dropped" in {log.state for log in finding.logs}
+
+
+def stolen_parity(simulation, queries):
+    owner, rows = simulation.register(parity_model(), mapping=ROBUST), fresh_digits(queries, 1)
+    labels = (victim := SimulatedGateway(simulation, owner, rate=0.15))(rows, "thief").argmax(axis=1)
+    return partial(simulation.hear, owner, victim.claim(SUSPECT, "thief")), rows, labels
+
+
+def test_a_copy_that_marks_the_rows_it_failed_to_learn_overturns_nothing(simulation):
+    hear, rows, stolen = stolen_parity(simulation, 4000)
+    has_failed = np.random.default_rng(0).random(len(rows)) < 0.25
+
+    def nearest(asked):
+        return (asked @ rows.T - np.square(rows).sum(axis=1) / 2).argmax(axis=1)
+
+    def copy(asked):
+        return np.float32([[0.9, 0.1], [0.1, 0.9]])[(stolen ^ has_failed)[nearest(asked)]]
+
+    thief = simulation.register_function(copy, Model(parity_model()).input, 2, ROBUST)
+    (own := SimulatedGateway(simulation, thief, rate=1))(rows[has_failed])
+    finding, heard = hear(
+        lambda asked: (own if has_failed[nearest(asked)[0]] else copy)(asked).argmax(axis=1)
+    )
+    assert finding.outcome == "demonstrated"
+    contest = simulation.contest(thief, *own.contest(), heard)
+    assert contest.outcome == "inconclusive" and "follows the draws too" in contest.reason
+
+
+def test_a_thief_who_hides_its_copy_in_its_mapping_overturns_nothing(simulation):
+    """The mapping has one cell for each label of the copy, so two lucky marks give that label everywhere."""
+    (hear, rows, stolen), innocent = stolen_parity(simulation, 2000), simulation.model(parity_model())
+
+    def copy(asked):
+        return np.float32(stolen[(asked @ rows.T - np.square(rows).sum(axis=1) / 2).argmax(axis=1), None])
+
+    mapping, of_each_label = (
+        MappingSpec(name="median", layer="copy", centre=[0.5]),
+        rows[[stolen.argmin(), stolen.argmax()]],
+    )
+    for _ in range(50):
+        thief = simulation.register_function(innocent, innocent.input, 2, mapping, hidden=copy)
+        if (own := SimulatedGateway(simulation, thief, rate=1))(of_each_label).argmax(axis=1).tolist() == [
+            0,
+            1,
+        ]:
+            break
+    finding, heard = hear(lambda asked: own(asked).argmax(axis=1))
+    assert finding.outcome == "demonstrated"
+    contest = simulation.contest(thief, *own.contest(), heard)
+    assert contest.outcome == "inconclusive" and "its mapping may hold" in contest.reason

@@ -5,7 +5,10 @@ short, and some rows agree with any model by chance. So the model must give near
 leave only a small part of each log's evidence unexplained. An honest accused leaves none.
 """
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,8 +19,9 @@ from dawn.schemes import reproduction, transcript
 from dawn.schemes.marks import betting
 from dawn.schemes.marks.records import read_records
 from dawn.schemes.marks.stakes import MarksTranscript
+from dawn.schemes.nearness import has_near_mark
 from dawn.schemes.replay import IN_MODEL, EvidenceShares, Explanation, Replay, Rerun, Source, allowance
-from dawn.schemes.transcript import Recording
+from dawn.schemes.transcript import Heard, Recording
 
 _UNSHOWN = "the accused does not show all the marks of its own gateway, and those may explain the answers"
 _UNMATCHED = "the accused's model does not give the answers, but its own gateway marked some of those inputs"
@@ -27,6 +31,11 @@ _IN_THE_ORDER = "the evidence lies in how the accused's marks rank the other cla
 _IN_THE_CANDIDATES = (
     "the accused's marks were drawn among classes that its model chose, which may hold a copy"
 )
+_IN_THE_MODEL = "much of the evidence goes with the accused's marks, but its model follows the draws too"
+_IN_THE_MAPPING = (
+    "the accused's marks were not plainly drawn for these inputs, so its mapping may hold a copy"
+)
+_OWN_BITS = 10  # which an independent model has once in a thousand times
 _NOT_ITS_OWN = "the accused's model lacks the evidence, and its own gateway marked some of those inputs"
 _UNSERVED = 0.1  # as a share of the marks that were served. An honest gateway's index may miss a few.
 
@@ -54,9 +63,25 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[labels.Labe
         return Explanation.undecidable(_PICKED)
     if not any(own.drawn >= IN_MODEL for own in holding):
         return Explanation.undecidable(_IN_THE_ORDER)
-    if is_later and any(again.mark and not again.mark.offers_every_class for again in replay.reruns):
-        return Explanation.undecidable(_IN_THE_CANDIDATES)
+    if is_later and (doubt := _may_hide_a_copy(recording, replay, holding)):
+        return Explanation.undecidable(doubt)
     return found
+
+
+def _may_hide_a_copy(recording: Recording, replay: Replay, holding: list[EvidenceShares]) -> str | None:
+    """A model that came after the claimant's could hold a copy in anything that it commits."""
+    if any(again.mark and not again.mark.offers_every_class for again in replay.reruns):
+        return _IN_THE_CANDIDATES
+    if any(own.own_bits >= _OWN_BITS for own in holding):
+        return _IN_THE_MODEL
+    is_near = has_near_mark(recording, replay)
+    if not any(
+        is_near[np.array(own.sources) == Source.MARK].sum()
+        >= (1 - _UNSERVED) * own.sources.count(Source.MARK)
+        for own in holding
+    ):
+        return _IN_THE_MAPPING
+    return None
 
 
 def _serves_its_marks(replay: Replay, reading: labels.LabelMap) -> bool:
@@ -79,7 +104,7 @@ def tally(recording: Recording, replay: Replay, reading: labels.LabelMap) -> Evi
     # Without the gaps, a claimant who hides its lost bets would leave an innocent model holding the won ones.
     total, unmarked, plain, drawn, in_every_row = np.array([heard.gaps] * 5, float)
     unexplained, unknown = np.zeros((2, len(heard.strategies)))
-    sources = []
+    sources, own_payoffs = [], [list[np.ndarray]() for _ in heard.strategies]
     for at, (answer, again) in enumerate(zip(heard.answers, replay.reruns, strict=True)):
         slots = _slots(records[at], own_class) if at < len(records) else {}
         sources.append(source := replay.source(at, reading, slots))
@@ -89,6 +114,9 @@ def tally(recording: Recording, replay: Replay, reading: labels.LabelMap) -> Evi
         total[stake.log] += stake.weight * stake.gain
         unexplained[stake.log] += stake.weight * stake.gain * (source in (Source.OTHER, Source.LATE_MARK))
         unknown[stake.log] += stake.weight * stake.gain * (source is Source.UNKNOWN)
+        paid = partial(_payoffs, records[at : at + 1], stake.drawn, answer, slots, own_class)
+        own_payoffs[stake.log].append(np.zeros(betting.BETS) if again.plain is None else paid(again.plain))
+        bet, share = heard.strategies[stake.log]
         for sums, scores, differs in (
             (unmarked, again.scores, source is Source.MARK),
             (plain, again.plain, source is Source.MARK or (source is Source.MODEL and replay.change)),
@@ -97,16 +125,26 @@ def tally(recording: Recording, replay: Replay, reading: labels.LabelMap) -> Evi
         ):
             gain = stake.gain
             if differs and scores is not None:
-                shown = reproduction.as_shown(scores, answer)
-                gain = _gain(heard, at, records[at : at + 1], shown, slots, own_class)
+                gain = np.log2(1 - share + share * paid(scores)[bet])
             sums[stake.log] += stake.weight * gain
     if not heard.stakes:  # version 1 does not say where the evidence lies, so hardly any answer may differ
         return EvidenceShares(sources, 1, 0, sources.count(Source.UNKNOWN) / len(sources), 1, 1)
     shares = (
-        float((share / np.maximum(total, 1)).max())
-        for share in (unexplained, unknown, unmarked, plain, drawn, in_every_row)
+        float((part / np.maximum(total, 1)).max())
+        for part in (unexplained, unknown, unmarked, plain, drawn, in_every_row)
     )
-    return EvidenceShares(sources, allowance(sources), *shares)
+    own_bits = max(map(_counted_afresh, own_payoffs, heard.gaps, heard.strategies))
+    return replace(EvidenceShares(sources, allowance(sources), *shares), own_bits=own_bits)
+
+
+def _counted_afresh(payoffs: list[np.ndarray], lost_on_gaps: float, strategy: tuple[int, float]) -> float:
+    """With every strategy, since the one that suited the marked answers may be too bold for the model's own.
+
+    A recording lists its triggers by their gains, so they are shuffled, with the gaps among them.
+    """
+    gaps = np.zeros((round(lost_on_gaps / math.log2(1 - strategy[1])), betting.BETS))
+    shuffled = np.random.default_rng(0).permutation(np.vstack([*payoffs, gaps]))
+    return float(betting.curve(shuffled)[-1]) if len(shuffled) else 0.0
 
 
 def _with_draw_alone(again: Rerun) -> np.ndarray | None:
@@ -122,21 +160,17 @@ def _slots(record: np.void, own_class: dict[int, int]) -> dict[int, int]:
     return {slot: own_class[index] for slot, index in enumerate(offered) if index in own_class}
 
 
-def _gain(
-    heard: MarksTranscript,
-    at: int,
+def _payoffs(
     record: np.ndarray,
-    shown: np.ndarray,
+    drawn: int,
+    answer: Heard,
     slots: dict[int, int],
     own: dict[int, int],
-) -> float:
-    """What the log's strategy would have won on this trigger, had the API shown these probabilities."""
-    scores = np.full(record["candidates"].shape, FLOOR)
+    logs: np.ndarray,
+) -> np.ndarray:
+    """Of each bet on this trigger, had the API shown these log-probabilities as it showed its answer."""
+    shown, scores = reproduction.as_shown(logs, answer), np.full(record["candidates"].shape, FLOOR)
     scores[0, list(slots)] = reproduction.logarithms(shown[list(slots.values())])
     top = next((index for index, same in own.items() if same == shown.argmax()), labels.UNMATCHED)
-    stake, weights = heard.stakes[at], record["weights"].astype(float)
-    drawn, answer, (bet, share) = np.array([stake.drawn]), np.array([top]), heard.strategies[stake.log]
-    paid = betting.payoffs(
-        record["label"], record["candidates"], weights, record["scores"], drawn, answer, scores
-    )
-    return float(np.log2(1 - share + share * paid[0, bet]))
+    offered = record["label"], record["candidates"], record["weights"].astype(float), record["scores"]
+    return betting.payoffs(*offered, np.array([drawn]), np.array([top]), scores)[0]

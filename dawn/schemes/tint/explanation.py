@@ -13,22 +13,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from dawn import inputs
 from dawn.charges import THRESHOLD
 from dawn.filings import Claim
 from dawn.outputs.labels import LabelMap
 from dawn.schemes.count import count
+from dawn.schemes.nearness import has_near_mark
 from dawn.schemes.replay import EXTREME_INPUTS, Explanation, Replay, Source, allowance
 from dawn.schemes.scheme import Case
-from dawn.schemes.tint import NAME, directions, kinds, reproducing, safeguards
+from dawn.schemes.tint import NAME, directions, kinds, reproducing
 from dawn.schemes.tint.looks import Baseline, Look
 from dawn.schemes.tint.probing import Probing
 from dawn.schemes.tint.reproducing import Reproduced
 from dawn.schemes.transcript import VECTORS, Recording, Transcript
 
 BAR = 20.0  # bits, after the hearing's charges
-_NEAR = 0.125  # of the usual gap between probes, within which a mark's own input must lie
-_APART = 3  # times that gap, by which most probes must lie from their nearest neighbour
 _MOSTLY = 0.8
 _PRECISELY = 1e-3  # of the spread of the answers
 _DOUBTFUL_MARKS = (
@@ -162,22 +160,7 @@ def _beyond_doubt(again: Reproduced, look: Look, recording: Recording, replay: R
     probes could simply have answered them with an innocent model. Nor do marks mostly turn the accused's
     label into the claimant's. Any others may be a thief's excuse as well as a claimant's framing.
     """
-    is_sure, kind = np.array(again.sources) == Source.MARK, replay.card.input_kind
-    received = {at: row for at in range(len(is_sure)) if (row := replay.alone(at)[0]) is not None}
-    points = kind.coordinates(np.concatenate(list(received.values())))
-    if points.shape[1] != inputs.of(replay.heard.input).coordinates(recording.rows[:1]).shape[1]:
-        return np.zeros_like(is_sure)  # in fewer dimensions, marks could lie near every input
-    gaps = safeguards.gaps_among(points)
-    limit = _NEAR * gaps(points, np.roll(points, 1, axis=0)).mean()
-    tried = range(0, len(points), -(-len(points) // 32))
-    if (
-        np.median([np.delete(gaps(points, points[[at]]), at).min(initial=np.inf) for at in tried])
-        < _APART * limit
-    ):
-        return np.zeros_like(is_sure)  # inputs come near each other by chance, and so could a thief's marks
-    for at, point in zip(received, points, strict=True):
-        if is_sure[at] and (mark := replay.reruns[at].mark):
-            is_sure[at] = gaps(point[None], kind.coordinates(mark.trigger[None]))[0] <= limit
+    is_sure = (np.array(again.sources) == Source.MARK) & has_near_mark(recording, replay)
     if is_sure.any():
         restores = (look.answers.argmax(axis=1) == look.answered.victim.argmax(axis=1))[is_sure]
         is_sure &= restores.mean() < _MOSTLY

@@ -4,12 +4,12 @@ They can only turn `demonstrated` into `inconclusive`, so they are no part of th
 see the table. Nothing that the claimant declares, such as the strength, enters them.
 """
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from dawn.schemes.count import count
+from dawn.schemes.nearness import finite
 from dawn.schemes.table_tests import CLUSTERS
 from dawn.schemes.tint import directions
 from dawn.schemes.tint.design import for_each_output
@@ -51,7 +51,7 @@ def bits_without_clusters(look: Look, view: str, table: np.ndarray, inputs: np.n
     residual, pattern = _residual_and_pattern(look, view, table)
     influence, kept = (residual * pattern).sum(axis=1), np.ones(len(inputs), bool)
     # Standardising would make a jitter in a constant column look large, so plain distances count too.
-    spaces = [(standardised(inputs), _NEAR), (_finite(inputs), _SAME)]
+    spaces = [(standardised(inputs), _NEAR), (finite(inputs), _SAME)]
     spaces += [(look.answers, _SAME)] * (look.answers.shape[1] >= _WIDE)
     for _ in range(CLUSTERS):
         most = int(np.where(kept, influence, -np.inf).argmax())
@@ -60,24 +60,9 @@ def bits_without_clusters(look: Look, view: str, table: np.ndarray, inputs: np.n
     return count(directions.of(look.keeping(kept)), table).bits if kept.any() else -np.inf
 
 
-def _finite(coordinates: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(coordinates.astype(np.float32), posinf=0, neginf=0).clip(-1e15, 1e15)
-
-
 def standardised(coordinates: np.ndarray) -> np.ndarray:
-    points = _finite(coordinates)
+    points = finite(coordinates)
     return points / (points.std(axis=0) + np.float32(1e-15))
-
-
-def gaps_among(points: np.ndarray) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-    """A squared distance between rows, in the spreads of these points' columns. None adds more than 1."""
-    spreads = _finite(points).std(axis=0)
-
-    def gaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        apart = np.abs(_finite(first) - _finite(second))[:, spreads > 0] / spreads[spreads > 0]
-        return np.square(apart.clip(max=1)).sum(axis=1)
-
-    return gaps
 
 
 def near_copies(points: np.ndarray, of: int, share: float) -> np.ndarray:
