@@ -68,6 +68,7 @@ class Replay:
     def __init__(self, recording: Recording, card: ModelCard, model: Loaded, registered: Entry) -> None:
         self.heard, self.model = recording.read(Transcript), model
         self.is_registered_first = registered.order < self.heard.claimant.order
+        self.is_original = self.is_registered_first  # unless a seed outweighs that order
         self._is_older_than_hearing = self.precedes_hearing(registered)
         self._rows, self.card = recording.rows, card
         self.vectors = recording.more.get(VECTORS)  # the answers, if they had no labels

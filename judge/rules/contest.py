@@ -104,6 +104,7 @@ def _reason_to_overturn(
 
     with draft.step("answers"):
         replay = _replay(case, recording)
+        replay.is_original = is_original
         if replay.is_change_late and by_seed != "accused":
             raise InvalidInput(
                 "the accused's own tint was not on the board before the hearing ended, so it may have been "

@@ -45,7 +45,7 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[labels.Labe
     heard = recording.read(MarksTranscript)
     tallies = [tally(recording, replay, reading) for reading in readings]
     found = Explanation.by_best(tallies, heard)
-    holding, is_later = [own for own in tallies if own.holds], not replay.is_registered_first
+    holding, is_later = [own for own in tallies if own.holds], not replay.is_original
     would_lose = not found.gives_answers or (is_later and found.is_in_model)
     if would_lose and replay.has_unopened_marks:
         return Explanation.undecidable(_UNSHOWN)
