@@ -48,7 +48,7 @@ STUDY = Study(
     presets(
         Config,
         quick={"queries": 8000, "epochs": 15, "victim_epochs": 10, "rate": 0.005, "attacks": _QUICK},
-        cpu={"seeds": 3},
+        cpu={"seeds": 2},
     ),
     each_seed,
     trial,
