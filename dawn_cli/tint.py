@@ -35,7 +35,7 @@ Sample = Annotated[
 
 _NO_JUDGE = (
     "You need no judge until there is a theft: then run `dawn join` and `dawn claim`. Since no judge "
-    "witnessed this table, a claim needs up to 17 more bits of evidence."
+    "witnessed this table, a claim needs about 20 more bits of evidence."
 )
 
 app = group("")
