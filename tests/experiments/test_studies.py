@@ -59,9 +59,9 @@ FINDINGS = {
         )
     ),
     "escape": lambda rows: (
-        one(rows, thief="labels-alone", learner="large", budget=0)["tint_bits"]
-        < 0
-        < one(rows, thief="plain", learner="large", budget=0)["tint_bits"]
+        one(rows, thief="labels-alone", learner="boosted", budget=0)["z"]
+        < 4
+        < one(rows, thief="plain", learner="small", budget=0)["z"]
         and [row["owner_accuracy_lost"] != 0 for row in rows if "least_accuracy_lost" in row] == [False, True]
     ),
     "tint-removal": lambda rows: (

@@ -24,7 +24,7 @@ def lines(done: Rehearsal) -> list[str]:
         )
     return [
         *found,
-        "A thief who adds a tint of its own, or smooths the answers, may escape where these do not.",
+        "A thief who adds its own tint, smooths the answers or crops images may escape where these do not.",
     ]
 
 
@@ -51,7 +51,7 @@ def _cost(copy: Copied) -> str:
 
 
 def _remedy(copy: Copied, done: Rehearsal) -> str:
-    remedy = "An --accuracy-budget, or marks," if copy.from_labels else "A higher --strength"
+    remedy = "Marks, or a large --accuracy-budget," if copy.from_labels else "A higher --strength"
     more = (
         "" if copy.from_labels or done.queries >= QUERIES else ", and a thief with more queries learns more"
     )
