@@ -49,7 +49,7 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[labels.Labe
     would_lose = not found.gives_answers or (is_later and found.is_in_model)
     if would_lose and replay.has_unopened_marks:
         return Explanation.undecidable(_UNSHOWN)
-    if would_lose and replay.may_be_framed and not found.gives_answers:
+    if not found.gives_answers and replay.may_be_framed:
         return Explanation.undecidable(_UNMATCHED)
     if would_lose and replay.may_be_framed and any(own.in_every_row < IN_MODEL for own in holding):
         return Explanation.undecidable(_NOT_ITS_OWN)
