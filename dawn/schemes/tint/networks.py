@@ -42,7 +42,8 @@ def distil(
         blocks, patches, values = windows.shape
         taken[:3] = values, patches * widths[0], blocks * widths[1]
     for before, after in zip(taken, [*widths, chances.shape[1]], strict=True):
-        weights += [np.float32(random.normal(0, before**-0.5, (before, after))), np.zeros(after, np.float32)]
+        matrix = random.normal(0, before**-0.5, (before, after)).astype(np.float32)
+        weights += [matrix, np.zeros(after, np.float32)]
 
     def standardised(given: np.ndarray) -> np.ndarray:
         return ((np.nan_to_num(np.asarray(given, np.float32), posinf=0, neginf=0) - mean) / spread).clip(
