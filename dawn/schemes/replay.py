@@ -1,5 +1,6 @@
 """A hearing's inputs, put again to the accused's model and to whatever its own gateway does to an answer."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -19,8 +20,7 @@ from dawn.schemes.transcript import VECTORS, Heard, Recording, Transcript
 from dawn.verdict import Entry
 
 OTHER_ANSWERS = 0.1  # the share of recorded answers that may differ
-UNEXPLAINED = 0.25  # the share of the evidence that may lie in them
-IN_MODEL = 0.5  # the share that a later model's unmarked answers may carry
+BAR = 20.0  # bits, after the hearing's charges, from which the evidence is the accused's own
 EXTREME_INPUTS = "much of the evidence lies in extreme inputs, which the judge cannot reproduce"
 
 
@@ -38,7 +38,6 @@ class Mark:
     drawn: int
     drawn_at: float
     trigger: np.ndarray  # the input for which it was drawn
-    offers_every_class: bool  # but the model's own. Otherwise the model chose the candidates.
 
     def source(self, answer: Heard) -> Source:
         return Source.MARK if self.drawn_at <= answer.asked_at else Source.LATE_MARK
@@ -65,10 +64,12 @@ class Rerun:
 class Replay:
     """Each scheme adds what the accused's gateway did under it, before `reruns` is read."""
 
-    def __init__(self, recording: Recording, card: ModelCard, model: Loaded, registered: Entry) -> None:
+    def __init__(
+        self, recording: Recording, card: ModelCard, model: Loaded, registered: Entry, is_original: bool
+    ) -> None:
         self.heard, self.model = recording.read(Transcript), model
         self.is_registered_first = registered.order < self.heard.claimant.order
-        self.is_original = self.is_registered_first  # unless a seed outweighs that order
+        self.is_original = is_original  # by that order, unless a seed outweighs it
         self._is_older_than_hearing = self.precedes_hearing(registered)
         self._rows, self.card = recording.rows, card
         self.vectors = recording.more.get(VECTORS)  # the answers, if they had no labels
@@ -77,7 +78,9 @@ class Replay:
         self.model_has_labels, self.width = bool(card.labels), card.width  # of the accused's model
         self.alone = cache(self._alone)
         self.marks: Marks | None = None
-        self.has_unopened_marks = False  # from before the hearing ended, as after an erasure
+        # Whether its gateway made a mark before the hearing ended. A claimant may then have steered answers.
+        self.has_marks = False
+        self.has_unopened_marks = False  # among those, as after an erasure
         self.change: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None  # of rows and their scores
         self.changed_since: float | None = None  # when the witness made the last draw that this change needs
         self.is_change_late = False  # nothing shows that it was made before the hearing ended
@@ -99,15 +102,12 @@ class Replay:
     def reruns(self) -> list[Rerun]:
         return [self._rerun(*self.alone(at)) for at in range(len(self._rows))]
 
-    @property
-    def may_be_framed(self) -> bool:
-        """Whether the accused's gateway marked a recorded input, or may have.
-
-        A claimant who had inputs marked also chose the others, and how the answers were read. So it can have
-        caused a mismatch.
-        """
-        marks = (rerun.mark for rerun in self.reruns) if self.marks else ()
-        return self.has_unopened_marks or any(mark and mark.drawn_at <= self.heard.ended for mark in marks)
+    def bits_of_steering(self, classes: int) -> float:
+        """A derived map of labels came from the API's answers, so the accused or its marks chose it."""
+        if self.heard.suspect.label_matching != "derived" or self.vectors is not None:
+            return 0
+        labels = max(classes, self.width)
+        return (math.lgamma(labels + 1) - math.lgamma(labels - classes + 1)) / math.log(2)
 
     def source(
         self, at: int, reading: labels.LabelMap, slots: dict[int, int], of_tint: bool = False
@@ -153,29 +153,6 @@ class Replay:
         return Rerun(log_probabilities(own)[0], log_probabilities(served)[0], mark, is_extreme)
 
 
-@dataclass(frozen=True)
-class EvidenceShares:
-    """Under one reading of the API's labels. Shares are of the evidence, in the log where each is largest."""
-
-    sources: list[Source]
-    allowed: int  # other answers
-    unexplained: float
-    unknown: float  # in rows that the judge cannot reproduce
-    unmarked: float  # what remains once the gateway's marks are undone
-    plain: float  # and its tint too
-    drawn: float = 1  # what remains if each mark only moves its drawn class to the front
-    in_every_row: float = 1  # what remains if the model's own answer replaces every other
-    own_bits: float = 0  # that the model's own answers count afresh, before charges
-
-    @property
-    def other_answers(self) -> int:
-        return self.sources.count(Source.OTHER)
-
-    @property
-    def holds(self) -> bool:
-        return self.other_answers <= self.allowed and self.unexplained < UNEXPLAINED
-
-
 def allowance(sources: list[Source]) -> int:
     return int(
         OTHER_ANSWERS * (len(sources) - sources.count(Source.UNKNOWN) - sources.count(Source.LATE_MARK))
@@ -197,19 +174,3 @@ class Explanation:
     def undecidable(cls, reason: str) -> "Explanation":
         """The contest is `inconclusive`."""
         return cls(gives_answers=True, is_in_model=True, undecided=reason)
-
-    @classmethod
-    def by_best(cls, tallies: list[EvidenceShares], heard: Transcript) -> "Explanation":
-        best, witnessed = (
-            min(tallies, key=lambda tally: (not tally.holds, tally.other_answers)),
-            heard.grade == "witnessed",
-        )
-        # An honest tint is independent of the witness's draws. One that carries them is a copy in disguise.
-        smuggled = witnessed and best.plain < IN_MODEL <= best.unmarked
-        in_model = Source.MARK not in best.sources or max(best.unmarked, best.plain) >= IN_MODEL
-        # A forger can choose rows that no judge can reproduce, but with a witness they win it nothing.
-        return cls(
-            best.holds and not smuggled,
-            in_model,
-            EXTREME_INPUTS if witnessed and best.unknown >= UNEXPLAINED else None,
-        )

@@ -103,8 +103,7 @@ def _reason_to_overturn(
         raise InvalidInput(weakness)
 
     with draft.step("answers"):
-        replay = _replay(case, recording)
-        replay.is_original = is_original
+        replay = _replay(case, recording, is_original)
         if replay.is_change_late and by_seed != "accused":
             raise InvalidInput(
                 "the accused's own tint was not on the board before the hearing ended, so it may have been "
@@ -134,8 +133,9 @@ def _reason_to_overturn(
     return "the evidence came from the marks of the accused's own gateway, and is not in its model"
 
 
-def _replay(case: Case, recording: Recording) -> Replay:
-    replay = Replay(recording, case.card, case.court.load(case.exhibits.model, case.card), case.registered)
+def _replay(case: Case, recording: Recording, is_original: bool) -> Replay:
+    model = case.court.load(case.exhibits.model, case.card)
+    replay = Replay(recording, case.card, model, case.registered, is_original)
     for scheme in registry.SCHEMES:
         scheme.join(case, replay)
     return replay

@@ -1,5 +1,6 @@
-"""Hearings and contests on marks in which the judge cannot see enough, and so decides nothing."""
+"""Hearings and contests on marks in which a party hides the evidence, or the judge cannot see enough."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,10 @@ from attacks.simulation import SUSPECT, SimulatedCourt
 from dawn import limits
 from dawn.inference.model import Model
 from dawn.inputs.mapping import MappingSpec
+from dawn.schemes import transcript
 from dawn.schemes.marks.rankings import rearrange
+from dawn.schemes.marks.recounting import RecordedBets
+from dawn.schemes.marks.stakes import MarksTranscript
 from experiments.digits import dense, digit_model, fresh_digits, parity_model, random_linear
 from tests.judge.cases import theft
 from tests.judge.findings import ROBUST, framed_on_marks
@@ -81,7 +85,7 @@ def test_a_thief_who_serves_only_its_lucky_marks_overturns_nothing(simulation, i
     finding, heard = simulation.hear(case.owner, case.claim(), lambda rows: lucky(rows).argmax(axis=1))
     assert finding.outcome == "demonstrated"
     contest = simulation.contest(thief, *gateway.contest(), heard)
-    assert contest.outcome == "inconclusive" and "lucky" in contest.reason
+    assert contest.outcome == "inconclusive" and "that the witness drew" in contest.reason
 
 
 def test_a_thief_who_hides_its_copy_in_the_order_behind_its_marks_overturns_nothing(simulation):
@@ -98,7 +102,7 @@ def test_a_thief_who_hides_its_copy_in_the_order_behind_its_marks_overturns_noth
     finding, heard = simulation.hear(owner, victim.claim(SUSPECT, "thief"), api)
     assert finding.outcome == "demonstrated"
     contest = simulation.contest(thief, *own.contest(), heard)
-    assert contest.outcome == "inconclusive" and "rank the other classes" in contest.reason
+    assert contest.outcome == "inconclusive" and "that the witness drew" in contest.reason
 
 
 def test_a_framed_accused_does_not_lose_by_how_the_claimant_read_its_answers(simulation):
@@ -124,7 +128,7 @@ def test_a_framed_accused_does_not_lose_by_how_the_claimant_read_its_answers(sim
     finding, heard = simulation.hear(forger, forger.witnessed(SUSPECT, records, rows), labels_as_logits)
     assert finding.outcome == "demonstrated"
     contest = simulation.contest(accused, *gateway.contest(), heard)
-    assert contest.outcome == "inconclusive" and "marked some" in contest.reason
+    assert contest.outcome == "inconclusive" and "does not give the answers" in contest.reason
 
 
 def test_a_reseller_is_convicted_where_a_column_lies_far_from_zero(simulation):
@@ -227,7 +231,7 @@ def test_a_thief_who_hides_its_copy_in_its_marks_candidates_overturns_nothing(si
     finding, heard = simulation.hear(owner, victim.claim(SUSPECT, "thief"), api)
     assert finding.outcome == "demonstrated"
     contest = simulation.contest(thief, *own.contest(), heard)
-    assert contest.outcome == "inconclusive" and "its model chose" in contest.reason
+    assert contest.outcome == "upheld"
 
 
 def test_a_sweep_that_drops_the_only_long_log_clears_no_reseller(simulation):
@@ -263,8 +267,29 @@ def test_a_copy_that_marks_the_rows_it_failed_to_learn_overturns_nothing(simulat
         lambda asked: (own if has_failed[nearest(asked)[0]] else copy)(asked).argmax(axis=1)
     )
     assert finding.outcome == "demonstrated"
-    contest = simulation.contest(thief, *own.contest(), heard)
+    assert simulation.contest(thief, *own.contest(), heard).outcome == "upheld"
+    # As rules 2 recorded it, the model's own count has no known charge, and so proves nothing.
+    recording = transcript.unpack(heard)
+    uncharged = recording.read(MarksTranscript).model_copy(update={"charges": []}).to_bytes()
+    contest = simulation.contest(
+        thief, *own.contest(), transcript.pack(replace(recording, document=uncharged))
+    )
     assert contest.outcome == "inconclusive" and "follows the draws too" in contest.reason
+
+
+@pytest.mark.parametrize("is_scored", [False, True])
+@pytest.mark.parametrize("erased", [0, 40])
+def test_a_contest_counts_the_recorded_answers_as_the_hearing_did(simulation, is_scored, erased):
+    """But for the strategies that started elsewhere, which hold a few of the bits."""
+    case = theft(simulation, 200)
+    case.api.scored = is_scored
+    is_opened = (np.arange(200) >= erased) & (np.arange(200) % 10 != 5)
+    filing = case.owner.witnessed(SUSPECT, case.records[is_opened], case.rows[is_opened])
+    finding, heard = simulation.hear(case.owner, filing, case.api)
+    recording = transcript.unpack(heard)
+    kept = recording.read(MarksTranscript)
+    counted = RecordedBets(recording, kept.labels).bits([None] * len(kept.answers)) - kept.charges
+    assert finding.bits - 4 < counted.item() <= finding.bits + 1e-3
 
 
 def test_a_thief_who_hides_its_copy_in_its_mapping_overturns_nothing(simulation):

@@ -110,6 +110,12 @@ def test_marks_keep_their_bound_whichever_triggers_are_opened_and_wherever_the_h
     assert np.mean(final) == pytest.approx(1) and np.mean(reaches_two) <= 1 / 2
 
 
+def test_what_a_contest_counts_from_each_start_adds_up_to_the_hearings_wealth():
+    paid = np.random.default_rng(0).exponential(1.5, (30, betting.BETS))
+    started = [betting.final_bits(paid[at:], np.ones(30 - at)) - betting.for_start(at) for at in range(30)]
+    assert np.exp2(started).sum() + 1 / (2 * 30) == pytest.approx(2 ** betting.curve(paid)[-1], rel=1e-9)
+
+
 @pytest.mark.parametrize("pool", [1, 50, 250, 374, 375, 1000, 10_000])
 def test_the_weights_of_all_looks_and_of_all_sets_of_missing_answers_sum_to_at_most_one(pool):
     sizes = looks.usual(pool) + looks.when_cut_short(pool)

@@ -12,6 +12,8 @@ To keep that true:
 - wealth never falls when a payoff rises, so counting a missing trigger as 0 is safe.
 """
 
+import math
+
 import numpy as np
 
 from dawn.outputs.answers import FLOOR
@@ -94,6 +96,17 @@ class Wealth:
         best = weighted.max(axis=-1)
         started = best + np.log2(np.exp2(weighted - best[..., None]).sum(axis=-1))
         return np.logaddexp2(started, -np.log2(2.0 * (seen + 1)))
+
+
+def final_bits(payoff: np.ndarray, repeats: np.ndarray) -> float:
+    """Of the strategies that start at the first of these triggers, each of which counts so many times."""
+    gain = np.tensordot(repeats, np.log2(1 - STAKES + STAKES * payoff[..., None]), 1)
+    return float(np.logaddexp2.reduce(gain + _LOG_WEIGHTS, axis=None))
+
+
+def for_start(start: int) -> float:
+    """The bits that the strategies pay which start after so many triggers."""
+    return 1 + math.log2(max(1, start * (start + 1)))
 
 
 def curve(payoff: np.ndarray) -> np.ndarray:

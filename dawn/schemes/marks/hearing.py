@@ -85,7 +85,11 @@ def _step_4(
         draft.facts.named = results.named(ranked, claim.shared, opened, questioning, threshold)
     results.report(ranked, questioning, len(case.card.labels), draft.facts)
 
-    proved = [log.members[: result.tested] for log, result in ranked if result.state == "demonstrated"]
+    proved = [
+        replace(log, members=log.members[: result.tested])
+        for log, result in ranked
+        if result.state == "demonstrated"
+    ]
     measured = f"{ranked[0][1].bits:.1f} bits, where {threshold:g} are needed"
     draft.note("step-4", bool(proved), f"The suspect's answers give {measured}.")
     if proved:

@@ -61,8 +61,7 @@ class OwnMarks:
         if not np.array_equal(offered, marking.candidates(scores, len(offered) + 1)):
             return None
         drawn = records.drawn_class(record, self._draws["draw"][number].tobytes())
-        drawn_at, offers_every_class = float(self._times[number]), len(offered) >= self._classes - 1
-        return Mark(number, drawn, drawn_at, self._opened.inputs[number], offers_every_class)
+        return Mark(number, drawn, float(self._times[number]), self._opened.inputs[number])
 
     def keeps_its_order(self, mark: Mark, heard: Heard) -> bool:
         """A mark ranks the classes once. Otherwise one wide mark could cover a copy's every ranking."""

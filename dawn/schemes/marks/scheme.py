@@ -53,6 +53,7 @@ class Marks(Scheme):
         replay.marks = OwnMarks(case, replay.model) if case.exhibits.records else None
         times = case.court.draw_times()[~are_tables(case.court.draws()[0])]
         opened = replay.marks.opened if replay.marks else 0
+        replay.has_marks = bool((times <= replay.heard.ended).any())
         replay.has_unopened_marks = bool((times[opened:] <= replay.heard.ended).any())
 
     def explain(self, recording: Recording, replay: Replay, readings: Sequence[LabelMap]) -> Explanation:

@@ -8,6 +8,7 @@ import numpy as np
 from dawn.filings import Claim
 from dawn.messages import Message
 from dawn.schemes.marks import betting
+from dawn.schemes.marks.logs import Log
 from dawn.schemes.marks.openings import Opened
 from dawn.schemes.marks.questioning import Questioning
 from dawn.schemes.scheme import Case
@@ -29,6 +30,7 @@ class MarksTranscript(Transcript):
     classes: int = 2
     strategies: list[tuple[int, float]] = []  # each log's best bet and share of its wealth
     gaps: list[float] = []  # the bits that each strategy lost on triggers that were not opened or answered
+    charges: list[float] = []  # all that each log paid, its strategy's start included. Rules 2 kept none.
     stakes: list[Stake] = []
 
     def is_cut(self, capacity: int) -> bool:
@@ -39,10 +41,10 @@ class MarksTranscript(Transcript):
 
 
 def record(
-    claim: Claim, case: Case, proved: Sequence[np.ndarray], opened: Opened, questioning: Questioning
+    claim: Claim, case: Case, proved: Sequence[Log], opened: Opened, questioning: Questioning
 ) -> Recording:
-    """What a contest needs of the logs that reached the threshold."""
-    strategies, gaps, staked = _of(proved, questioning, questioning.drawn)
+    """What a contest needs of the logs that reached the threshold, each as far as it was tested."""
+    strategies, gaps, charges, staked = _of(proved, questioning, questioning.drawn)
     decoys = questioning.interview.decoys
     kept = MarksTranscript(
         **Transcript.of(claim, case.card, case.registered),
@@ -51,6 +53,7 @@ def record(
         labels=questioning.interview.labels,
         strategies=strategies,
         gaps=gaps,
+        charges=charges,
         stakes=list(staked.values()),
         ended=case.court.now(),
     )
@@ -60,12 +63,12 @@ def record(
 
 
 def _of(
-    proved: Sequence[np.ndarray], questioning: Questioning, drawn: np.ndarray
-) -> tuple[list[tuple[int, float]], list[float], dict[int, Stake]]:
-    """Each log's best strategy, its loss on gaps, and the heaviest stakes that a transcript can hold."""
-    strategies, gaps, stakes = [], [], {}
+    proved: Sequence[Log], questioning: Questioning, drawn: np.ndarray
+) -> tuple[list[tuple[int, float]], list[float], list[float], dict[int, Stake]]:
+    """Each log's best strategy, its loss on gaps, its charge, and the heaviest stakes that fit."""
+    strategies, gaps, charges, stakes = [], [], [], {}
     room = max(1, questioning.interview.capacity - len(questioning.interview.decoys))
-    for log, members in enumerate(proved[:room]):
+    for log, members in enumerate(each.members for each in proved[:room]):
         payoffs = questioning.payoffs(members)
         bet, share, start = _best_strategy(payoffs)
         gains = np.log2(1 - share + share * payoffs[:, bet])
@@ -74,12 +77,13 @@ def _of(
         kept = answered[np.argsort(-sizes[answered], kind="stable")][: max(1, room // len(proved))]
         weight = float(sizes[answered].sum() / max(sizes[kept].sum(), 1e-9))
         strategies.append((bet, share))
+        charges.append(proved[log].charge + betting.for_start(start))
         gaps.append(float(gains[np.setdiff1d(np.arange(start, len(gains)), answered)].sum()))
         for at, number in zip(kept.tolist(), members[kept].tolist(), strict=True):
             stakes[number] = Stake(
                 log=log, weight=weight * (at >= start), gain=gains[at], drawn=drawn[number]
             )
-    return strategies, gaps, stakes
+    return strategies, gaps, charges, stakes
 
 
 def _best_strategy(payoffs: np.ndarray) -> tuple[int, float, int]:

@@ -18,7 +18,7 @@ from dawn.filings import Claim
 from dawn.outputs.labels import LabelMap
 from dawn.schemes.count import count
 from dawn.schemes.nearness import has_near_mark
-from dawn.schemes.replay import EXTREME_INPUTS, Explanation, Replay, Source, allowance
+from dawn.schemes.replay import BAR, EXTREME_INPUTS, Explanation, Replay, Source, allowance
 from dawn.schemes.scheme import Case
 from dawn.schemes.tint import NAME, directions, kinds, reproducing
 from dawn.schemes.tint.looks import Baseline, Look
@@ -26,7 +26,6 @@ from dawn.schemes.tint.probing import Probing
 from dawn.schemes.tint.reproducing import Reproduced
 from dawn.schemes.transcript import VECTORS, Recording, Transcript
 
-BAR = 20.0  # bits, after the hearing's charges
 _MOSTLY = 0.8
 _PRECISELY = 1e-3  # of the spread of the answers
 _DOUBTFUL_MARKS = (
@@ -83,7 +82,7 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
 
     # Question 1, first half: the answers must match.
     mismatch = Explanation(gives_answers=False, is_in_model=True)
-    if replay.may_be_framed:
+    if _may_be_framed(replay):
         mismatch = Explanation.undecidable(_UNMATCHED_MARKS)
     if again.sources.count(Source.OTHER) > allowance(again.sources):
         return mismatch
@@ -118,15 +117,11 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
         # Answers that only seem alike excuse nothing: what is older than the table must carry the evidence.
         has_later_tint = replay.changed_since is not None and replay.changed_since >= heard.drawn_at
         is_first = replay.is_registered_first and heard.grade == "witnessed"  # nothing else dates a table
-        steering = _bits_of_steering(heard, replay, look)
+        steering = replay.bits_of_steering(look.answers.shape[1])
         is_old = is_first and bits(again.plain if has_later_tint else again.uncut) >= BAR + steering
         if mismatch.undecided and bits(again.uncut) < BAR:
             return mismatch  # the model lacks the evidence, so the marks may hold all of it
-        if (
-            not is_old
-            and (replay.marks or replay.has_unopened_marks or is_first)
-            and remaining < BAR + steering
-        ):
+        if not is_old and (replay.has_marks or is_first) and remaining < BAR + steering:
             return Explanation.undecidable("the evidence could all come from the pairing of the labels")
         return Explanation(gives_answers=True, is_in_model=True, is_younger_than_draw=not is_old)
 
@@ -153,6 +148,16 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
     return Explanation(gives_answers=True, is_in_model=False)
 
 
+def _may_be_framed(replay: Replay) -> bool:
+    """Whether the accused's gateway marked a recorded probe, or may have.
+
+    A claimant who had probes marked also chose the others, and how the answers were read. So it can have
+    caused a mismatch.
+    """
+    marks = (rerun.mark for rerun in replay.reruns) if replay.marks else ()
+    return replay.has_unopened_marks or any(mark and mark.drawn_at <= replay.heard.ended for mark in marks)
+
+
 def _beyond_doubt(again: Reproduced, look: Look, recording: Recording, replay: Replay) -> np.ndarray:
     """The answers whose marks only someone who knew the probes can have placed.
 
@@ -165,15 +170,6 @@ def _beyond_doubt(again: Reproduced, look: Look, recording: Recording, replay: R
         restores = (look.answers.argmax(axis=1) == look.answered.victim.argmax(axis=1))[is_sure]
         is_sure &= restores.mean() < _MOSTLY
     return is_sure
-
-
-def _bits_of_steering(heard: TintTranscript, replay: Replay, look: Look) -> float:
-    """A derived map of labels came from the API's answers, so the accused or its marks could choose it."""
-    may_be_steered = heard.suspect.label_matching == "derived" and replay.vectors is None
-    classes, labels = look.answers.shape[1], max(look.answers.shape[1], replay.width)
-    return (
-        (math.lgamma(labels + 1) - math.lgamma(labels - classes + 1)) / math.log(2) if may_be_steered else 0
-    )
 
 
 def _without_a_count(again: Reproduced, recorded: np.ndarray, replay: Replay) -> Explanation:
