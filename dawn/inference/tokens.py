@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 import numpy as np
-from tokenizers import Tokenizer
+from tokenizers import AddedToken, Tokenizer
 
 from dawn import limits
 from dawn.errors import InvalidInput, one_line
@@ -22,6 +22,21 @@ def parsed(description: str) -> Tokenizer:
         raise InvalidInput(f"the tokenizer is not a tokenizer.json: {one_line(error)}") from None
     if getattr(tokenizer.model, "dropout", None):
         raise InvalidInput("the tokenizer drops merges at random: save it without dropout")
+    return _with_one_reading(tokenizer)
+
+
+def _with_one_reading(tokenizer: Tokenizer) -> Tokenizer:
+    """Between added tokens that normalise alike, such as "ab" and "AB", the library picks anew at each load.
+
+    So all but the first of those match only as they are spelt.
+    """
+    seen, normalizer = set(), tokenizer.normalizer
+    for _, token in sorted(tokenizer.get_added_tokens_decoder().items()):
+        if normalizer and token.normalized:
+            if (read := normalizer.normalize_str(token.content)) in seen:
+                kept = {name: getattr(token, name) for name in ("single_word", "lstrip", "rstrip", "special")}
+                tokenizer.add_tokens([AddedToken(token.content, normalized=False, **kept)])
+            seen.add(read)
     return tokenizer
 
 

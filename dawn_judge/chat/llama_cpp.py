@@ -1,6 +1,7 @@
 """The tint in llama-cpp-python."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,18 @@ class TintedLlama(Llama):
         )
         self._shifter = Shifter(served, self.n_vocab())
         self.client: str | None = None
+
+    def _create_completion(self, *arguments: Any, **options: Any) -> Iterator[Any]:
+        return self._for_client(self.client, super()._create_completion(*arguments, **options))
+
+    def _for_client(self, client: str | None, chunks: Iterator[Any]) -> Iterator[Any]:
+        """A stream starts when it is first read, and by then `self.client` may name another."""
+        later, self.client = self.client, client
+        try:
+            first = list(islice(chunks, 1))
+        finally:
+            self.client = later
+        yield from chain(first, chunks)
 
     def generate(
         self, tokens: Sequence[int], *, logits_processor: LogitsProcessorList | None = None, **options: Any

@@ -18,7 +18,7 @@ from dawn.schemes.chat.design import ChatTerms, Prompt
 from dawn.schemes.chat.serving import ServedTint
 from dawn_judge.chat.transformers import TintProcessor
 from victim_api.chat.completions import Piece, Sampling
-from victim_api.chat.cost import ChatCost, Example
+from victim_api.chat.cost import ChatCost, Example, open_tokens
 
 _SMALL_MODEL = 10**9  # weights, up to which a large batch fits any machine
 _TOP_K = 50  # as `generate` takes, unless the folder says otherwise
@@ -113,10 +113,15 @@ class LocalModel:
             [],
         )
 
+        tinted_tokens = torch.tensor(tint.is_tinted).nonzero()[:, 0]
+        variances = torch.zeros(len(tinted_tokens))
+
         def measured(previous: torch.LongTensor, logits: torch.FloatTensor) -> torch.Tensor:
             plain, tinted = logits.log_softmax(1), processor(previous, logits).log_softmax(1)
             nats.extend((tinted.exp() * (tinted - plain)).nansum(1).tolist())
             changed.extend((plain.argmax(1) != tinted.argmax(1)).tolist())
+            chances = plain.exp().cpu()[:, tinted_tokens]
+            variances.add_((chances * (1 - chances)).sum(0))
             return tinted
 
         both = self.sample(prompts, sampling), self.sample(prompts, sampling, measured)
@@ -125,8 +130,8 @@ class LocalModel:
             for prompt, *pair in zip(prompts[:_EXAMPLES], *both, strict=False)
         ]
         plain_length, tinted_length = (sum(map(len, answers)) / len(prompts) for answers in both)
-        means = sum(nats) / len(nats), sum(changed) / len(nats)
-        return ChatCost(len(prompts), len(nats), *means, plain_length, tinted_length, examples)
+        measures = sum(nats) / len(nats), sum(changed) / len(nats), open_tokens(variances.tolist())
+        return ChatCost(len(prompts), len(nats), *measures, plain_length, tinted_length, examples)
 
     def _steps(
         self, prompts: Sequence[list[int]], sampling: Sampling, processors: Sequence[Callable]

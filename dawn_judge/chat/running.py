@@ -10,6 +10,7 @@ from flask import Flask
 
 from dawn.errors import InvalidInput
 from dawn.inference import descriptions
+from dawn.inference.chat_model import Vocabulary
 from dawn.inference.endpoint import Endpoint
 from dawn.schemes.chat.serving import ServedTint
 from dawn.service import files, processes, server
@@ -59,11 +60,11 @@ def protect(
     progress: Progress,
 ) -> Protected:
     @cache
-    def author() -> Author:
+    def author(vocabulary: Vocabulary) -> Author:
         if isinstance(choices.upstream, dict):
-            return Upstream(Endpoint.parse(descriptions.tidy(choices.upstream), "the upstream"))
+            return Upstream(Endpoint.parse(descriptions.tidy(choices.upstream), "the upstream"), vocabulary)
         if choices.upstream:
-            return Upstream(files.read_toml(Path(choices.upstream), Endpoint, descriptions.tidy))
+            return Upstream(files.read_toml(Path(choices.upstream), Endpoint, descriptions.tidy), vocabulary)
         return load(folder)
 
     read = prompts.read(sample), None if probes is None else prompts.read(probes)

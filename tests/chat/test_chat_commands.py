@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import openai
 import pytest
 import requests
@@ -167,27 +168,56 @@ def test_a_retrained_model_inherits_the_table_and_changed_files_are_not_served(p
     assert owner("model", "rollback")["version"] == 1
 
 
-def test_a_tokenizer_and_a_running_server_are_enough(tmp_path, court):
-    (folder := tmp_path / "tokenizer").mkdir()
-    (folder / "tokenizer.json").write_text(tokenizer_of(WORDS))
+def server_of(options):
+    """Of VICTIM's answers. `options` gives the tokens and log-probabilities of one step, at random."""
 
     def server(request, body):
         asked = json.loads(body)
         if "max_tokens" in asked and asked["model"] == "reasoner":
             return 400, {}, {}
         choice = {"message": {"content": VICTIM.answer(asked["messages"][-1]["content"])}}
-        step = {"top_logprobs": [{"logprob": -0.7}, {"logprob": -0.7}]}
-        return (
-            200,
-            {},
-            {
-                "choices": [
-                    choice | {"logprobs": {"content": [step] * 50}} if asked.get("logprobs") else choice
-                ]
-            },
-        )
+        if asked.get("logprobs"):
+            steps = [[{"token": token, "logprob": log} for token, log in options()] for _ in range(50)]
+            choice["logprobs"] = {"content": [{"top_logprobs": step} for step in steps]}
+        return 200, {}, {"choices": [choice]}
 
-    with scripted(server) as url:
+    return server
+
+
+def two_of(words, logs=(-0.7, -0.7)):
+    chance = np.random.default_rng(0)
+    return lambda: zip(chance.choice(words, 2, replace=False).tolist(), logs, strict=True)
+
+
+@pytest.mark.parametrize(
+    "versions",
+    [[two_of(["1", "2", "3"])], [two_of(WORDS[:5])], [two_of(WORDS), two_of(WORDS, (0, -7))]],
+    ids=["only-digits-are-open", "five-tags", "a-later-version-is-sure"],
+)
+def test_a_model_with_few_choices_clears_nobody(tmp_path, court, versions):
+    (folder := tmp_path / "tokenizer").mkdir()
+    (folder / "tokenizer.json").write_text(tokenizer_of([*WORDS, "1", "2", "3"]))
+    (owner := dawn_judge.Owner(tmp_path / "home")).join(court.file)
+    probes = [f"question {number}" for number in range(1000)]
+    for number, options in enumerate(versions):
+        (folder / "config.json").write_text(json.dumps({"step": number}))
+        with scripted(server_of(options)) as url:
+            described = {"url": f"{url}/v1/chat/completions", "model": "ours"}
+            done = owner.protect(
+                folder, probes, probes=probes, options=dawn_judge.ChatChoices(upstream=described)
+            )
+    with scripted(server_of(options)) as url:
+        decision = owner.claim(
+            {"url": f"{url}/v1/chat/completions", "model": "any", "requests_per_second": 1000}
+        )
+    assert done.report.facts()["is_weak"] and done.version == len(versions)
+    assert decision.outcome == "inconclusive" and "even a reseller" in decision.verdict.reason
+
+
+def test_a_tokenizer_and_a_running_server_are_enough(tmp_path, court):
+    (folder := tmp_path / "tokenizer").mkdir()
+    (folder / "tokenizer.json").write_text(tokenizer_of(WORDS))
+    with scripted(server_of(two_of(WORDS))) as url:
         (owner := dawn_judge.Owner(tmp_path / "home")).join(court.file)
         described = {"url": f"{url}/v1/chat/completions", "model": "ours"}
         probes = [*(f"question {number}" for number in range(1000)), "open example.org"]

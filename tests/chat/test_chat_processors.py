@@ -120,7 +120,7 @@ def test_llama_cpp_tints_every_token_or_fails(protected, model, tmp_path):
     python = peer_servers.FETCHED_LLAMA / "bin/python"
     found = in_peer("with_llama_cpp.py", python, as_gguf(model, tmp_path / "tiny.gguf"), protected.tint)
     assert found["tinted"] == found["by hand"] == found["with a bias"] != found["plain"]
-    assert found["a client's"] != found["tinted"]
+    assert found["a client's, read later"] == found["a client's"] != found["tinted"]
     assert all(isinstance(json.loads(text)["word"], str) for text in found["under a grammar"])
     assert len(set(found["under a grammar"])) > 1
     assert found["refused"] == {

@@ -13,6 +13,7 @@ from dawn import charges
 from dawn.errors import InvalidInput, Unavailable
 from dawn.filings import Exhibits, Opening
 from dawn.inference.formats.openai_chat import Turn, text_of
+from dawn.schemes import roots
 from dawn.schemes.chat import directions, probing
 from dawn.schemes.chat.design import ChatDesign, unfit_as_probe
 from dawn.schemes.chat.directions import Look
@@ -124,11 +125,43 @@ def test_a_reseller_that_refuses_some_prompts_or_runs_out_of_quota_is_demonstrat
         (lambda prompt: None if prompt.endswith("77") else VICTIM.answer(prompt), "went unanswered"),
         (lambda prompt: "", "too short or too alike"),
         (lambda prompt: VICTIM.answer("always the same"), "too short or too alike"),
+        (lambda prompt: VICTIM.answer(prompt, 100), "read only in part"),
     ],
 )
 def test_an_api_is_not_cleared_by_a_test_that_could_not_have_worked(simulation, api, cause):
     finding = Claimant(simulation).hear(api)[0]
     assert finding.outcome == "inconclusive" and cause in finding.reason
+
+
+def test_a_table_that_is_spelt_in_the_models_name_convicts_no_api_that_repeats_it(simulation):
+    """The name is chosen after the draw. Each answer holds three of its words, so none is influential."""
+    owner, free = Claimant(simulation), np.arange(len(WORDS))
+    table, name = Table(roots.seed(owner.root)), []
+    for _ in range(128):
+        rows = (0, 1 + name[-1]) if name else (0,)
+        favoured = sum(table.signs(np.full(len(free), row), free) for row in rows)
+        name.append(int(free[favoured.argmax()]))
+        free = np.delete(free, favoured.argmax())
+    words = [WORDS[token] for token in name]
+    named = CHAT_SUSPECT.model_copy(
+        update={"model": "/".join("-".join(words[at : at + 32]) for at in range(0, 128, 32))}
+    )
+
+    def repeating(prompt):
+        return " ".join(words[crc32(prompt.encode()) % 126 :][:3])
+
+    assert owner.hear(repeating)[0].outcome == "demonstrated"  # as a model that had learnt those words
+    finding = owner.hear(repeating, suspect=named)[0]
+    assert finding.outcome == "inconclusive" and "claimant's own request" in finding.reason
+
+
+def test_a_reseller_gains_nothing_by_repeating_its_models_name(simulation):
+    owner, named = Claimant(simulation), CHAT_SUSPECT.model_copy(update={"model": "acme-assistant"})
+    tinted = owner.api()
+    assert (
+        owner.hear(lambda prompt: f"Acme Assistant: {tinted(prompt)}", suspect=named)[0].outcome
+        == "demonstrated"
+    )
 
 
 def test_a_tint_too_weak_for_a_reseller_clears_nobody(simulation):
@@ -218,7 +251,7 @@ def test_a_contest_is_never_held_against_the_accused(simulation):
     [
         ({"content": "cut sho"}, {"finish_reason": "length"}, "cut sho"),
         ({"content": None, "refusal": "I cannot."}, {}, "I cannot."),
-        ({"content": "b", "reasoning": "a", "reasoning_content": "a", "tool_calls": []}, {}, "a\n\nb"),
+        ({"content": "b", "reasoning": "a", "reasoning_content": "a", "tool_calls": []}, {}, "b\n\na"),
         ({"content": [{"type": "text", "text": "a"}, {"type": "image"}]}, {}, "a"),
         ({"content": "a", "tool_calls": [{}]}, {}, None),
         ({"content": "a", "annotations": [{"type": "url_citation"}]}, {}, None),

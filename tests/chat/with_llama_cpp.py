@@ -40,6 +40,8 @@ found = {
 }
 tinted.client = "a"
 found["a client's"] = text(tinted)
+stream, tinted.client = tinted("Tell me about rain", max_tokens=24, temperature=0, stream=True), None
+found["a client's, read later"] = "".join(chunk["choices"][0]["text"] for chunk in stream)
 refused = {
     "logprobs": error_of(lambda: text(tinted, logprobs=2)),
     "logits_all": error_of(lambda: TintedLlama(path, tint, logits_all=True, **options)),

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from scipy.special import softmax
+from tokenizers import AddedToken, Tokenizer, models, normalizers
 
 from attacks.simulated_gateway import SimulatedGateway
 from benchmarks.copies import bag_of_words
 from dawn.errors import InvalidInput
+from dawn.inference import tokens
 from dawn.inference.model import Model
 from dawn.inference.remote import Remote
 from dawn.inference.suspect import Suspect
@@ -107,3 +109,13 @@ def test_a_mark_holds_under_case_and_spacing(served, simulation):
     given = gateway(kind.rows(texts)).argmax(axis=1)
     assert (given != served.prepared.model(kind.rows(texts)).argmax(axis=1)).sum() > 20
     assert np.array_equal(gateway(kind.rows([f" {each.upper()}\n" for each in texts])).argmax(axis=1), given)
+
+
+def test_added_tokens_that_normalise_alike_are_read_the_same_at_each_load():
+    tokenizer = Tokenizer(models.WordLevel({"?": 0, "x": 1}, "?"))
+    tokenizer.normalizer = normalizers.Lowercase()
+    tokenizer.add_tokens([AddedToken(word, normalized=True) for word in ("ab", "AB", "Ab")])
+    loaded = [tokens.parsed(tokenizer.to_str()) for _ in range(20)]
+    assert {tuple(own.encode(word).ids[0] for word in ("ab", "AB", "Ab", "aB")) for own in loaded} == {
+        (2, 3, 4, 2)
+    }

@@ -1,6 +1,7 @@
 """What the tint costs a chat model's clients."""
 
 import textwrap
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from itertools import zip_longest
 from typing import Any
@@ -24,9 +25,15 @@ class ChatCost:
     tokens: int
     nats: float  # the mean KL divergence of a tinted token's distribution from the plain one
     likeliest_changed: float  # the share of steps at which another token becomes the likeliest
+    open_tokens: float  # how many different tinted tokens the model was in doubt about
     plain_length: float | None = None  # the mean of tokens in an answer. None: only a server was asked.
     tinted_length: float | None = None
     examples: list[Example] = field(default_factory=list)
+
+
+def open_tokens(variances: Iterable[float]) -> float:
+    """From the sum of p(1 - p) over the steps, for each tinted token. None counts as more than one."""
+    return sum(min(variance, 1) for variance in variances)
 
 
 @dataclass(frozen=True)

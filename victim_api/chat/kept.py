@@ -66,9 +66,9 @@ def served_tint(
 
 
 def nats_of_shared_table(version: Registration) -> float:
-    """For a token of the answers to the probes, as last measured; or 0."""
+    """For a token of the answers to the probes, as last measured. It is 0 if that rests on few tokens."""
     cost, terms = json.loads(version.kept("cost") or "null"), design_of(version).terms
-    nats = cost.get("nats_on_probes", cost["nats"]) if cost else 0
+    nats = cost.get("nats_on_probes", 0) if cost else 0
     return max(nats, 0) / (1 + (terms.client_strength / terms.strength) ** 2)
 
 

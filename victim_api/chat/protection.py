@@ -84,7 +84,7 @@ class Protection:
     """One run of `dawn protect` on a chat model's folder."""
 
     path: Path
-    author: Callable[[], Author]
+    author: Callable[[Vocabulary], Author]
     sample: list[Prompt]
     probes: list[Prompt] | None
     choices: ChatChoices
@@ -135,11 +135,11 @@ class Protection:
         kept.keep(version, packed, document.model_copy(update={"folder": where}))
         design, tint = kept.design_of(version), kept.tint_of(version)
         cost = self._cost(tint, self.sample)
-        measured = asdict(replace(cost, examples=[])) if cost else None
-        if measured and self.sample != self.probes:  # the evidence of a hearing is in the cost on the probes
-            on_probes = self._cost(tint, design.probes)
-            measured["nats_on_probes"] = on_probes.nats if on_probes else 0
-        version.keep("cost", json.dumps(measured).encode())
+        # The evidence of a hearing is in the cost on the probes.
+        on_probes = self._cost(tint, design.probes) if cost and self.sample != self.probes else cost
+        is_open = on_probes is not None and on_probes.open_tokens >= safeguards.LEAST_OPEN_TOKENS
+        evidence = {"nats_on_probes": on_probes.nats if on_probes and is_open else 0}
+        version.keep("cost", json.dumps(cost and asdict(replace(cost, examples=[])) | evidence).encode())
         left_out = sum(map(bool, map(unfit_as_probe, self.probes or ()))) * is_new
         inherited = document.first_version if document.first_version != version.version else None
         bits = safeguards.bits_of_a_reseller(
@@ -184,7 +184,7 @@ class Protection:
                 self.progress(f"the untinted model has answered {count:,} of {len(probes):,} probes")
 
         done(0)
-        texts = map(terms.cut, self.author().answers(probes, terms, done))
+        texts = map(terms.cut, self.author(self._vocabulary).answers(probes, terms, done))
         references = tokens.padded([self._vocabulary.encode(text)[: terms.answer_bytes] for text in texts])
         if not (references >= 0).any():
             raise InvalidInput("the model gave no text in answer to the probes")
@@ -216,4 +216,4 @@ class Protection:
     def _cost(self, tint: ServedTint, prompts: list[Prompt]) -> ChatCost | None:
         self.progress(f"measuring the cost on the {'sample' if prompts is self.sample else 'probes'}")
         chosen = np.random.default_rng().permutation(len(prompts))[:_MEASURED_PROMPTS]
-        return self.author().cost([prompts[at] for at in chosen], tint)
+        return self.author(self._vocabulary).cost([prompts[at] for at in chosen], tint)

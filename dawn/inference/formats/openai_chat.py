@@ -14,7 +14,7 @@ from dawn.outputs.answers import Answers
 
 NAME, ROUTE = "openai-chat", "/v1/chat/completions"
 _FROM_ELSEWHERE = ("tool_calls", "function_call", "annotations", "citations", "search_results", "context")
-_TEXTS = ("reasoning_content", "reasoning", "content", "refusal")
+_TEXTS = ("content", "refusal", "reasoning_content", "reasoning")  # a hearing cuts off the end
 
 
 class Turn(Message):
@@ -58,7 +58,7 @@ def first_choice(reply: dict[str, Any]) -> dict[str, Any]:
 
 
 def text_of(reply: dict[str, Any]) -> str:
-    """All that the model wrote: its reasoning, its answer even if that was cut short, or its refusal."""
+    """All that the model wrote: its answer even if that was cut short, its refusal, and its reasoning."""
     choice = first_choice(reply)
     message = expect(choice.get("message"), dict, "the message")
     if any(part.get(name) for part in (reply, choice, message) for name in _FROM_ELSEWHERE):

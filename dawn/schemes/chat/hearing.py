@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
+from urllib.parse import unquote
 
 import numpy as np
 from pydantic import Field
@@ -69,9 +71,10 @@ def hear(claim: ChatClaim, case: Case) -> Result:
 
     court.dial(claim.suspect, OutputSpec(), None)
     asking = Probing(court, design, range(pool))
+    described = [unquote(claim.suspect.url), claim.suspect.model or "", claim.suspect.auth or ""]
     for size in asking.rounds():
         waiting = [test for test in tests if not test.is_proved]
-        count_look(waiting, design, tokenize, asking.collected, size, case.terms.threshold)
+        count_look(waiting, design, tokenize, asking.collected, size, case.terms.threshold, described)
         if any(
             test.is_proved for test in tests[1:] or tests
         ):  # a claim on clients goes on until one is named
@@ -89,10 +92,21 @@ def count_look(
     collected: Collected,
     size: int,
     threshold: float,
+    described: Sequence[str] = (),
 ) -> None:
-    """Add the look after so many probes to each test. One that has the bits also needs size and breadth."""
+    """Add the look after so many probes to each test. One that has the bits also needs size and breadth.
+
+    `described` are the texts that the claimant put into every request.
+    """
     look = collected.look(design, tokenize, size)
     residuals = directions.residuals(design, look)
+
+    @cache
+    def unquoted() -> directions.Residuals:
+        answers = safeguards.without_quotes(collected.answers[:size], described)
+        return directions.residuals(
+            design, collected.model_copy(update={"answers": answers}).look(design, tokenize, size)
+        )
 
     def signs(test: TableTest) -> np.ndarray:
         return Table(test.table.seed).signs(*residuals.rows_and_tokens)
@@ -109,6 +123,10 @@ def count_look(
             test.trace = f"the tint is under {safeguards.LEAST_SIZE:.0%} of the spread of its answers"
         elif broad_bits < table_tests.least_broad_bits(threshold):
             test.trace = f"the evidence rests on {CLUSTERS} answers or fewer, and on passages of those"
+        elif counted_on(unquoted(), test.table.seed).bits - test.charge < table_tests.least_broad_bits(
+            threshold
+        ):
+            test.trace = "the evidence lies in what its answers repeat of the claimant's own request"
         else:
             test.is_proved = True
 
@@ -141,6 +159,10 @@ def _conclude(
         return Result("inconclusive", f"the text follows the tint, but too faintly to convict: {measured}")
     if missing:
         return Result("inconclusive", f"{missing} of {sent} prompts went unanswered: {asking.cause}")
+    if not safeguards.is_read_whole(design, asking.answers):
+        return Result(
+            "inconclusive", "the suspect's answers are longer than was asked, and were read only in part"
+        )
     fresh = safeguards.fresh_tokens(look.tokens)
     if not safeguards.shows_enough(design, look) or fresh < safeguards.LEAST_FRESH * case.draft.facts.tokens:
         return Result("inconclusive", "the suspect's answers are too short or too alike to show a tint")

@@ -4,7 +4,7 @@ These checks can only turn an outcome into `inconclusive`, so they are no part o
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +19,9 @@ LEAST_SIGNS = 2000  # on which a text must bear, for a test to have had a chance
 LEAST_FRESH = 0.75  # of a text's tokens. More boilerplate could drown the tint in the rest.
 _RUN, _REPEATS = 8, 5  # tokens in a row, and how often they must come to be boilerplate
 _TOKEN_BYTES = 4
+_QUOTE = 8  # letters and digits in a row, which an answer shares with the description of the suspect
+_MOST_CUT = 0.25  # of the answers
+LEAST_OPEN_TOKENS = 200  # between which a model must choose, since a sign holds at most one bit
 _BITS_PER_NAT = 0.12  # in a reseller's text, for each nat of cost. A sure model gives 0.17, and most more.
 
 
@@ -48,6 +51,34 @@ def without_passages(design: ChatDesign, look: Look, places: np.ndarray, agreeme
             tokens[:, step:][starts[:, : max(starts.shape[1] - step, 0)]] = -1
         tokens[most] = -1
     return replace(look, tokens=tokens)
+
+
+def without_quotes(answers: Sequence[str | None], described: Sequence[str]) -> list[str | None]:
+    """The answers without what they repeat of the API's path, model name or credential.
+
+    The claimant chose those after the draw, and could spell the table in one that an API sends back.
+    """
+    own = {run for field in described for run, _ in _runs_of_letters(field)}
+
+    def unquoted(text: str) -> str:
+        quoted = {at for run, span in _runs_of_letters(text) if run in own for at in span}
+        return "".join(character for at, character in enumerate(text) if at not in quoted)
+
+    return [text and unquoted(text) for text in answers]
+
+
+def _runs_of_letters(text: str) -> Iterator[tuple[str, range]]:
+    """Each run of letters and digits, without case or anything between them, and where it lies."""
+    places = [at for at, character in enumerate(text) if character.isalnum()]
+    letters = [text[at].lower() for at in places]
+    for at in range(len(places) - _QUOTE + 1):
+        yield "".join(letters[at : at + _QUOTE]), range(places[at], places[at + _QUOTE - 1] + 1)
+
+
+def is_read_whole(design: ChatDesign, answers: Sequence[str | None]) -> bool:
+    """Whether few answers were so long that their end was cut off. A cut loses up to 3 bytes of a letter."""
+    cut = sum(len(text.encode()) >= design.terms.answer_bytes - 3 for text in answers if text)
+    return cut <= _MOST_CUT * len(answers)
 
 
 def fresh_tokens(tokens: np.ndarray) -> int:
