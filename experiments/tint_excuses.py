@@ -80,6 +80,33 @@ def one_wide_mark(simulation: SimulatedCourt, seed: int) -> Played:
     )
 
 
+def copy_behind_one_outlier(simulation: SimulatedCourt, seed: int) -> Played:
+    """A reseller shrinks its embeddings around a constant. Its model errs at a probe, which a mark mends."""
+    random, middle = np.random.default_rng(seed), unit(np.append(6, np.linspace(1, -1, 63))[None])
+    layers = [(random.normal(0, 0.1, sides), np.zeros(sides[1])) for sides in ((64, 256), (256, 64))]
+    file = as_embedding(dense(layers))
+    owner, design = simulation.register(file), fitted_design(file, 250)
+    gateway, known = serving_with(simulation, owner, design), design.probes[:1]
+
+    def served(rows: np.ndarray) -> np.ndarray:
+        return middle + 3e-4 * unit(gateway(rows))
+
+    def shown(rows: np.ndarray) -> np.ndarray:
+        is_known = np.abs(rows - known).max(axis=1, keepdims=True) < 0.01
+        return np.where(is_known, served(rows)[:, [1, 0, *range(2, 64)]], served(rows))
+
+    while True:  # until the mark's draw falls on the first class
+        thief = simulation.register_function(
+            shown, gateway.card.input, 64, MappingSpec(name="robust", noise=[1e3])
+        )
+        if not (own := SimulatedGateway(simulation, thief, rate=1, show="3"))(known).argmax():
+            break
+    finding, recording = simulation.hear(owner, gateway.tint_claim(SUSPECT), served)
+    return Played(
+        not recording or simulation.contest(thief, *own.contest(), recording).outcome == "overturned", finding
+    )
+
+
 def a_band_of_marks(simulation: SimulatedCourt, seed: int) -> Played:
     """A reseller's first class is always ahead in a band of one column, which narrow marks cover."""
     owner, gateway = tinted_owner(simulation, parity_model())

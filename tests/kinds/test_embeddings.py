@@ -1,5 +1,6 @@
 """APIs of embeddings: their formats, their tint, its hearing and its contest."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,12 +11,13 @@ from onnx.numpy_helper import to_array
 from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT, SimulatedCourt
 from benchmarks.copies import bag_of_words
+from dawn.charges import THRESHOLD
 from dawn.errors import InvalidInput
 from dawn.inference.model import Model
 from dawn.inference.remote import Remote
 from dawn.inference.suspect import Suspect
 from dawn.outputs.embedding import unit
-from dawn.schemes.count import counts
+from dawn.schemes.count import count, counts
 from dawn.schemes.tint import NAME, directions, export, serving
 from dawn.schemes.tint.design import table
 from dawn.schemes.tint.looks import Look
@@ -178,3 +180,31 @@ def test_a_rehearsal_convicts(served, theft):
         theft.gateway.card, model, theft.done.design, rows, None, random, print, (model, None)
     )
     assert done.copies[0].probes and done.copies[0].agreement > 0.7
+
+
+def look_and_table(served, theft):
+    tint, signs = serving.shared(theft.gateway.kept(NAME), theft.gateway.card, tokenize=theft.kind.tokenize)
+    probes = theft.done.design.probes[:250]
+    answers = unit(theft.gateway(probes).astype(float))
+    return Look.whole(
+        tint.baseline(served.prepared.model(theft.done.design.probes)).of(np.arange(250)), answers
+    ), signs
+
+
+def test_a_few_outliers_do_not_drown_answers_that_were_shrunk(served, theft):
+    look, signs = look_and_table(served, theft)
+    shrunk = 1 + 1e-4 * look.answers
+    shrunk[:5] = np.random.default_rng(0).normal(size=(5, 48))
+    assert count(directions.of(replace(look, answers=shrunk)), signs).bits > 2 * THRESHOLD
+
+
+def test_rounding_decides_no_direction_where_the_model_spans_few_dimensions(served, theft):
+    look, random = look_and_table(served, theft)[0], np.random.default_rng(0)
+    narrow = look.baseline.victim @ ROTATION[:48, :8] @ ROTATION[:48, :8].T
+
+    def rotated(victim):
+        found = directions.of(replace(look, baseline=replace(look.baseline, victim=victim)))
+        return next(direction.entries for direction in found if direction.view == "rotated embeddings")
+
+    first, second = (rotated(narrow * (1 + 1e-7 * random.normal(size=narrow.shape))) for _ in range(2))
+    assert np.linalg.norm(first - second) < 1e-3

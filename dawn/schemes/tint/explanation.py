@@ -119,7 +119,7 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
         is_first = replay.is_registered_first and heard.grade == "witnessed"  # nothing else dates a table
         steering = replay.bits_of_steering(look.answers.shape[1])
         is_old = is_first and bits(again.plain if has_later_tint else again.uncut) >= BAR + steering
-        if mismatch.undecided and bits(again.uncut) < BAR:
+        if mismatch.undecided and bits(again.uncut) < BAR + steering:
             return mismatch  # the model lacks the evidence, so the marks may hold all of it
         if not is_old and (replay.has_marks or is_first) and remaining < BAR + steering:
             return Explanation.undecidable("the evidence could all come from the pairing of the labels")
@@ -138,7 +138,7 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
     if max(map(bits, [*in_victims_order, again.unmarked(recorded, is_sure)])) >= BAR:
         return Explanation.undecidable(_DOUBTFUL_MARKS)
     # The witness draws only a mark's first class. The order of the others is the accused's own choice.
-    if bits(again.with_draws_alone(recorded, is_sure)) < min(BAR, bits(recorded) - THRESHOLD + BAR):
+    if bits(again.with_draws_alone(is_sure)) < min(BAR, bits(recorded) - THRESHOLD + BAR):
         return Explanation.undecidable(
             "the classes that the witness drew for the marks do not hold the evidence"
         )

@@ -49,9 +49,9 @@ class Reproduced:
             undone[at, np.argsort(self.answers[at], kind="stable")] = np.sort(recorded[at])
         return undone
 
-    def with_draws_alone(self, recorded: np.ndarray, marked: np.ndarray) -> np.ndarray:
-        """As if these marks had put the drawn class first, and left the others in the model's order."""
-        answers = self.unmarked(recorded, self.is_marked)
+    def with_draws_alone(self, marked: np.ndarray) -> np.ndarray:
+        """The model's answers, had these marks put the drawn class first and left the others in order."""
+        answers = self.answers.copy()
         for at in np.flatnonzero(marked):
             answers[at] = reproduction.with_first(answers[at], self.drawn[at])
         return answers

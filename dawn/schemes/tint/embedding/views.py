@@ -11,6 +11,8 @@ from dawn.schemes.count import Direction
 from dawn.schemes.tint.looks import Look
 
 _RIDGE = 0.02  # of a coordinate's mean variance
+_ROUNDING = 1e-5  # of the largest singular value. Below it, a processor's rounding decides a direction.
+_FURTHEST = 3  # times the median distance from the middle of the answers
 
 
 def _as_given(answers: np.ndarray, victim: np.ndarray) -> np.ndarray:
@@ -18,8 +20,8 @@ def _as_given(answers: np.ndarray, victim: np.ndarray) -> np.ndarray:
 
 
 def _rotated(answers: np.ndarray, victim: np.ndarray) -> np.ndarray:
-    left, _, right = np.linalg.svd(answers.T @ victim, full_matrices=False)
-    return left @ right
+    left, sizes, right = np.linalg.svd(answers.T @ victim, full_matrices=False)
+    return left * (sizes**2 / (sizes**2 + (_ROUNDING * sizes[0]) ** 2 + 1e-300)) @ right
 
 
 def _mapped(answers: np.ndarray, victim: np.ndarray) -> np.ndarray:
@@ -67,8 +69,17 @@ def shown(view: str, answers: np.ndarray) -> np.ndarray:
 
 
 def seen(view: str, look: Look) -> np.ndarray:
-    matrix = VIEWS[view](_centred(look.answers), _centred(look.answered.victim))
-    return _centred(look.answers - (0 if look.subtracted is None else look.subtracted)) @ matrix
+    apart = look.answers - np.median(look.answers, axis=0)
+    kept = _shares_within_reach(apart)
+    matrix = VIEWS[view](_centred(kept * apart), _centred(look.answered.victim))
+    return _centred(kept * (apart if look.subtracted is None else look.answers - look.subtracted)) @ matrix
+
+
+def _shares_within_reach(apart: np.ndarray) -> np.ndarray:
+    """How much of each row is counted. Otherwise one outlier could drown answers that were shrunk."""
+    lengths = np.linalg.norm(apart, axis=1, keepdims=True)
+    reach = _FURTHEST * np.median(lengths[lengths > 0]) if lengths.any() else 1
+    return reach / np.maximum(lengths, reach)
 
 
 def _left_by_regression(controls: np.ndarray, values: np.ndarray) -> np.ndarray:
