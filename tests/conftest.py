@@ -74,4 +74,4 @@ def database_url(postgres):
 
 @pytest.fixture
 def simulation():
-    return SimulatedCourt()
+    return SimulatedCourt(0)

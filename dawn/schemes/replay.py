@@ -106,8 +106,7 @@ class Replay:
         """A derived map of labels came from the API's answers, so the accused or its marks chose it."""
         if self.heard.suspect.label_matching != "derived" or self.vectors is not None:
             return 0
-        labels = max(classes, self.width)
-        return (math.lgamma(labels + 1) - math.lgamma(labels - classes + 1)) / math.log(2)
+        return classes * math.log2(max(classes, self.width) + 1)  # each class has one label, or none
 
     def source(
         self, at: int, reading: labels.LabelMap, slots: dict[int, int], of_tint: bool = False

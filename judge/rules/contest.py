@@ -105,7 +105,7 @@ def _reason_to_overturn(
     with draft.step("answers"):
         replay = _replay(case, recording, is_original)
         if replay.is_change_late and by_seed != "accused":
-            raise InvalidInput(
+            raise (_Undecided if replay.has_marks else InvalidInput)(
                 "the accused's own tint was not on the board before the hearing ended, so it may have been "
                 "fitted to the answers"
             )

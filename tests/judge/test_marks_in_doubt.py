@@ -5,14 +5,17 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
+from scipy.special import softmax
 
 from attacks.lookup import Copy
 from attacks.simulated_gateway import SimulatedGateway
-from attacks.simulation import SUSPECT, SimulatedCourt
+from attacks.simulation import SUSPECT
 from dawn import limits
 from dawn.inference.model import Model
 from dawn.inputs.mapping import MappingSpec
 from dawn.schemes import transcript
+from dawn.schemes.marks import nearby
 from dawn.schemes.marks.rankings import rearrange
 from dawn.schemes.marks.recounting import RecordedBets
 from dawn.schemes.marks.stakes import MarksTranscript
@@ -21,11 +24,6 @@ from tests.judge.cases import theft
 from tests.judge.findings import ROBUST, framed_on_marks
 
 IDENTITY = MappingSpec(name="identity")
-
-
-@pytest.fixture
-def simulation():
-    return SimulatedCourt(0)
 
 
 @pytest.mark.parametrize(
@@ -314,3 +312,56 @@ def test_a_thief_who_hides_its_copy_in_its_mapping_overturns_nothing(simulation)
     assert finding.outcome == "demonstrated"
     contest = simulation.contest(thief, *own.contest(), heard)
     assert contest.outcome == "inconclusive" and "its mapping may hold" in contest.reason
+
+
+@pytest.mark.parametrize("marks", [0, 1])
+def test_a_thief_who_hides_its_copy_in_where_its_answers_are_cut_overturns_nothing(simulation, marks):
+    """It shows an early junk model's scores down to the stolen label."""
+    thief, case = simulation.register(random_linear([64], 10), mapping=ROBUST), theft(simulation, 300)
+    own = SimulatedGateway(simulation, thief, rate=1)
+    for _ in range(marks):
+        own(fresh_digits(1, 77))
+
+    def api(asked):
+        chances = softmax(thief.model(asked).astype(float), axis=1)
+        return np.where(chances >= chances[0, case.api(asked).argmax()], chances, 0)
+
+    finding, heard = simulation.hear(case.owner, case.claim(), api)
+    assert finding.outcome == "demonstrated"
+    assert simulation.contest(thief, *own.contest(), heard).outcome == ("upheld", "inconclusive")[marks]
+
+
+def test_the_heaviest_bets_of_a_long_log_credit_no_early_model(simulation, monkeypatch):
+    """Its API adds a bump to the stolen class, within the tolerance of a match."""
+    monkeypatch.setattr(limits, "RECORDED_ANSWERS", 1200)
+    thief, owner = (simulation.register(random_linear([8], 10, seed), mapping=ROBUST) for seed in (1, 2))
+    rows = np.float32(np.random.default_rng(0).normal(size=(6000, 8)))
+    stolen, known = owner.draw(records := owner.records(rows)), KDTree(rows)
+
+    def api(asked):
+        logits = thief.model(asked).astype(float)
+        logits[0, stolen[known.query(asked[0])[1]]] += 0.145 * np.sort(logits[0])[2:].std()
+        return logits
+
+    finding, heard = simulation.hear(owner, owner.witnessed(SUSPECT, records, rows), api, threshold=4)
+    assert finding.outcome == "demonstrated"
+    contest = simulation.contest(thief, *SimulatedGateway(simulation, thief).contest(), heard)
+    assert contest.outcome == "inconclusive" and "could record" in contest.reason
+
+
+def test_a_reseller_of_labels_is_not_cleared_where_the_gateways_index_is_crowded(simulation, monkeypatch):
+    """Outliers widen the mapping's noise, so the ordinary rows share a few cells."""
+    monkeypatch.setattr(nearby, "_CROWD", 4)
+    random, file = np.random.default_rng(0), random_linear([100], 10)
+
+    def table(count):
+        return np.float32(
+            random.normal(size=(count, 100)) * np.where(random.random((count, 1)) < 0.005, 170, 1)
+        )
+
+    owner = simulation.register(file, mapping=Model(file).input_kind.calibrate(table(20_000), None))
+    (gateway := SimulatedGateway(simulation, owner, rate=0.05))(table(4000), "early")
+    gateway(table(1500), "thief")
+    claim = gateway.claim(SUSPECT, "thief")
+    finding = simulation.hear(owner, claim, lambda rows: gateway(rows, "thief").argmax(axis=1))[0]
+    assert finding.outcome == "inconclusive" and "no near copy" in finding.reason

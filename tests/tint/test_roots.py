@@ -10,7 +10,7 @@ import pytest
 from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
 
 from attacks.simulated_gateway import SimulatedGateway
-from attacks.simulation import SUSPECT, SimulatedCourt
+from attacks.simulation import SUSPECT
 from dawn.commitments import commit_table
 from dawn.errors import InvalidInput
 from dawn.schemes import registry, roots
@@ -26,11 +26,6 @@ from tests.judge.cases import failed
 from tests.tint.cases import SAMPLE, design_of, tinted
 from victim_api.intake.training_sample import TrainingSample
 from victim_api.tint import exhibits
-
-
-@pytest.fixture
-def simulation():
-    return SimulatedCourt(0)
 
 
 def test_a_table_is_drawn_as_the_formats_page_says():

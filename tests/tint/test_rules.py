@@ -40,11 +40,6 @@ from victim_api.intake.training_sample import TrainingSample
 DESCRIBED = charges.for_description(SUSPECT)
 
 
-@pytest.fixture
-def simulation():
-    return SimulatedCourt(0)
-
-
 def heard(simulation, plot, *clients, api=None):
     return simulation.hear(plot.forger, plot.filing(*clients), api or plot.api)[0]
 

@@ -10,16 +10,19 @@ from dawn import limits
 from dawn.errors import InvalidInput, NotFound, TooLarge
 from dawn.filings import Exhibits, Opening
 from dawn.inference.suspect import Suspect
+from dawn.schemes.marks import nearby
 from dawn.schemes.marks.claim import MarksClaim, Registered, Watermark
 from dawn.schemes.marks.records import commit_trigger, record_type
 from dawn.service.database import chunks
 from dawn.verdict import MarksGrade
 from victim_api import watermarks
+from victim_api.marks.memo import sketches_of
 from victim_api.owner_scheme import Scope
 from victim_api.registry import Registration
 from victim_api.schema import recipients, triggers
 
 _SHALLOWEST = 8  # triggers of each log, below which a sweep is not worth filing
+_TRIED_IN_THE_INDEX = 200
 _RECEIVED = (recipients.c.series == triggers.c.series) & (recipients.c.number == triggers.c.number)
 
 
@@ -68,6 +71,8 @@ def claim(
     fields: dict[str, Any] = {"grade": grade, "suspect": suspect, "sweep": borrowed or not scope.clients}
     shared = set(db.scalars(sa.select(recipients.c.number).filter_by(series=registration.series).distinct()))
     fields["shared"] = [place for place, number in enumerate(numbers) if number in shared]
+    if _are_crowded_out(db, registration, numbers):
+        fields["is_crowded"] = True
     if witnessed:
         whole = (borrowed or not scope.clients) and len(numbers) == len(drawn)
         fields |= {"clients": list(pseudonyms), "pooled": scope.pooled or whole}
@@ -162,6 +167,15 @@ def _drawn(
     ):
         found.setdefault(commit_trigger(owner, model, record), (number, client))
     return [trigger for commitment, trigger in found.items() if logged is None or commitment in logged]
+
+
+def _are_crowded_out(db: sa.Connection, registration: Registration, numbers: list[int]) -> bool:
+    """Whether the index misses over a tenth of these triggers, as it does the later ones of a full cell."""
+    stored = sa.select(triggers.c.sketch).filter_by(series=registration.series).order_by(triggers.c.number)
+    index, tried = nearby.Index(), numbers[:: -(-len(numbers) // _TRIED_IN_THE_INDEX)]
+    index.add(sketches := sketches_of(db.execute(stored)))
+    found = index.near(sketches[tried, None])
+    return sum(number not in found.get(at, ()) for at, number in enumerate(tried)) > len(tried) / 10
 
 
 def _room(registration: Registration, taken: int) -> int:

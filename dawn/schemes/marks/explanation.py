@@ -29,9 +29,9 @@ _IN_MODEL = Explanation(gives_answers=True, is_in_model=True)
 
 _UNSHOWN = "the accused does not show all the marks of its own gateway, and those may explain the answers"
 _UNMATCHED = "the accused's model does not give the answers, but its own gateway's marks may have caused that"
-_CUT = "the hearing counted more triggers than it could record, so the part of marks is not known"
+_CUT = "the hearing counted more triggers than it could record, so the judge cannot count them again"
 _NOT_DRAWN = (
-    "the accused's model lacks the evidence, and so do the classes that the witness drew for its marks "
+    "the accused's model lacks the evidence, and so do the classes that the witness drew for any marks "
     "before the hearing"
 )
 _FOLLOWS_TOO = "much of the evidence goes with the accused's marks, but its model follows the draws too"
@@ -56,19 +56,19 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
     if not heard.stakes:
         return Explanation.undecidable(EXTREME_INPUTS) if is_in_doubt else _IN_MODEL
 
-    counts = _Counts(bets, sources, replay)
+    counts = _Counts(bets, sources, replay, np.array(heard.charges or 0))
+    # A transcript that is cut keeps the heaviest bets. Which those are depends on the witness's draws.
+    is_cut = is_witnessed and heard.is_cut(transcript.capacity(inputs.of(heard.input)))
     # An honest tint is independent of the witness's draws. One that carries them is a copy in disguise.
     if replay.is_original and counts.hold_the_evidence(counts.plain if is_witnessed else counts.tinted):
-        return _IN_MODEL
+        return Explanation.undecidable(_CUT) if is_cut else _IN_MODEL
     loses = _MISMATCH if replay.is_original else _IN_MODEL
-    if not replay.has_marks:
+    if is_witnessed and not replay.has_marks:
         return Explanation.undecidable(EXTREME_INPUTS) if is_in_doubt else loses
-    # A transcript that is cut keeps the heaviest bets, and which those are depends on the draws.
-    is_cut = heard.is_cut(transcript.capacity(inputs.of(heard.input)))
-    if is_cut and not replay.is_original:
+    if is_cut:
         return Explanation.undecidable(_CUT)
     own_bits, bar = counts.of_the_model(), BAR + replay.bits_of_steering(heard.classes)
-    if is_witnessed and heard.charges and not is_cut and (own_bits - heard.charges).max() >= bar:
+    if is_witnessed and heard.charges and (own_bits - heard.charges).max() >= bar:
         return loses
 
     if not counts.hold_the_evidence(counts.with_draws_alone):
@@ -89,21 +89,27 @@ def _sources(recording: Recording, replay: Replay, reading: LabelMap) -> tuple[l
 class _Counts:
     """The answers that the accused could have given, one for each recorded answer, and what they count."""
 
-    def __init__(self, bets: RecordedBets, sources: list[Source], replay: Replay) -> None:
-        self._bets, self._sources, self._replay = bets, sources, replay
+    def __init__(
+        self, bets: RecordedBets, sources: list[Source], replay: Replay, charges: np.ndarray
+    ) -> None:
+        self._bets, self._sources, self._replay, self._charges = bets, sources, replay, charges
         self._no_answer = np.full(replay.width, FLOOR)
         self.plain = [again.plain for again in replay.reruns]
         self.tinted = [again.scores for again in replay.reruns]
         self.with_draws_alone = list(map(self._with_draw_alone, range(len(sources)), replay.reruns))
 
     def hold_the_evidence(self, answers: Substitutes) -> bool:
-        """Whether these answers count at least half of what the recorded ones do, in every log."""
+        """Whether these count half of what the recorded answers do after charges, in every log.
+
+        They are not cut or rounded as each recorded answer was, since that could carry a copy.
+        """
         is_excused = self._replay.heard.grade != "witnessed"
-        shown = [
-            None if is_excused and source is Source.UNKNOWN else self._as_shown(at, scores)
-            for at, (scores, source) in enumerate(zip(answers, self._sources, strict=True))
+        whole = [
+            None if is_excused and source is Source.UNKNOWN else self._no_answer if scores is None else scores
+            for scores, source in zip(answers, self._sources, strict=True)
         ]
-        return bool((self._bets.bits(shown) >= self._bets.bits([None] * len(shown)) / 2).all())
+        own, recorded = (self._bets.bits(each) - self._charges for each in (whole, [None] * len(whole)))
+        return bool((own >= np.maximum(recorded, 0) / 2).all())
 
     def of_the_model(self) -> np.ndarray:
         """For each log. Nothing of the recorded answers enters it, not even how they were rounded.
