@@ -21,7 +21,8 @@ from dawn.inference.suspect import Suspect
 from dawn.inputs.mapping import MappingSpec
 from dawn.outputs.numbers import sigmoid
 from dawn.schemes.tint import NAME, export
-from dawn.schemes.tint.numbers import cost
+from dawn.schemes.tint.looks import Baseline, Look
+from dawn.schemes.tint.numbers import cost, views
 from dawn_judge.conversion import native
 from experiments import tint_framings
 from experiments.digits import dense, fresh_digits
@@ -250,3 +251,17 @@ def test_ndcg_is_scikit_learns():
     found = cost.of_rankings(plain.T.ravel(), served.T.ravel(), judged.T.ravel())
     assert found.ndcg_after == pytest.approx(ndcg_score(judged["relevance"], served, k=10))
     assert found.first_changed == (plain.argmax(axis=1) != served.argmax(axis=1)).mean()
+
+
+def test_equal_answers_of_the_model_keep_the_probes_order_on_every_processor():
+    """NumPy's default sort orders ties by the processor's vector code, and a recount must agree."""
+    random = np.random.default_rng(0)
+    victim, features = np.float64(random.integers(1, 6, (1000, 1))), random.normal(size=(1000, 20))
+    answers = victim * (1 + random.normal(0, 0.1, victim.shape))
+
+    def entries(own):
+        return views.directions(Look.whole(Baseline(views, features, own, np.zeros((0, 1000, 1))), answers))[
+            0
+        ].entries
+
+    assert np.allclose(entries(victim), entries(victim + 1e-13 * np.arange(1000)[:, None]), atol=1e-4)

@@ -30,6 +30,7 @@ from dawn.schemes.tint.tables import INHERITED, Inheritance
 from dawn.schemes.transcript import Heard
 from experiments import tint_forgeries, tint_parties
 from experiments.digits import digit_model, fresh_digits, onnx_of, parity_model, random_linear
+from experiments.tint_parties import tinted_owner
 from experiments.tint_verdicts import TINT_TRICKS
 from tests.judge.cases import failed
 from tests.judge.findings import ROBUST
@@ -435,3 +436,17 @@ def test_a_model_whose_scores_vary_gets_no_tint(simulation):
     ]
     with pytest.raises(InvalidInput, match="vary from run to run"):
         tinted(simulation, onnx_of(nodes, {}, [64], 64))
+
+
+@pytest.mark.parametrize(("decimals", "outcome"), [(30, "not-demonstrated"), (4, "inconclusive")])
+def test_an_inherited_table_clears_no_api_that_rounds_away_part_of_it(simulation, decimals, outcome):
+    """A retrained version's reseller can lose to rounding what little the drift has left."""
+    owner, gateway = tinted_owner(simulation, digit_model(0))
+    (claim, shown), other = gateway.tint_claim(SUSPECT), simulation.model(digit_model(1))
+
+    def api(rows):
+        return np.exp(log_probabilities(other(rows))).round(decimals)
+
+    assert simulation.hear(owner, (claim, shown), api)[0].outcome == "not-demonstrated"
+    inherited = claim.model_copy(update={"is_inherited": True})
+    assert simulation.hear(owner, (inherited, shown), api)[0].outcome == outcome

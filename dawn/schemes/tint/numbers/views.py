@@ -94,7 +94,7 @@ def shows_enough(look: Look) -> bool:
 def as_shown(served: np.ndarray, look: Look) -> np.ndarray:
     """The `served` answers in the suspect's own values, rank for rank: with its units, curve and rounding."""
     signs = _direction_of(look.answers, look.answered.victim)
-    ranks = served.argsort(axis=0).argsort(axis=0) * len(look.answers) // len(served)
+    ranks = served.argsort(axis=0, kind="stable").argsort(axis=0) * len(look.answers) // len(served)
     return signs * np.take_along_axis(np.sort(signs * look.answers, axis=0), ranks, axis=0)
 
 
@@ -109,9 +109,12 @@ def _regressed(view: str, look: Look) -> tuple[np.ndarray, np.ndarray]:
     for at, wanted in enumerate(given.T):
         own = known.of_output(at)
         bends = np.maximum(own.victim - np.quantile(own.victim, _BENDS), 0)
+        bends[bends < 1e-6 * np.abs(own.victim)] = 0  # or rounding alone could make a column of them
         forms = (_known(own, form)[:, 0] for form in (VIEWS["numbers"], _logarithm_for(own.victim)))
         controls = np.hstack([np.ones_like(own.victim), _standard(np.hstack([*forms, bends]))])
-        bands = np.array_split(np.argsort(victim[:, at]), max(1, min(_BANDS, len(wanted) // 25)))
+        bands = np.array_split(
+            np.argsort(victim[:, at], kind="stable"), max(1, min(_BANDS, len(wanted) // 25))
+        )
         weights, wanted = np.ones(len(wanted)), wanted - np.median(wanted)
         for _ in range(_ROUNDS):
             weighted = controls.T * (weights / weights.mean())
