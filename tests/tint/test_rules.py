@@ -450,3 +450,15 @@ def test_an_inherited_table_clears_no_api_that_rounds_away_part_of_it(simulation
     assert simulation.hear(owner, (claim, shown), api)[0].outcome == "not-demonstrated"
     inherited = claim.model_copy(update={"is_inherited": True})
     assert simulation.hear(owner, (inherited, shown), api)[0].outcome == outcome
+
+
+@pytest.mark.parametrize(("marks", "outcome"), [(0, "upheld"), (1, "inconclusive")])
+def test_a_mismatch_loses_no_contest_once_the_accused_has_marks_even_on_no_probe(simulation, marks, outcome):
+    """Marks on the inputs that pair the labels can win a hearing, and those inputs are not recorded."""
+    accused = simulation.register(digit_model(1))
+    own = SimulatedGateway(simulation, accused, rate=1)
+    for _ in range(marks):
+        own(fresh_digits(1, 77))
+    owner, gateway = tinted_owner(simulation, digit_model(0))
+    recording = simulation.hear(owner, gateway.tint_claim(SUSPECT), gateway)[1]
+    assert simulation.contest(accused, *own.contest(), recording).outcome == outcome

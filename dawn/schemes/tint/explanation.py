@@ -32,7 +32,9 @@ _DOUBTFUL_MARKS = (
     "the evidence lies in marks of the accused's gateway that were drawn during the hearing or for unlike "
     "inputs, or that restore the claimant's own scores, and the judge cannot tell which party placed them"
 )
-_UNMATCHED_MARKS = "the accused's marks may cover probes, but those shown do not explain all that differs"
+_UNMATCHED_MARKS = (
+    "the accused's marks may have swayed the hearing, but those shown do not explain all that differs"
+)
 _SCORES = "scores"
 _BASELINE = ("features", "victim", "references", "shared")
 _NO_COUNT = "this verdict was recorded under earlier rules, so the judge cannot count {}"
@@ -82,7 +84,7 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
 
     # Question 1, first half: the answers must match.
     mismatch = Explanation(gives_answers=False, is_in_model=True)
-    if _may_be_framed(replay):
+    if replay.has_marks:  # a claimant who can steer marks can also have caused a mismatch
         mismatch = Explanation.undecidable(_UNMATCHED_MARKS)
     if again.sources.count(Source.OTHER) > allowance(again.sources):
         return mismatch
@@ -146,16 +148,6 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
     if count(directions.of(replace(look, answers=unmarked)), arrays["table"]).bits - charge >= BAR:
         return Explanation.undecidable(EXTREME_INPUTS)
     return Explanation(gives_answers=True, is_in_model=False)
-
-
-def _may_be_framed(replay: Replay) -> bool:
-    """Whether the accused's gateway marked a recorded probe, or may have.
-
-    A claimant who had probes marked also chose the others, and how the answers were read. So it can have
-    caused a mismatch.
-    """
-    marks = (rerun.mark for rerun in replay.reruns) if replay.marks else ()
-    return replay.has_unopened_marks or any(mark and mark.drawn_at <= replay.heard.ended for mark in marks)
 
 
 def _beyond_doubt(again: Reproduced, look: Look, recording: Recording, replay: Replay) -> np.ndarray:
