@@ -14,7 +14,7 @@ from dawn.errors import InvalidInput, Unavailable
 from dawn.filings import Exhibits, Opening
 from dawn.inference.formats.openai_chat import Turn, text_of
 from dawn.schemes import roots
-from dawn.schemes.chat import directions, probing
+from dawn.schemes.chat import directions, probing, safeguards
 from dawn.schemes.chat.design import ChatDesign, unfit_as_probe
 from dawn.schemes.chat.directions import Look
 from dawn.schemes.chat.table import Table
@@ -274,3 +274,11 @@ def test_a_reseller_behind_a_long_footer_is_not_cleared(simulation, words):
     tinted = owner.api()
     finding = owner.hear(lambda prompt: " ".join([*tinted(prompt).split()[:words], footer]))[0]
     assert finding.outcome in ("inconclusive", "demonstrated")
+
+
+@pytest.mark.parametrize("echo", [str, str.upper, " ".join, lambda name: name.encode().hex()])
+@pytest.mark.parametrize("name", ["m_.:-__.-:._-::.-_.__:-.:", "QXZ-ZQX-XXQ-ZZQ-QZX-XQZ-Q"])
+def test_an_echo_of_the_name_is_left_out_however_it_is_spelt(echo, name):
+    own = [VICTIM.answer(f"question {number}") for number in range(20)]
+    left = safeguards.without_quotes([f"{echo(name)}{text}" for text in own], [name])
+    assert all(len(text) - 3 <= len(rest) <= len(text) for text, rest in zip(own, left, strict=True))

@@ -53,7 +53,14 @@ def theft(served):
         return simulation.hear(owner, gateway.tint_claim(SUSPECT, *clients), api)
 
     return SimpleNamespace(
-        simulation=simulation, gateway=gateway, done=done, copy=copy, hear=hear, early=early, kind=kind
+        simulation=simulation,
+        owner=owner,
+        gateway=gateway,
+        done=done,
+        copy=copy,
+        hear=hear,
+        early=early,
+        kind=kind,
     )
 
 
@@ -208,3 +215,16 @@ def test_rounding_decides_no_direction_where_the_model_spans_few_dimensions(serv
 
     first, second = (rotated(narrow * (1 + 1e-7 * random.normal(size=narrow.shape))) for _ in range(2))
     assert np.linalg.norm(first - second) < 1e-3
+
+
+def test_an_inherited_table_clears_no_api_that_quantises_its_embeddings(served, theft):
+    claim, shown = theft.gateway.tint_claim(SUSPECT)
+    inherited, plain = (claim.model_copy(update={"is_inherited": True}), shown), served.prepared.model
+    whole, binary = (
+        theft.simulation.hear(theft.owner, inherited, api)[0]
+        for api in (plain, lambda rows: np.sign(plain(rows)))
+    )
+    assert (whole.outcome, binary.outcome) == (
+        "not-demonstrated",
+        "inconclusive",
+    ) and "retrained" in binary.reason

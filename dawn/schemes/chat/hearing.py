@@ -126,7 +126,9 @@ def count_look(
         elif counted_on(unquoted(), test.table.seed).bits - test.charge < table_tests.least_broad_bits(
             threshold
         ):
-            test.trace = "the evidence lies in what its answers repeat of the claimant's own request"
+            test.trace = (
+                "the evidence lies in what its answers repeat of each other, or of the claimant's own request"
+            )
         else:
             test.is_proved = True
 

@@ -4,8 +4,10 @@ These checks can only turn an outcome into `inconclusive`, so they are no part o
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -19,7 +21,8 @@ LEAST_SIGNS = 2000  # on which a text must bear, for a test to have had a chance
 LEAST_FRESH = 0.75  # of a text's tokens. More boilerplate could drown the tint in the rest.
 _RUN, _REPEATS = 8, 5  # tokens in a row, and how often they must come to be boilerplate
 _TOKEN_BYTES = 4
-_QUOTE = 8  # letters and digits in a row, which an answer shares with the description of the suspect
+_QUOTE = 8  # characters in a row, which an answer shares with the description of the suspect
+_PASSAGE = 24  # characters in a row, which several answers share
 _MOST_CUT = 0.25  # of the answers
 LEAST_OPEN_TOKENS = 200  # between which a model must choose, since a sign holds at most one bit
 _BITS_PER_NAT = 0.12  # in a reseller's text, for each nat of cost. A sure model gives 0.17, and most more.
@@ -56,23 +59,32 @@ def without_passages(design: ChatDesign, look: Look, places: np.ndarray, agreeme
 def without_quotes(answers: Sequence[str | None], described: Sequence[str]) -> list[str | None]:
     """The answers without what they repeat of the API's path, model name or credential.
 
-    The claimant chose those after the draw, and could spell the table in one that an API sends back.
+    The claimant chose those after the draw, and could spell the table in one that an API sends back. Passages
+    that keep coming go too, since the API may have encoded what it repeats.
     """
-    own = {run for field in described for run, _ in _runs_of_letters(field)}
+    own = {run for field in described for run, _ in _short_runs(field)}
+    holders = Counter(run for text in filter(None, answers) for run in dict(_runs(text, _PASSAGE)))
 
     def unquoted(text: str) -> str:
-        quoted = {at for run, span in _runs_of_letters(text) if run in own for at in span}
+        spans = [span for run, span in _short_runs(text) if run in own]
+        spans += [span for run, span in _runs(text, _PASSAGE) if holders[run] >= _REPEATS]
+        quoted = set[int]().union(*spans)
         return "".join(character for at, character in enumerate(text) if at not in quoted)
 
     return [text and unquoted(text) for text in answers]
 
 
-def _runs_of_letters(text: str) -> Iterator[tuple[str, range]]:
-    """Each run of letters and digits, without case or anything between them, and where it lies."""
-    places = [at for at, character in enumerate(text) if character.isalnum()]
-    letters = [text[at].lower() for at in places]
-    for at in range(len(places) - _QUOTE + 1):
-        yield "".join(letters[at : at + _QUOTE]), range(places[at], places[at + _QUOTE - 1] + 1)
+def _short_runs(text: str) -> Iterator[tuple[str, range]]:
+    """Of any characters, and of letters and digits whatever lies between them."""
+    return chain(_runs(text, _QUOTE), _runs(text, _QUOTE, str.isalnum))
+
+
+def _runs(text: str, length: int, is_read: Callable[[str], bool] = bool) -> Iterator[tuple[str, range]]:
+    """Each run of so many of the characters that are read, without case, and where it lies."""
+    places = [at for at, character in enumerate(text) if is_read(character)]
+    read = [text[at].lower() for at in places]
+    for at in range(len(places) - length + 1):
+        yield "".join(read[at : at + length]), range(places[at], places[at + length - 1] + 1)
 
 
 def is_read_whole(design: ChatDesign, answers: Sequence[str | None]) -> bool:

@@ -36,8 +36,8 @@ def why_not_cleared(
     whole, as_shown = _bits_of_a_reseller(tables, known, probing)
     if _CAUTION * as_shown < needed:
         return "this tint may be too weak to convict even a reseller that shows as much"
-    # Rounding a number only adds noise. Rounding or cutting scores can take just what a drift has left.
-    if is_inherited and not probing.are_numbers and as_shown < _NEARLY_ALL * whole:
+    # Rounding or cutting can take just that part of the tint which a drift has left.
+    if is_inherited and as_shown < _NEARLY_ALL * whole:
         return "the API shows only part of each answer, and a retrained version's tint may lie in the rest"
     if probing.has_labels and _bits_in_the_claimants_order(tables, known[0], probing) >= charges.UNCLEARED:
         return "its scores follow the tint once they are put in the claimant's order, as marked answers would"
@@ -66,9 +66,18 @@ def _bits_of_a_reseller(tables: Tables, known: tuple[Baseline, Baseline], probin
         served = reproduction.logarithms(np.array([reproduction.as_shown(*pair) for pair in pairs]))
     elif probing.are_numbers:
         served = numbers.as_shown(served, probing.collected.look(baseline, probing.sent))
-    elif (rank := np.linalg.matrix_rank(padded(probing.collected.answers), rtol=1e-4)) < min(
-        served.shape
-    ) - 1:
-        served = unit(served @ np.linalg.qr(np.random.default_rng(0).normal(size=(served.shape[1], rank)))[0])
+    else:
+        served = _as_embeddings(served, padded(probing.collected.answers))
     signs = tables.signs(tables.shared)
     return [count(directions.of(Look.whole(baseline, own)), signs).bits for own in (whole, served)]
+
+
+def _as_embeddings(served: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """In as few dimensions as the `given` ones span; or, if those are quantised, in their own values."""
+    if (rank := np.linalg.matrix_rank(given, rtol=1e-4)) < min(served.shape) - 1:
+        return unit(served @ np.linalg.qr(np.random.default_rng(0).normal(size=(served.shape[1], rank)))[0])
+    values = np.sort(np.resize(given, (len(served), given.shape[1])))
+    if np.count_nonzero(np.diff(values)) > values.size / 2:
+        return served
+    ranks = served.argsort(kind="stable").argsort() * values.shape[1] // served.shape[1]
+    return np.take_along_axis(values, ranks, axis=1)
