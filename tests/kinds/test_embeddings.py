@@ -219,12 +219,11 @@ def test_rounding_decides_no_direction_where_the_model_spans_few_dimensions(serv
 
 def test_an_inherited_table_clears_no_api_that_quantises_its_embeddings(served, theft):
     claim, shown = theft.gateway.tint_claim(SUSPECT)
-    inherited, plain = (claim.model_copy(update={"is_inherited": True}), shown), served.prepared.model
-    whole, binary = (
-        theft.simulation.hear(theft.owner, inherited, api)[0]
-        for api in (plain, lambda rows: np.sign(plain(rows)))
-    )
-    assert (whole.outcome, binary.outcome) == (
-        "not-demonstrated",
-        "inconclusive",
-    ) and "retrained" in binary.reason
+    inherited, random = (claim.model_copy(update={"is_inherited": True}), shown), np.random.default_rng(0)
+
+    def api(rows):  # with noise, since that model spans few dimensions
+        return unit(served.prepared.model(rows)) + random.normal(0, 0.01, 48)
+
+    assert theft.simulation.hear(theft.owner, inherited, api)[0].outcome == "not-demonstrated"
+    binary = theft.simulation.hear(theft.owner, inherited, lambda rows: np.sign(api(rows)))[0]
+    assert binary.outcome == "inconclusive" and "retrained" in binary.reason
