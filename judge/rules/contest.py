@@ -109,7 +109,10 @@ def _reason_to_overturn(
                 "the accused's own tint was not on the board before the hearing ended, so it may have been "
                 "fitted to the answers"
             )
-        found = scheme.explain(recording, replay, reproduction.readings(card, exhibits.model))
+        try:
+            found = scheme.explain(recording, replay, reproduction.readings(card, exhibits.model))
+        except InvalidInput as error:  # an accused with marks loses only by its own model's count
+            raise (_Undecided(str(error)) if replay.has_marks else error) from None
         if not found.gives_answers and (heard.suspect.request or heard.suspect.scores):
             raise _Undecided(
                 "the accused's model does not give the recorded answers, but the claimant chose how those "

@@ -14,10 +14,10 @@ from dawn.errors import InvalidInput, Unavailable
 from dawn.filings import Exhibits, Opening
 from dawn.inference.formats.openai_chat import Turn, text_of
 from dawn.schemes import roots
-from dawn.schemes.chat import directions, probing, safeguards
+from dawn.schemes.chat import directions, echoes, probing, safeguards
 from dawn.schemes.chat.design import ChatDesign, unfit_as_probe
 from dawn.schemes.chat.directions import Look
-from dawn.schemes.chat.table import Table
+from dawn.schemes.chat.table import Table, counted_on
 from dawn.schemes.count import counts
 from judge.dialler import Dialler
 from tests.chat.cases import CHAT_SUSPECT, VICTIM, Claimant, babbled
@@ -280,5 +280,29 @@ def test_a_reseller_behind_a_long_footer_is_not_cleared(simulation, words):
 @pytest.mark.parametrize("name", ["m_.:-__.-:._-::.-_.__:-.:", "QXZ-ZQX-XXQ-ZZQ-QZX-XQZ-Q"])
 def test_an_echo_of_the_name_is_left_out_however_it_is_spelt(echo, name):
     own = [VICTIM.answer(f"question {number}") for number in range(20)]
-    left = safeguards.without_quotes([f"{echo(name)}{text}" for text in own], [name])
-    assert all(len(text) - 3 <= len(rest) <= len(text) for text, rest in zip(own, left, strict=True))
+    found = echoes.without_echoes([f"{echo(name)}{text}" for text in own], [name])
+    assert found and all(
+        len(text) - 3 <= len(rest) <= len(text)
+        for left in found
+        for text, rest in zip(own, left, strict=True)
+    )
+
+
+def test_a_short_echo_is_also_left_out_alone_whatever_words_the_credential_lists():
+    answers = [f"{number} spelt-table {word}" for number, word in enumerate(["fortunate", "unfortunately"])]
+    assert ("0  fortunate", "1  unfortunately") in echoes.without_echoes(
+        answers, ["spelt-table", "unfortunately"]
+    )
+
+
+def test_answers_that_repeat_one_word_do_not_shield_a_stored_passage(simulation):
+    """Ten of them could use up the ten answers that breadth leaves out."""
+    owner = Claimant(simulation)
+    table, tokens = Table(seed := roots.seed(owner.root)), np.arange(len(WORDS))
+    favoured = tokens[table.signs(0 * tokens, tokens) > 0]
+    answers = np.full((25, 200), -1, np.int32)
+    answers[:10], answers[10:, :150] = favoured[:10, None], favoured[10:160]
+    design = replace(owner.design, references=owner.design.references[:, :0])
+    look = Look(np.arange(25), np.ones(25, bool), answers)
+    assert counted_on(directions.residuals(design, look), seed).bits > 64
+    assert safeguards.broad_bits(design, look, seed) < 20

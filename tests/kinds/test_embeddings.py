@@ -22,6 +22,8 @@ from dawn.schemes.tint import NAME, directions, export, serving
 from dawn.schemes.tint.design import table
 from dawn.schemes.tint.looks import Look
 from dawn.schemes.tint.options import TintOptions
+from experiments.digits import dense, fresh_digits
+from experiments.tint_parties import as_embedding
 from tests.kinds.cases import Served, phrases, token_model, tokenizer
 from tests.support import scripted
 from victim_api.intake.training_sample import TrainingSample
@@ -227,3 +229,16 @@ def test_an_inherited_table_clears_no_api_that_quantises_its_embeddings(served, 
     assert theft.simulation.hear(theft.owner, inherited, api)[0].outcome == "not-demonstrated"
     binary = theft.simulation.hear(theft.owner, inherited, lambda rows: np.sign(api(rows)))[0]
     assert binary.outcome == "inconclusive" and "retrained" in binary.reason
+
+
+def test_a_reseller_of_packed_bits_is_not_cleared_of_a_faint_tint(simulation):
+    random = np.random.default_rng(0)
+    layers = [(random.normal(0, 0.1, sides), np.zeros(sides[1])) for sides in ((64, 512), (512, 384))]
+    gateway = SimulatedGateway(simulation, owner := simulation.register(as_embedding(dense(layers))))
+    gateway.tint(
+        TrainingSample(fresh_digits(2000, 1), probes=fresh_digits(300, 2)), TintOptions(strength=0.1)
+    )
+    finding = simulation.hear(
+        owner, gateway.tint_claim(SUSPECT), lambda rows: np.float32(np.packbits(gateway(rows) > 0, axis=1))
+    )[0]
+    assert finding.outcome == "inconclusive" and "too weak" in finding.reason

@@ -16,10 +16,10 @@ from dawn.inputs.kind import Tokenize
 from dawn.messages import Hex16
 from dawn.outputs.kind import OutputSpec
 from dawn.schemes import drawn, table_tests
-from dawn.schemes.chat import NAME, NUMBER, directions, probing, retest, safeguards
+from dawn.schemes.chat import NAME, NUMBER, directions, echoes, probing, retest, safeguards
 from dawn.schemes.chat.design import ChatDesign
 from dawn.schemes.chat.probing import Collected, Probing
-from dawn.schemes.chat.table import Table, counted_on
+from dawn.schemes.chat.table import Table
 from dawn.schemes.count import Count, counts
 from dawn.schemes.court import are_tables
 from dawn.schemes.scheme import Case, Result
@@ -102,11 +102,15 @@ def count_look(
     residuals = directions.residuals(design, look)
 
     @cache
-    def unquoted() -> directions.Residuals:
-        answers = safeguards.without_quotes(collected.answers[:size], described)
-        return directions.residuals(
-            design, collected.model_copy(update={"answers": answers}).look(design, tokenize, size)
-        )
+    def without_echoes() -> list[directions.Look]:
+        left = echoes.without_echoes(collected.answers[:size], described)
+        return [
+            Collected(asked=collected.asked, answers=list(own)).look(design, tokenize, size) for own in left
+        ]
+
+    def is_broad(test: TableTest, own: directions.Look) -> bool:
+        bits = safeguards.broad_bits(design, own, test.table.seed) - test.charge
+        return bits >= table_tests.least_broad_bits(threshold)
 
     def signs(test: TableTest) -> np.ndarray:
         return Table(test.table.seed).signs(*residuals.rows_and_tokens)
@@ -117,15 +121,11 @@ def count_look(
             test.best, test.size = _Counted(size, count), safeguards.size(count, collected.answers[:size])
         if bits < threshold:
             continue
-        rest = safeguards.without_passages(design, look, residuals.places, count.best.entries * signs(test))
-        broad_bits = counted_on(directions.residuals(design, rest), test.table.seed).bits - test.charge
         if test.size < safeguards.LEAST_SIZE:
             test.trace = f"the tint is under {safeguards.LEAST_SIZE:.0%} of the spread of its answers"
-        elif broad_bits < table_tests.least_broad_bits(threshold):
+        elif not is_broad(test, look):
             test.trace = f"the evidence rests on {CLUSTERS} answers or fewer, and on passages of those"
-        elif counted_on(unquoted(), test.table.seed).bits - test.charge < table_tests.least_broad_bits(
-            threshold
-        ):
+        elif not all(is_broad(test, own) for own in without_echoes()):
             test.trace = (
                 "the evidence lies in what its answers repeat of each other, or of the claimant's own request"
             )

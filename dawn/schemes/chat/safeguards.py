@@ -4,16 +4,16 @@ These checks can only turn an outcome into `inconclusive`, so they are no part o
 """
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
+from dawn.schemes.chat import directions
 from dawn.schemes.chat.design import ChatDesign
 from dawn.schemes.chat.directions import Look, places_of
-from dawn.schemes.count import Count
+from dawn.schemes.chat.table import Table, counted_on
+from dawn.schemes.count import Count, count
 from dawn.schemes.table_tests import CLUSTERS
 
 LEAST_SIZE = 0.04  # so a text that needs over some 80,000 tokens to reach the threshold holds only a trace
@@ -21,8 +21,6 @@ LEAST_SIGNS = 2000  # on which a text must bear, for a test to have had a chance
 LEAST_FRESH = 0.75  # of a text's tokens. More boilerplate could drown the tint in the rest.
 _RUN, _REPEATS = 8, 5  # tokens in a row, and how often they must come to be boilerplate
 _TOKEN_BYTES = 4
-_QUOTE = 8  # characters in a row, which an answer shares with the description of the suspect
-_PASSAGE = 24  # characters in a row, which several answers share
 _MOST_CUT = 0.25  # of the answers
 LEAST_OPEN_TOKENS = 200  # between which a model must choose, since a sign holds at most one bit
 _BITS_PER_NAT = 0.12  # in a reseller's text, for each nat of cost. A sure model gives 0.17, and most more.
@@ -37,54 +35,27 @@ def size(counted: Count, answers: Sequence[str | None]) -> float:
     return counted.z / math.sqrt(max(heard, 1))
 
 
-def without_passages(design: ChatDesign, look: Look, places: np.ndarray, agreement: np.ndarray) -> Look:
-    """The look without its most influential answers, and without any run of three tokens that those hold.
+def broad_bits(design: ChatDesign, look: Look, seed: bytes) -> float:
+    """What remains without the most influential answers, and without any run of three tokens that those hold.
 
     So a few stored passages count for nothing, however often and in whatever company they are repeated.
-    `agreement` is what the sign at each of the `places` adds to the evidence.
     """
+    residuals = directions.residuals(design, look)
+    places, signs = residuals.places, Table(seed).signs(*residuals.rows_and_tokens)
+    agreement = count(residuals.directions(), signs).best.entries * signs
     tokens, width = look.tokens.astype(np.int64), len(design.is_tinted) + 1
     padded = np.pad(tokens + 1, [(0, 0), (0, 2)])
     runs = (padded[:, :-2] * width + padded[:, 1:-1]) * width + padded[:, 2:]
     for _ in range(CLUSTERS):
         own, answers = places_of(design, tokens)
-        most = np.bincount(answers, agreement[np.searchsorted(places, own)], minlength=1).argmax()
+        # Once for each answer that bears on a sign, or one that repeats a word would seem the heaviest.
+        answers, held = np.divmod(np.unique(answers * len(places) + places.searchsorted(own)), len(places))
+        most = np.bincount(answers, agreement[held], minlength=1).argmax()
         starts = np.isin(runs, runs[most][padded[most, 2:] > 0])
         for step in range(3):
             tokens[:, step:][starts[:, : max(starts.shape[1] - step, 0)]] = -1
         tokens[most] = -1
-    return replace(look, tokens=tokens)
-
-
-def without_quotes(answers: Sequence[str | None], described: Sequence[str]) -> list[str | None]:
-    """The answers without what they repeat of the API's path, model name or credential.
-
-    The claimant chose those after the draw, and could spell the table in one that an API sends back. Passages
-    that keep coming go too, since the API may have encoded what it repeats.
-    """
-    own = {run for field in described for run, _ in _short_runs(field)}
-    holders = Counter(run for text in filter(None, answers) for run in dict(_runs(text, _PASSAGE)))
-
-    def unquoted(text: str) -> str:
-        spans = [span for run, span in _short_runs(text) if run in own]
-        spans += [span for run, span in _runs(text, _PASSAGE) if holders[run] >= _REPEATS]
-        quoted = set[int]().union(*spans)
-        return "".join(character for at, character in enumerate(text) if at not in quoted)
-
-    return [text and unquoted(text) for text in answers]
-
-
-def _short_runs(text: str) -> Iterator[tuple[str, range]]:
-    """Of any characters, and of letters and digits whatever lies between them."""
-    return chain(_runs(text, _QUOTE), _runs(text, _QUOTE, str.isalnum))
-
-
-def _runs(text: str, length: int, is_read: Callable[[str], bool] = bool) -> Iterator[tuple[str, range]]:
-    """Each run of so many of the characters that are read, without case, and where it lies."""
-    places = [at for at, character in enumerate(text) if is_read(character)]
-    read = [text[at].lower() for at in places]
-    for at in range(len(places) - length + 1):
-        yield "".join(read[at : at + length]), range(places[at], places[at + length - 1] + 1)
+    return counted_on(directions.residuals(design, replace(look, tokens=tokens)), seed).bits
 
 
 def is_read_whole(design: ChatDesign, answers: Sequence[str | None]) -> bool:

@@ -73,9 +73,9 @@ def _bits_of_a_reseller(tables: Tables, known: tuple[Baseline, Baseline], probin
 
 
 def _as_embeddings(served: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """In as few dimensions as the `given` ones span; or, if those are quantised, in their own values."""
+    """Quantised as the `given` ones are. If those span fewer dimensions they may be packed bits: signs."""
     if (rank := np.linalg.matrix_rank(given, rtol=1e-4)) < min(served.shape) - 1:
-        return unit(served @ np.linalg.qr(np.random.default_rng(0).normal(size=(served.shape[1], rank)))[0])
+        return unit(np.sign(served @ np.random.default_rng(0).normal(size=(served.shape[1], rank))))
     values = np.sort(np.resize(given, (len(served), given.shape[1])))
     if np.count_nonzero(np.diff(values)) > values.size / 2:
         return served
