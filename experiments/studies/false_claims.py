@@ -42,7 +42,7 @@ _court = cache(Trials)
 
 
 def _trick(play: Callable[[SimulatedCourt, int], Played], attempts: int) -> Row:
-    simulation, played = SimulatedCourt(), []
+    simulation, played = SimulatedCourt(0), []
     for seed in range(attempts):
         simulation.reset()
         played.append(play(simulation, seed))
