@@ -224,6 +224,9 @@ class _Sitting:
         witness = self._simulation.witness
         return witness.pooled_log(self._owner, model), witness.draw_times(self._owner, model)
 
+    def first_mark_at(self) -> float | None:
+        return self._simulation.witness.first_mark_at(self._owner)
+
     def now(self) -> float:
         return time.time()
 

@@ -33,6 +33,8 @@ class Claim(Opening):
     scheme: str | None = None
     grade: Grade
     suspect: Suspect
+    # The claimant's gateway would not now give this watermark to a reseller. That only withholds a clearance.
+    is_unserved: bool = False
 
     @field_validator("suspect", mode="before")
     @classmethod

@@ -336,7 +336,7 @@ class Owner:
             case: The verdict's.
             file: That model's file or folder. An estimator's is `model.onnx` in its version's folder.
             model: Its name, if the file is registered under several.
-            version: The one that was served, if the file has had several tints.
+            version: The one that was served, if the file has had several tints or logs of marks.
             anyway: File it even if it cannot succeed. A lost contest adds a second verdict.
 
         Returns:

@@ -94,6 +94,9 @@ class CaseClerk:
         witness, party = self._judge.witness, self._case.party
         return witness.pooled_log(party, model), witness.draw_times(party, model)
 
+    def first_mark_at(self) -> float | None:
+        return self._judge.witness.first_mark_at(self._case.party)
+
     def count_hearing(self, logs: Sequence[bytes]) -> np.ndarray:
         return self._judge.witness.count_hearing(self._case.party, self._case.model, logs)
 

@@ -187,6 +187,14 @@ class Witness:
                 [when or 0 for when in db.scalars(_in_log(owner, model, draws.c.drawn_at))], float
             )
 
+    def first_mark_at(self, owner: str) -> float | None:
+        """For any of the owner's models. 0 for a draw from before times were kept."""
+        earliest = sa.select(sa.func.min(sa.func.coalesce(draws.c.drawn_at, 0)))
+        of_owner = earliest.join_from(draws, enrolments, enrolments.c.id == draws.c.enrolment)
+        is_table = draws.c.client.between(TABLE_LOG, TABLE_LOG + b"\xff" * 8)
+        with self._database.read() as db:
+            return db.scalar(of_owner.where(enrolments.c.owner == owner, ~is_table))
+
     def count_hearing(self, owner: str, model: bytes, names: Sequence[bytes]) -> np.ndarray:
         """For each log: its number (0 if it is not the witness's), and its hearings with this one."""
         own, counts = {"owner": owner, "model": model}, dict[bytes, int]()

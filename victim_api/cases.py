@@ -14,7 +14,7 @@ from dawn.service import files
 from dawn.service.database import Database
 from dawn.service.home import Home
 from dawn.verdict import Verdict
-from victim_api import accusations, publishing, recounts, registry, schemes
+from victim_api import accusations, defence, publishing, recounts, registry, schemes
 from victim_api.judge_client import JudgeClient, new_case
 from victim_api.owner_scheme import Accusation, Naming, NothingToOpen, OwnerScheme, Party
 from victim_api.registry import Registration
@@ -73,7 +73,10 @@ def claims(
                 {suspect_file.EXHIBIT: np.frombuffer(accusation.file, np.uint8)} if accusation.file else {}
             )
             exhibits = replace(ready.exhibits, more=ready.exhibits.more | accused)
-            party.judge.file(filings.pack(ready.document, exhibits), claimed.commitment, case=case)
+            document = ready.document
+            if not own.is_served(claimed, registry.current(home, claimed.name)):
+                document = document.model_copy(update={"is_unserved": True})
+            party.judge.file(filings.pack(document, exhibits), claimed.commitment, case=case)
             yield Filed(case, claimed.version, own.name, ready.lost)
     if lacking:
         raise lacking
@@ -87,15 +90,17 @@ def contest(
     name: str | None = None,
     version: int | None = None,
 ) -> str:
-    """With the file's oldest registration, which has the best date, as the given `version` served it."""
+    """With a registration of the file, as the given `version` served it."""
     case, party = protocol.case_id(case), Party(home, database, JudgeClient(home))
-    oldest = registry.of_file(home, model, name)
-    opening = Opening(**oldest.opening(with_key=False))
-    exhibits = Exhibits(oldest.file(), b"", oldest.card.input_kind.empty())
+    own = defence.registration_to_show(
+        home, database, model, name, party.judge.contestable(case).grade, version
+    )
+    opening = Opening(**own.opening(with_key=False))
+    exhibits = Exhibits(own.file(), b"", own.card.input_kind.empty())
     for scheme in schemes.OWNER_SCHEMES:
-        opening, exhibits = scheme.add_to_contest(party, oldest, version, opening, exhibits)
+        opening, exhibits = scheme.add_to_contest(party, own, version, opening, exhibits)
     accusations.offer_proof(home, case, party.judge.account.address)
-    return party.judge.file(filings.pack(opening, exhibits), oldest.commitment, case)
+    return party.judge.file(filings.pack(opening, exhibits), own.commitment, case)
 
 
 def await_verdict(home: Home, case: str, progress: Callable[[str], None] = lambda _: None) -> Decided:

@@ -10,9 +10,11 @@ from dawn.pages import utc
 from dawn.schemes import registry as schemes
 from dawn.service.database import Database
 from dawn.service.home import Home
+from dawn.verdict import Grade
 from victim_api import accusations, registry
 from victim_api.judge_client import JudgeClient
 from victim_api.marks import exhibits
+from victim_api.registry import Registration
 
 _INSTEAD = (
     "A lost contest adds a second verdict against you. You can still use `dawn statement` and `dawn retest`."
@@ -56,6 +58,24 @@ def _as_accused(home: Home, case: str) -> JudgeClient:
     return judge
 
 
+def registration_to_show(
+    home: Home, database: Database, file: Path, name: str | None, grade: Grade, served: int | None = None
+) -> Registration:
+    """Of a file's registrations the oldest has the best date. But only one's own marks can be opened, and
+    against any claim but a self-attested one those matter more.
+    """
+    oldest = registry.of_file(home, file, name)
+    with database.read() as db:
+        marked = [
+            version
+            for version in registry.most_current_first(home, oldest.name)
+            if version.card.file == oldest.card.file
+            and served in (None, version.version)
+            and "witnessed" in exhibits.grades(db, version)
+        ]
+    return marked[0] if marked and grade != "self-attested" else oldest
+
+
 def prospect(home: Home, database: Database, case: str, file: Path | None, name: str | None) -> Prospect:
     """By the contest's rules that need no recording. Without a file, for the home's oldest model."""
     judge, case = JudgeClient(home), protocol.case_id(case)
@@ -64,7 +84,11 @@ def prospect(home: Home, database: Database, case: str, file: Path | None, name:
         return Prospect(can_succeed=False, reason=f"{no_contest} See `dawn retest` and `dawn statement`.")
     before = f" before {utc(terms.claimant.timestamp)}"
     try:
-        own = registry.of_file(home, file, name) if file else registry.versions(home, name)[0]
+        own = (
+            registration_to_show(home, database, file, name, terms.grade)
+            if file
+            else registry.versions(home, name)[0]
+        )
     except NotFound:
         if file is None and any(registry.every(home)):
             raise

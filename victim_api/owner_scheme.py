@@ -130,6 +130,10 @@ class OwnerScheme(ABC):
         """The version whose commitment a claim about this one opens, if any. Raises if none may be filed."""
         return version
 
+    def is_served(self, claimed: Registration, current: Registration) -> bool:
+        """Whether the current version serves the watermark that a claim with that one would test."""
+        return self.first_version(current) == claimed.version
+
     def can_name(self, party: Party, version: Registration, scope: Scope) -> bool:
         """Whether a claim could tell the scope's clients apart."""
         return False

@@ -81,6 +81,9 @@ class Clerk(Protocol):
     def draws_of(self, model: bytes) -> tuple[np.ndarray, np.ndarray]:
         """The pooled log of any model of the same party, and when each draw was made."""
 
+    def first_mark_at(self) -> float | None:
+        """When the witness first drew a mark for any model of the party, whose gateway may still serve it."""
+
     def count_hearing(self, logs: Sequence[bytes]) -> np.ndarray:
         """Count this hearing. For each log: its number, and how often it has now been heard."""
 
@@ -139,5 +142,5 @@ def are_tables(draws: np.ndarray) -> np.ndarray:
 
 
 def has_made_marks(court: Court) -> bool:
-    """Of the party's model. It goes by the witness's log, since the marks may all have been erased."""
-    return not are_tables(court.draws()[0]).all()
+    """It goes by the witness's logs, since the marks may all have been erased."""
+    return court.first_mark_at() is not None

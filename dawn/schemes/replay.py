@@ -80,7 +80,7 @@ class Replay:
         self.marks: Marks | None = None
         # Whether its gateway made a mark before the hearing ended. A claimant may then have steered answers.
         self.has_marks = False
-        self.has_unopened_marks = False  # among those, as after an erasure
+        self.has_unopened_marks = False  # among those, as after an erasure, or under another version
         self.change: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None  # of rows and their scores
         self.changed_since: float | None = None  # when the witness made the last draw that this change needs
         self.is_change_late = False  # nothing shows that it was made before the hearing ended

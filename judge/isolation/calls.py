@@ -84,6 +84,12 @@ class DrawsOf(Call[Clerk, tuple[Blob, Array]]):
 
 
 @dataclass(frozen=True)
+class FirstMarkAt(Call[Clerk, float | None]):
+    def answer(self, provider: Clerk) -> float | None:
+        return provider.first_mark_at()
+
+
+@dataclass(frozen=True)
 class CountHearing(Call[Clerk, Array]):
     logs: list[str]  # in hexadecimal
 
@@ -155,6 +161,7 @@ TO_CLERK: list[type[Call[Clerk, Any]]] = [
     Draws,
     DrawTimes,
     DrawsOf,
+    FirstMarkAt,
     CountHearing,
     Dial,
     Ask,

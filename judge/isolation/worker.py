@@ -63,6 +63,9 @@ class RelayedCourt:
         log, times = self._clerk.call(calls.DrawsOf(model))
         return np.frombuffer(log, LOGGED), times
 
+    def first_mark_at(self) -> float | None:
+        return self._clerk.call(calls.FirstMarkAt())
+
     def count_hearing(self, logs: Sequence[bytes]) -> np.ndarray:
         return self._clerk.call(calls.CountHearing([log.hex() for log in logs]))
 

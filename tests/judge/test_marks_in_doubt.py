@@ -2,16 +2,19 @@
 
 from dataclasses import replace
 from functools import partial
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
 from scipy.special import softmax
 
+from attacks import simulated_gateway
 from attacks.lookup import Copy
 from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT
 from dawn import limits
+from dawn.errors import Unavailable
 from dawn.inference.model import Model
 from dawn.inputs.mapping import MappingSpec
 from dawn.schemes import transcript
@@ -364,4 +367,19 @@ def test_a_reseller_of_labels_is_not_cleared_where_the_gateways_index_is_crowded
     gateway(table(1500), "thief")
     claim = gateway.claim(SUSPECT, "thief")
     finding = simulation.hear(owner, claim, lambda rows: gateway(rows, "thief").argmax(axis=1))[0]
-    assert finding.outcome == "inconclusive" and "no near copy" in finding.reason
+    assert finding.outcome == "inconclusive" and "does not now serve" in finding.reason
+
+
+def test_a_reseller_is_not_cleared_of_marks_that_were_withheld_while_the_witness_was_away(
+    simulation, monkeypatch
+):
+    owner = simulation.register(digit_model(0), mapping=ROBUST)
+    gateway = SimulatedGateway(simulation, owner, rate=0.05)
+    with monkeypatch.context() as patch:
+        patch.setattr(simulated_gateway._Judge, "draw", Mock(side_effect=Unavailable("timed out")))
+        gateway(fresh_digits(1000, 0), "thief")
+    gateway._witness.reconnect()
+    gateway._witness.settle(gateway._database)  # as `dawn claim` does
+    claim = gateway.claim(SUSPECT, "thief")
+    finding = simulation.hear(owner, claim, lambda rows: gateway(rows, "thief").argmax(axis=1))[0]
+    assert finding.outcome == "inconclusive" and "does not now serve" in finding.reason

@@ -11,7 +11,7 @@ import pytest
 import requests
 from sklearn.linear_model import LogisticRegression
 
-from attacks import forger
+from attacks import forger, framing
 from attacks.simulation import SUSPECT
 from benchmarks import copies
 from dawn import filings
@@ -21,7 +21,7 @@ from dawn.inference.suspect import Suspect
 from dawn.schemes.tint import serving
 from dawn.service.home import Home
 from experiments import services
-from experiments.digits import dense, random_linear
+from experiments.digits import dense, digit_model, fresh_digits, random_linear
 from tests.kinds.cases import people
 from tests.safety.cases import (
     answers_of_a_new_gateway,
@@ -232,3 +232,38 @@ def test_a_reload_into_a_broken_state_leaves_the_old_workers_serving(party, tmp_
         shutil.copy(other, key)
         assert is_refused("its unencrypted key")
     assert is_tinted(np.array(first["predictions"]), 0) and not stored_triggers(owner)
+
+
+def test_a_framed_accused_is_heard_with_the_registration_under_which_its_marks_were_drawn(party):
+    accused, claimant, file = party(), party(), digit_model(0)
+    accused.register(file)
+    accused.register(file, "--noise", 0.02)
+    claimant.register(random_linear([64], 10))
+    pirate = forger.at_home(claimant.home)
+    with accused.start("gateway", "up", "--rate", 0.3) as gateway:
+        api = accused.api(gateway.url, requests_per_second=1000)
+        filing = framing.through_its_gateway(
+            pirate,
+            api,
+            fresh_digits(600, 0),
+            lambda rows: Model(file)(rows).argmax(axis=1),
+            lambda rows: scores(api, rows),
+            0.92 * 0.02,
+            np.random.default_rng(0),
+        )
+        case = JudgeClient(claimant.home).file(filings.pack(*filing), pirate.commitment)
+        assert claimant("case", case)["outcome"] == "demonstrated"
+        contest = "contest", case, accused.folder / "model.onnx"
+        without_marks = accused(*contest, "--version", 1)
+        assert (without_marks["outcome"], without_marks["control"]) == ("inconclusive", True)
+        assert accused(*contest)["outcome"] == "overturned"
+
+
+def test_a_live_reseller_is_not_cleared_of_marks_that_the_gateway_no_longer_serves(party):
+    (owner := party()).register(digit_model(0), "--noise", 0.02)
+    with owner.start("gateway", "up", "--rate", 0.1) as gateway:
+        scores(api := owner.api(gateway.url, "thief", requests_per_second=1000), fresh_digits(600, 0))
+    owner.register(digit_model(1), "--noise", 0.03)
+    with owner.start("gateway", "up", "--rate", 0.1) as gateway:
+        found = owner.claim(api.model_copy(update={"url": gateway.url}))
+    assert found["outcome"] == "inconclusive" and "does not now serve" in found["reason"]

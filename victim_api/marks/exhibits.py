@@ -71,8 +71,8 @@ def claim(
     fields: dict[str, Any] = {"grade": grade, "suspect": suspect, "sweep": borrowed or not scope.clients}
     shared = set(db.scalars(sa.select(recipients.c.number).filter_by(series=registration.series).distinct()))
     fields["shared"] = [place for place, number in enumerate(numbers) if number in shared]
-    if _are_crowded_out(db, registration, numbers):
-        fields["is_crowded"] = True
+    if _are_many_unserved(db, registration, numbers):
+        fields["is_unserved"] = True
     if witnessed:
         whole = (borrowed or not scope.clients) and len(numbers) == len(drawn)
         fields |= {"clients": list(pseudonyms), "pooled": scope.pooled or whole}
@@ -169,13 +169,22 @@ def _drawn(
     return [trigger for commitment, trigger in found.items() if logged is None or commitment in logged]
 
 
-def _are_crowded_out(db: sa.Connection, registration: Registration, numbers: list[int]) -> bool:
-    """Whether the index misses over a tenth of these triggers, as it does the later ones of a full cell."""
-    stored = sa.select(triggers.c.sketch).filter_by(series=registration.series).order_by(triggers.c.number)
-    index, tried = nearby.Index(), numbers[:: -(-len(numbers) // _TRIED_IN_THE_INDEX)]
+def _are_many_unserved(db: sa.Connection, registration: Registration, numbers: list[int]) -> bool:
+    """Whether a near copy gets no mark for over a tenth of these triggers.
+
+    One was answered unmarked while the witness was away, or is among the later ones of a full cell.
+    """
+    own, tried = {"series": registration.series}, numbers[:: -(-len(numbers) // _TRIED_IN_THE_INDEX)]
+    marked = set(
+        db.scalars(
+            sa.select(triggers.c.number).filter_by(**own, state="marked").where(triggers.c.number.in_(tried))
+        )
+    )
+    index, stored = nearby.Index(), sa.select(triggers.c.sketch).filter_by(**own).order_by(triggers.c.number)
     index.add(sketches := sketches_of(db.execute(stored)))
     found = index.near(sketches[tried, None])
-    return sum(number not in found.get(at, ()) for at, number in enumerate(tried)) > len(tried) / 10
+    served = sum(number in marked and number in found.get(at, ()) for at, number in enumerate(tried))
+    return served < 0.9 * len(tried)
 
 
 def _room(registration: Registration, taken: int) -> int:

@@ -37,6 +37,9 @@ class MarksOwner(OwnerScheme):
     def prepare(self, preparation: Preparation) -> Report:
         raise InvalidInput("marks need no sample: register the model, and serve it through the gateway")
 
+    def is_served(self, claimed: Registration, current: Registration) -> bool:
+        return claimed.series == current.series
+
     def can_name(self, party: Party, version: Registration, scope: Scope) -> bool:
         return True
 

@@ -33,5 +33,3 @@ class MarksClaim(Claim):
     registered: Registered | None = None  # self-attested
     # The places, among the triggers shown, of marks that several clients received. None: not recorded.
     shared: list[Annotated[int, Field(ge=0, lt=2**31)]] | None = None
-    # Its gateway would not know near copies of many of them. That word can only withhold a clearance.
-    is_crowded: bool = False

@@ -100,13 +100,12 @@ def _step_4(
         return Result("inconclusive", f"{questioning.missing} triggers went unanswered: {cause}")
     if misfit := questioning.misfit():
         return Result("inconclusive", f"the suspect's answers do not fit the task: {misfit}; {HINT}")
-    if doubt := _doubt(claim, ranked, questioning, case, victim):
+    if doubt := _doubt(ranked, questioning, case, victim):
         return Result("inconclusive", f"{doubt}; the evidence reached {measured}")
     return Result("not-demonstrated", f"the evidence reached {measured}")
 
 
 def _doubt(
-    claim: MarksClaim,
     ranked: list[tuple[Log, LogResult]],
     questioning: Questioning,
     case: Case,
@@ -126,7 +125,7 @@ def _doubt(
     # Among many logs one will be lucky, so the bar rises with their number.
     if max(result.bits + result.charge for _, result in ranked) >= charges.UNCLEARED + math.log2(len(ranked)):
         return "the answers follow the marks, but too faintly to convict"
-    if claim.is_crowded or not questioning.are_marks_within_reach(victim):
+    if not questioning.are_marks_within_reach(victim):
         return "the claimant's gateway marks no near copy of a trigger, so a reseller would show no marks"
     if questioning.gives_unmarked_answers():
         return (

@@ -53,8 +53,10 @@ class Marks(Scheme):
         replay.marks = OwnMarks(case, replay.model) if case.exhibits.records else None
         times = case.court.draw_times()[~are_tables(case.court.draws()[0])]
         opened = replay.marks.opened if replay.marks else 0
-        replay.has_marks = bool((times <= replay.heard.ended).any())
-        replay.has_unopened_marks = bool((times[opened:] <= replay.heard.ended).any())
+        first, ended = case.court.first_mark_at(), replay.heard.ended
+        replay.has_marks = first is not None and first <= ended
+        are_another_models = replay.has_marks and not (times <= ended).any()
+        replay.has_unopened_marks = are_another_models or bool((times[opened:] <= ended).any())
 
     def explain(self, recording: Recording, replay: Replay, readings: Sequence[LabelMap]) -> Explanation:
         return explanation.explain(recording, replay, readings)
