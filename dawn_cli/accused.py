@@ -78,7 +78,8 @@ def contest(
     ] = None,
     model: ModelName = None,
     version: Annotated[
-        int | None, Option(help="The version that was served, if the file has had several tints or logs of marks.")
+        int | None,
+        Option(help="The version that was served, if the file has had several tints or logs of marks."),
     ] = None,
     wait: Wait = True,
     database: DatabaseUrl = None,

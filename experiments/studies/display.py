@@ -75,7 +75,9 @@ def dots(
                 axes.axvline(
                     threshold, color="black", linestyle="--", linewidth=1, label=f"{threshold:g} needed"
                 )
-            axes.set(title=str(title).replace("_", " "), xlabel=label)
+            axes.set(
+                title=f"seed {title}" if panels == "seed" else str(title).replace("_", " "), xlabel=label
+            )
             axes.grid(axis="y", alpha=0.25)
         every[0].set_yticks(range(len(names)), [" ".join(map(str, name)) for name in names])
         every[0].set_ylabel(", ".join(lines))
