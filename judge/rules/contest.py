@@ -7,6 +7,9 @@ Anyone may contest, and overturn. Only the API's owner can lose: a contest that 
 control is `rejected`, so that a claimant cannot stage one and have its verdict `upheld`.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from dawn.errors import InvalidInput, TooLarge
 from dawn.filings import Exhibits, Opening
 from dawn.schemes import openings, registry, reproduction
@@ -103,16 +106,15 @@ def _reason_to_overturn(
         raise InvalidInput(weakness)
 
     with draft.step("answers"):
-        replay = _replay(case, recording, is_original)
+        with _in_doubt_after_marks(court):
+            replay = _replay(case, recording, is_original)
         if replay.is_change_late and by_seed != "accused":
             raise (_Undecided if replay.has_marks else InvalidInput)(
                 "the accused's own tint was not on the board before the hearing ended, so it may have been "
                 "fitted to the answers"
             )
-        try:
+        with _in_doubt_after_marks(court):
             found = scheme.explain(recording, replay, reproduction.readings(card, exhibits.model))
-        except InvalidInput as error:  # an accused with marks loses only by its own model's count
-            raise (_Undecided(str(error)) if replay.has_marks else error) from None
         if not found.gives_answers and (heard.suspect.request or heard.suspect.scores):
             raise _Undecided(
                 "the accused's model does not give the recorded answers, but the claimant chose how those "
@@ -134,6 +136,15 @@ def _reason_to_overturn(
         if found.is_in_model:
             raise InvalidInput(f"{weakness}, and it carries the evidence without its gateway's marks")
     return "the evidence came from the marks of the accused's own gateway, and is not in its model"
+
+
+@contextmanager
+def _in_doubt_after_marks(court: Court) -> Iterator[None]:
+    """An accused with marks loses only by its own model's count, and never by an error on the way to it."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise (_Undecided(str(error)) if has_made_marks(court) else error) from None
 
 
 def _replay(case: Case, recording: Recording, is_original: bool) -> Replay:

@@ -191,10 +191,15 @@ def two_of(words, logs=(-0.7, -0.7)):
 
 @pytest.mark.parametrize(
     "versions",
-    [[two_of(["1", "2", "3"])], [two_of(WORDS[:5])], [two_of(WORDS), two_of(WORDS, (0, -7))]],
-    ids=["only-digits-are-open", "five-tags", "a-later-version-is-sure"],
+    [
+        [two_of(["1", "2", "3"])],
+        [two_of(WORDS[:5])],
+        [two_of(WORDS), two_of(WORDS, (0, -7))],
+        [two_of(WORDS)] * 2,
+    ],
+    ids=["only-digits-are-open", "five-tags", "a-later-version-is-sure", "a-later-version-may-drift"],
 )
-def test_a_model_with_few_choices_clears_nobody(tmp_path, court, versions):
+def test_a_tint_that_may_not_convict_a_reseller_clears_nobody(tmp_path, court, versions):
     (folder := tmp_path / "tokenizer").mkdir()
     (folder / "tokenizer.json").write_text(tokenizer_of([*WORDS, "1", "2", "3"]))
     (owner := dawn_judge.Owner(tmp_path / "home")).join(court.file)
@@ -210,7 +215,7 @@ def test_a_model_with_few_choices_clears_nobody(tmp_path, court, versions):
         decision = owner.claim(
             {"url": f"{url}/v1/chat/completions", "model": "any", "requests_per_second": 1000}
         )
-    assert done.report.facts()["is_weak"] and done.version == len(versions)
+    assert done.version == len(versions) and (done.report.facts()["is_weak"] or done.version > 1)
     assert decision.outcome == "inconclusive" and "even a reseller" in decision.verdict.reason
 
 

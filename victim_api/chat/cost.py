@@ -10,6 +10,7 @@ from dawn.errors import one_line
 from dawn.schemes.chat.design import ChatTerms
 
 _COLUMN = 52
+_DRIFT = "If it writes quite unlike that one, a hearing finds less: then give --renew."
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class ChatReport:
         return facts | ({"table_version": self.table_version} if self.table_version else {})
 
     def lines(self) -> list[str]:
-        lines = [f"It has the tint of version {self.table_version}."] * bool(self.table_version)
+        lines = [f"It has the tint of version {self.table_version}. {_DRIFT}"] * bool(self.table_version)
         lines.append(f"The tint's strength is {self.terms.strength:g}.")
         if self.probes:
             lines[-1] += f" A hearing may show a suspect {self.probes:,} prompts."

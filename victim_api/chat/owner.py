@@ -62,15 +62,18 @@ class ChatOwner(OwnerScheme):
             raise TooLarge(
                 f"the tables do not fit one case: sweep in at least {parts} parts, with --part 1/{parts}"
             )
-        known = registry.most_current_first(party.home, version.name)
-        sharing = [other for other in known if self.first_version(other) == document.first_version]
+        # Another model's text departs from the references, by how much nobody has measured.
+        is_inherited = any(
+            self.first_version(other) == document.first_version and other.card.file != version.card.file
+            for other in registry.most_current_first(party.home, version.name)
+        )
         claim = ChatClaim(
             **version.opening(with_key=False),
             scheme="chat",
             grade=document.grade,
             answers_key=version.answers_key.public_key().public_bytes_raw().hex(),
             suspect=accusation.suspect,
-            nats=min(map(kept.nats_of_shared_table, sharing)),  # a reseller may relay any of them
+            nats=0 if is_inherited else kept.nats_of_shared_table(version),
             clients=[number.hex() for number in numbers],
         )
         shown = {NAME: np.frombuffer(design, np.uint8)}
