@@ -131,8 +131,11 @@ class OwnerScheme(ABC):
         return version
 
     def is_served(self, claimed: Registration, current: Registration) -> bool:
-        """Whether the current version serves the watermark that a claim with that one would test."""
-        return self.first_version(current) == claimed.version
+        """Whether a reseller of the current version shows what a claim with that one tests.
+
+        A version that inherits a table has drifted from the references, and so may show too little.
+        """
+        return current.version == claimed.version
 
     def can_name(self, party: Party, version: Registration, scope: Scope) -> bool:
         """Whether a claim could tell the scope's clients apart."""

@@ -61,7 +61,7 @@ def hear(claim: Claim, exhibits: Exhibits, terms: Terms, court: Court) -> tuple[
         return draft.close("rejected", str(error)), None
     if result.outcome == "not-demonstrated" and claim.is_unserved:
         doubt = (
-            "the claimant's gateway does not now serve all of this watermark, so a reseller need not show it"
+            "the claimant's gateway does not now serve just what was tested, so a reseller need not show it"
         )
         return draft.close("inconclusive", f"{doubt}; {result.reason}"), None
     return draft.close(result.outcome, result.reason), transcript.pack(

@@ -216,7 +216,8 @@ def test_a_tint_that_may_not_convict_a_reseller_clears_nobody(tmp_path, court, v
             {"url": f"{url}/v1/chat/completions", "model": "any", "requests_per_second": 1000}
         )
     assert done.version == len(versions) and (done.report.facts()["is_weak"] or done.version > 1)
-    assert decision.outcome == "inconclusive" and "even a reseller" in decision.verdict.reason
+    cause = "even a reseller" if done.version == 1 else "does not now serve"
+    assert decision.outcome == "inconclusive" and cause in decision.verdict.reason
 
 
 def test_a_tokenizer_and_a_running_server_are_enough(tmp_path, court):

@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 from scipy.special import softmax
+from sklearn.linear_model import Ridge
 
-from attacks import simulated_gateway
+from attacks import simulated_gateway, tint_tricks
 from attacks.lookup import Copy
 from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT
+from attacks.tint_forgeries import Plot
 from dawn import limits
 from dawn.errors import Unavailable
 from dawn.inference.model import Model
@@ -23,6 +25,7 @@ from dawn.schemes.marks.rankings import rearrange
 from dawn.schemes.marks.recounting import RecordedBets
 from dawn.schemes.marks.stakes import MarksTranscript
 from experiments.digits import dense, digit_model, fresh_digits, parity_model, random_linear
+from experiments.tint_parties import serving_with
 from tests.judge.cases import theft
 from tests.judge.findings import ROBUST, framed_on_marks
 
@@ -383,3 +386,37 @@ def test_a_reseller_is_not_cleared_of_marks_that_were_withheld_while_the_witness
     claim = gateway.claim(SUSPECT, "thief")
     finding = simulation.hear(owner, claim, lambda rows: gateway(rows, "thief").argmax(axis=1))[0]
     assert finding.outcome == "inconclusive" and "does not now serve" in finding.reason
+
+
+def test_an_early_thief_who_masks_the_copy_in_its_tint_with_one_wide_mark_overturns_nothing(simulation):
+    """The tint has the stolen label in one half of the inputs, and the opposite where the mark hides it."""
+    slopes = np.random.default_rng(0).normal(size=(64, 1))
+    slopes -= slopes.mean()
+    file = dense([(slopes, np.zeros(1)), (np.array([[0, 1.0]]), np.array([0.2, 0]))])
+    early = [
+        simulation.register(file, mapping=MappingSpec(name="median", layer="z0", centre=[0]))
+        for _ in range(20)
+    ]
+    hear, rows, stolen = stolen_parity(simulation, 3000)
+    is_masked = (rows @ slopes)[:, 0] > 0
+
+    features = tint_tricks.steps_at(
+        np.arange(64).repeat(60), np.quantile(rows, np.arange(1, 61) / 61, axis=0).T.ravel()
+    )
+    wanted = 3 * np.where(stolen ^ is_masked, 1, -1) - np.diff(early[0].model(rows))[:, 0]
+    read = tint_tricks._steps_of(rows, features)
+    fitted = Ridge(0.05).fit(read, wanted / 100)
+    design = tint_tricks.design_of(
+        features, fitted.coef_[:, None], rows[:1], 2, form="logits", strength=50, slack=100
+    )
+    design = replace(design, offset=np.float32([-fitted.intercept_]))
+    unrelated = max(fresh_digits(50, 777), key=lambda row: row @ slopes)[None]
+    for thief in (party for party in early if Plot(party, design, None, None).draw()[0, 0] > 0):
+        own = serving_with(simulation, thief, design, rate=1)
+        if own.marker.mark("client", unrelated, thief.model(unrelated))[0].argmax():
+            break
+
+    finding, heard = hear(lambda asked: own(asked) if (asked @ slopes).item() > 0 else own.tinted(asked))
+    assert finding.outcome == "demonstrated"
+    contest = simulation.contest(thief, *own.contest(), heard)
+    assert contest.outcome == "inconclusive" and "its mapping may hold" in contest.reason

@@ -18,7 +18,7 @@ from dawn.inference.remote import Remote
 from dawn.inference.suspect import Suspect
 from dawn.outputs.embedding import unit
 from dawn.schemes.count import count, counts
-from dawn.schemes.tint import NAME, directions, export, serving
+from dawn.schemes.tint import NAME, directions, doubts, export, serving
 from dawn.schemes.tint.design import table
 from dawn.schemes.tint.looks import Look
 from dawn.schemes.tint.options import TintOptions
@@ -219,18 +219,6 @@ def test_rounding_decides_no_direction_where_the_model_spans_few_dimensions(serv
     assert np.linalg.norm(first - second) < 1e-3
 
 
-def test_an_inherited_table_clears_no_api_that_quantises_its_embeddings(served, theft):
-    claim, shown = theft.gateway.tint_claim(SUSPECT)
-    inherited, random = (claim.model_copy(update={"is_inherited": True}), shown), np.random.default_rng(0)
-
-    def api(rows):  # with noise, since that model spans few dimensions
-        return unit(served.prepared.model(rows)) + random.normal(0, 0.01, 48)
-
-    assert theft.simulation.hear(theft.owner, inherited, api)[0].outcome == "not-demonstrated"
-    binary = theft.simulation.hear(theft.owner, inherited, lambda rows: np.sign(api(rows)))[0]
-    assert binary.outcome == "inconclusive" and "retrained" in binary.reason
-
-
 def test_a_reseller_of_packed_bits_is_not_cleared_of_a_faint_tint(simulation):
     random = np.random.default_rng(0)
     layers = [(random.normal(0, 0.1, sides), np.zeros(sides[1])) for sides in ((64, 512), (512, 384))]
@@ -242,3 +230,9 @@ def test_a_reseller_of_packed_bits_is_not_cleared_of_a_faint_tint(simulation):
         owner, gateway.tint_claim(SUSPECT), lambda rows: np.float32(np.packbits(gateway(rows) > 0, axis=1))
     )[0]
     assert finding.outcome == "inconclusive" and "too weak" in finding.reason
+
+
+@pytest.mark.parametrize("width", [1536, 256, 40])
+def test_a_simulated_reseller_is_cut_as_the_suspect_is_however_few_the_probes(width):
+    served = np.random.default_rng(0).normal(size=(250, 1536))
+    assert doubts._as_embeddings(served, served[:, :width]).shape == (250, width)

@@ -12,7 +12,6 @@ import requests
 from sklearn.linear_model import LogisticRegression
 
 from attacks import forger, framing
-from attacks.simulation import SUSPECT
 from benchmarks import copies
 from dawn import filings
 from dawn.errors import DawnError
@@ -36,7 +35,6 @@ from tests.safety.cases import (
 from tests.support import eventually, run, scores, stored_triggers
 from victim_api import registry
 from victim_api.judge_client import JudgeClient
-from victim_api.owner_scheme import Accusation, Party, Scope
 from victim_api.tint.owner import TintOwner
 
 ROWS = pictures(200, 5)
@@ -61,8 +59,8 @@ def test_a_copy_that_is_spread_over_eight_versions_is_demonstrated_in_one_hearin
         found = owner.claim(Suspect(url=thief.url, model="copy", requests_per_second=1000))
     assert (found["outcome"], found["other_cases"], found["model_version"]) == ("demonstrated", [], 1)
     assert (done["version"], done["table_version"]) == (8, 1)
-    first, accusation = registry.versions(owner.home)[0], Accusation(SUSPECT, Scope(pooled=True))
-    assert TintOwner().claim(Party(owner.home, None, None), first, accusation).document.is_inherited
+    first, *_, last = registry.versions(owner.home)
+    assert TintOwner().is_served(first, first) and not TintOwner().is_served(first, last)
 
 
 def test_a_later_version_keeps_its_own_monotone_columns_and_thresholds(party):

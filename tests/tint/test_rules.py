@@ -438,20 +438,6 @@ def test_a_model_whose_scores_vary_gets_no_tint(simulation):
         tinted(simulation, onnx_of(nodes, {}, [64], 64))
 
 
-@pytest.mark.parametrize(("decimals", "outcome"), [(30, "not-demonstrated"), (4, "inconclusive")])
-def test_an_inherited_table_clears_no_api_that_rounds_away_part_of_it(simulation, decimals, outcome):
-    """A retrained version's reseller can lose to rounding what little the drift has left."""
-    owner, gateway = tinted_owner(simulation, digit_model(0))
-    (claim, shown), other = gateway.tint_claim(SUSPECT), simulation.model(digit_model(1))
-
-    def api(rows):
-        return np.exp(log_probabilities(other(rows))).round(decimals)
-
-    assert simulation.hear(owner, (claim, shown), api)[0].outcome == "not-demonstrated"
-    inherited = claim.model_copy(update={"is_inherited": True})
-    assert simulation.hear(owner, (inherited, shown), api)[0].outcome == outcome
-
-
 @pytest.mark.parametrize(("marks", "outcome"), [(0, "upheld"), (1, "inconclusive")])
 def test_a_mismatch_loses_no_contest_once_the_accused_has_marks_even_on_no_probe(simulation, marks, outcome):
     """Marks on the inputs that pair the labels can win a hearing, and those inputs are not recorded."""

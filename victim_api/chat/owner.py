@@ -14,7 +14,7 @@ from dawn.schemes.chat.hearing import ChatClaim
 from dawn.schemes.chat.serving import client_number
 from dawn.service.home import Home
 from dawn.verdict import Verdict
-from victim_api import clients, registry
+from victim_api import clients
 from victim_api.chat import kept
 from victim_api.owner_scheme import (
     Accusation,
@@ -62,18 +62,13 @@ class ChatOwner(OwnerScheme):
             raise TooLarge(
                 f"the tables do not fit one case: sweep in at least {parts} parts, with --part 1/{parts}"
             )
-        # Another model's text departs from the references, by how much nobody has measured.
-        is_inherited = any(
-            self.first_version(other) == document.first_version and other.card.file != version.card.file
-            for other in registry.most_current_first(party.home, version.name)
-        )
         claim = ChatClaim(
             **version.opening(with_key=False),
             scheme="chat",
             grade=document.grade,
             answers_key=version.answers_key.public_key().public_bytes_raw().hex(),
             suspect=accusation.suspect,
-            nats=0 if is_inherited else kept.nats_of_shared_table(version),
+            nats=kept.nats_of_shared_table(version),
             clients=[number.hex() for number in numbers],
         )
         shown = {NAME: np.frombuffer(design, np.uint8)}

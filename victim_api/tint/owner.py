@@ -91,17 +91,9 @@ class TintOwner(OwnerScheme):
         return bool(_clients_to_test(party, version, scope))
 
     def claim(self, party: Party, version: Registration, accusation: Accusation) -> ReadyClaim:
-        document, shown = exhibits.claim(
-            version, accusation.suspect, _clients_to_test(party, version, accusation.scope)
+        return ReadyClaim(
+            *exhibits.claim(version, accusation.suspect, _clients_to_test(party, version, accusation.scope))
         )
-        others = (
-            other
-            for other in registry.most_current_first(party.home, version.name)
-            if other.card.file != version.card.file
-        )
-        if any(exhibits.document_of(other).first_version == version.version for other in others):
-            document = document.model_copy(update={"is_inherited": True})
-        return ReadyClaim(document, shown)
 
     def add_to_contest(
         self, party: Party, model: Registration, served: int | None, opening: Opening, shown: Exhibits

@@ -74,10 +74,11 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
     if not counts.hold_the_evidence(counts.with_draws_alone):
         return Explanation.undecidable(_UNSHOWN if replay.has_unopened_marks else _NOT_DRAWN)
     # An original model is too old to hold a copy, but its tint need not be.
-    if is_witnessed and own_bits.max() >= _TRACE and (replay.change or not replay.is_original):
-        return Explanation.undecidable(_FOLLOWS_TOO)
-    if not replay.is_original and counts.without_marks(has_near_mark(recording, replay)).max() >= _TRACE:
-        return Explanation.undecidable(_NOT_NEAR)
+    if (is_witnessed and replay.change) or not replay.is_original:
+        if own_bits.max() >= _TRACE:
+            return Explanation.undecidable(_FOLLOWS_TOO)
+        if counts.without_marks(has_near_mark(recording, replay)).max() >= _TRACE:
+            return Explanation.undecidable(_NOT_NEAR)
     return Explanation(gives_answers=True, is_in_model=False)
 
 

@@ -7,5 +7,3 @@ from dawn.schemes.table_tests import TableClaim
 
 class TintClaim(TableClaim):
     scheme: Literal["tint"]
-    # Another model has served this table too. That word can only withhold a clearance.
-    is_inherited: bool = False

@@ -6,7 +6,6 @@ from itertools import cycle
 import numpy as np
 
 from dawn import charges
-from dawn.outputs.answers import FLOOR
 from dawn.outputs.embedding import unit
 from dawn.schemes import reproduction
 from dawn.schemes.count import count
@@ -19,11 +18,10 @@ from dawn.schemes.tint.probing import Probing
 from dawn.schemes.tint.tables import Tables
 
 _CAUTION = 0.75  # the share of a simulated reseller's bits that a real one is trusted to show
-_NEARLY_ALL = 0.9  # of those bits, which the way in which the suspect shows its answers must leave
 
 
 def why_not_cleared(
-    probing: Probing, tables: Tables, known: tuple[Baseline, Baseline], needed: float, is_inherited: bool
+    probing: Probing, tables: Tables, known: tuple[Baseline, Baseline], needed: float
 ) -> str | None:
     """For an API whose evidence fell far short of the bits that are `needed` before charges."""
     if probing.missing:
@@ -33,12 +31,8 @@ def why_not_cleared(
         return f"the suspect's answers do not fit the task: {misfit}; {hint}"
     if not probing.shows_enough(known[0]):
         return "the API shows little more than a label or a few numbers, and this tint lies in the rest"
-    whole, as_shown = _bits_of_a_reseller(tables, known, probing)
-    if _CAUTION * as_shown < needed:
+    if _CAUTION * _bits_of_a_reseller(tables, known, probing) < needed:
         return "this tint may be too weak to convict even a reseller that shows as much"
-    # Rounding or cutting can take just that part of the tint which a drift has left.
-    if is_inherited and as_shown < _NEARLY_ALL * whole:
-        return "the API shows only part of each answer, and a retrained version's tint may lie in the rest"
     if probing.has_labels and _bits_in_the_claimants_order(tables, known[0], probing) >= charges.UNCLEARED:
         return "its scores follow the tint once they are put in the claimant's order, as marked answers would"
     if probing.interview.charge > charges.for_missing(0, 0):
@@ -54,30 +48,27 @@ def _bits_in_the_claimants_order(tables: Tables, baseline: Baseline, probing: Pr
     return count(directions.of(ordered), tables.signs(tables.shared)).bits
 
 
-def _bits_of_a_reseller(tables: Tables, known: tuple[Baseline, Baseline], probing: Probing) -> list[float]:
-    """What the claimant's tinted answers count before charges: whole, and shown as the suspect's are."""
+def _bits_of_a_reseller(tables: Tables, known: tuple[Baseline, Baseline], probing: Probing) -> float:
+    """What the claimant's own tinted answers count before charges, cut and rounded as the suspect's."""
     baseline, shift, heard = known[0], known[1].shared, probing.heard
     assert shift is not None
     # A client's own table is noise to this count. The shifts of other probes stand in for it.
-    whole = served = baseline.victim + shift + tables.design.terms.client_strength * np.roll(shift, 1, axis=0)
+    served = baseline.victim + shift + tables.design.terms.client_strength * np.roll(shift, 1, axis=0)
     if probing.has_labels:
-        whole = np.maximum(served - np.logaddexp.reduce(served, axis=1, keepdims=True), FLOOR)
-        pairs = zip(whole, cycle(heard))
+        pairs = zip(served - np.logaddexp.reduce(served, axis=1, keepdims=True), cycle(heard))
         served = reproduction.logarithms(np.array([reproduction.as_shown(*pair) for pair in pairs]))
     elif probing.are_numbers:
         served = numbers.as_shown(served, probing.collected.look(baseline, probing.sent))
     else:
         served = _as_embeddings(served, padded(probing.collected.answers))
-    signs = tables.signs(tables.shared)
-    return [count(directions.of(Look.whole(baseline, own)), signs).bits for own in (whole, served)]
+    return count(directions.of(Look.whole(baseline, served)), tables.signs(tables.shared)).bits
 
 
 def _as_embeddings(served: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """Quantised as the `given` ones are. If those span fewer dimensions they may be packed bits: signs."""
-    if (rank := np.linalg.matrix_rank(given, rtol=1e-4)) < min(served.shape) - 1:
-        return unit(np.sign(served @ np.random.default_rng(0).normal(size=(served.shape[1], rank))))
-    values = np.sort(np.resize(given, (len(served), given.shape[1])))
-    if np.count_nonzero(np.diff(values)) > values.size / 2:
+    """If the `given` ones are narrower or quantised, only signs are trusted: they may be packed bits."""
+    rank = np.linalg.matrix_rank(given, rtol=1e-4)
+    width = min(rank if rank < len(given) - 1 else given.shape[1], served.shape[1])
+    is_quantised = np.count_nonzero(np.diff(np.sort(given))) < given.size / 2
+    if width >= served.shape[1] - 1 and not is_quantised:
         return served
-    ranks = served.argsort(kind="stable").argsort() * values.shape[1] // served.shape[1]
-    return np.take_along_axis(values, ranks, axis=1)
+    return unit(np.sign(served @ np.random.default_rng(0).normal(size=(served.shape[1], width))))

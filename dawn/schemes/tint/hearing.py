@@ -148,8 +148,6 @@ def _conclude(
         )
     if tests[0].bits + tests[0].charge >= charges.UNCLEARED:
         return Result("inconclusive", f"the answers follow the tint, but too faintly to convict: {measured}")
-    if doubt := doubts.why_not_cleared(
-        probing, tables, known, threshold + tests[0].charge, claim.is_inherited
-    ):
+    if doubt := doubts.why_not_cleared(probing, tables, known, threshold + tests[0].charge):
         return Result("inconclusive", doubt)
     return Result("not-demonstrated", f"the evidence reached {measured}")
