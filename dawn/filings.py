@@ -25,6 +25,9 @@ class Opening(Message):
     salt: Hex32
     key: Hex32 | None = Field(default=None, repr=False)  # only where the judge must re-derive something
     seed: Seed | None = Field(default=None, repr=False)  # of its initialisation, for a contest
+    # In a contest: when the accused's gateway first made a mark, by its own records. Another judge may have
+    # witnessed that, or none. This word can only turn a lost contest into an undecided one.
+    first_mark_at: float | None = Field(default=None, ge=0, allow_inf_nan=False)
 
 
 class Claim(Opening):

@@ -141,6 +141,10 @@ def are_tables(draws: np.ndarray) -> np.ndarray:
     return np.array([name.startswith(TABLE_LOG) for name in draws["client"].tolist()], bool)
 
 
-def has_made_marks(court: Court) -> bool:
-    """It goes by the witness's logs, since the marks may all have been erased."""
-    return court.first_mark_at() is not None
+def first_mark_at(court: Court, said: float | None) -> float | None:
+    """By the witness's logs, since the marks may all have been erased, or by what the accused has `said`."""
+    return min((when for when in (court.first_mark_at(), said) if when is not None), default=None)
+
+
+def has_made_marks(court: Court, said: float | None) -> bool:
+    return first_mark_at(court, said) is not None

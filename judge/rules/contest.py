@@ -58,7 +58,7 @@ def contest(
             return draft.close("rejected", f"{error}; {harmless}")
         return draft.close("inconclusive", str(error))
     except InvalidInput as error:
-        if control and heard.suspect.request and has_made_marks(court):
+        if control and heard.suspect.request and has_made_marks(court, opening.first_mark_at):
             # The judge can only guess how a server read a template's requests, and so which had marks.
             return draft.close("inconclusive", f"{error}; but its gateway's marks may have caused that")
         if control:
@@ -106,14 +106,14 @@ def _reason_to_overturn(
         raise InvalidInput(weakness)
 
     with draft.step("answers"):
-        with _in_doubt_after_marks(court):
+        with _in_doubt_after_marks(case):
             replay = _replay(case, recording, is_original)
         if replay.is_change_late and by_seed != "accused":
             raise (_Undecided if replay.has_marks else InvalidInput)(
                 "the accused's own tint was not on the board before the hearing ended, so it may have been "
                 "fitted to the answers"
             )
-        with _in_doubt_after_marks(court):
+        with _in_doubt_after_marks(case):
             found = scheme.explain(recording, replay, reproduction.readings(card, exhibits.model))
         if not found.gives_answers and (heard.suspect.request or heard.suspect.scores):
             raise _Undecided(
@@ -139,12 +139,14 @@ def _reason_to_overturn(
 
 
 @contextmanager
-def _in_doubt_after_marks(court: Court) -> Iterator[None]:
+def _in_doubt_after_marks(case: Case) -> Iterator[None]:
     """An accused with marks loses only by its own model's count, and never by an error on the way to it."""
     try:
         yield
     except InvalidInput as error:
-        raise (_Undecided(str(error)) if has_made_marks(court) else error) from None
+        if has_made_marks(case.court, case.opening.first_mark_at):
+            raise _Undecided(str(error)) from None
+        raise
 
 
 def _replay(case: Case, recording: Recording, is_original: bool) -> Replay:

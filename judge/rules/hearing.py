@@ -59,14 +59,21 @@ def hear(claim: Claim, exhibits: Exhibits, terms: Terms, court: Court) -> tuple[
         result = scheme.hear(Case(claim, exhibits, card, registered, terms, court, draft))
     except InvalidInput as error:
         return draft.close("rejected", str(error)), None
-    if result.outcome == "not-demonstrated" and claim.is_unserved:
-        doubt = (
-            "the claimant's gateway does not now serve just what was tested, so a reseller need not show it"
-        )
+    if result.outcome == "not-demonstrated" and (doubt := _why_a_reseller_could_pass(claim)):
         return draft.close("inconclusive", f"{doubt}; {result.reason}"), None
     return draft.close(result.outcome, result.reason), transcript.pack(
         result.recording
     ) if result.recording else None
+
+
+def _why_a_reseller_could_pass(claim: Claim) -> str | None:
+    if claim.is_unserved:
+        return (
+            "the claimant's gateway does not now serve just what was tested, so a reseller need not show it"
+        )
+    if claim.suspect.size:
+        return "the images were resized, which can hide a watermark even in a reseller's answers"
+    return None
 
 
 def described(suspect: Suspect, terms: Terms, party: str = "claimant") -> Description:

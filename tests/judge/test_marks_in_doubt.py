@@ -10,14 +10,15 @@ from scipy.spatial import KDTree
 from scipy.special import softmax
 from sklearn.linear_model import Ridge
 
-from attacks import simulated_gateway, tint_tricks
+from attacks import framing, simulated_gateway, tint_tricks
 from attacks.lookup import Copy
 from attacks.simulated_gateway import SimulatedGateway
-from attacks.simulation import SUSPECT
+from attacks.simulation import SUSPECT, SimulatedCourt
 from attacks.tint_forgeries import Plot
-from dawn import limits
+from dawn import inputs, limits
 from dawn.errors import Unavailable
 from dawn.inference.model import Model
+from dawn.inputs import pixels
 from dawn.inputs.mapping import MappingSpec
 from dawn.schemes import transcript
 from dawn.schemes.marks import nearby
@@ -391,7 +392,8 @@ def test_a_reseller_is_not_cleared_of_marks_that_were_withheld_while_the_witness
 def test_an_early_thief_who_masks_the_copy_in_its_tint_with_one_wide_mark_overturns_nothing(simulation):
     """The tint has the stolen label in one half of the inputs, and the opposite where the mark hides it."""
     slopes = np.random.default_rng(0).normal(size=(64, 1))
-    slopes -= slopes.mean()
+    middle = fresh_digits(3000, 1).mean(axis=0)[:, None]
+    slopes -= middle * (middle.T @ slopes) / (middle.T @ middle)  # so that the halves are alike in size
     file = dense([(slopes, np.zeros(1)), (np.array([[0, 1.0]]), np.array([0.2, 0]))])
     early = [
         simulation.register(file, mapping=MappingSpec(name="median", layer="z0", centre=[0]))
@@ -420,3 +422,41 @@ def test_an_early_thief_who_masks_the_copy_in_its_tint_with_one_wide_mark_overtu
     assert finding.outcome == "demonstrated"
     contest = simulation.contest(thief, *own.contest(), heard)
     assert contest.outcome == "inconclusive" and "its mapping may hold" in contest.reason
+
+
+@pytest.mark.parametrize("is_earlier", [False, True])
+def test_a_framed_accused_does_not_lose_before_a_judge_who_did_not_witness_its_marks(simulation, is_earlier):
+    register = partial(simulation.register, digit_model(0), mapping=ROBUST)
+    accused, forger = is_earlier and register(), simulation.register(random_linear([64], 10))
+    gateway = SimulatedGateway(simulation, accused := accused or register(), rate=0.3)
+    filing = framing.through_its_gateway(
+        forger,
+        SUSPECT,
+        fresh_digits(700, 0),
+        lambda rows: accused.model(rows).argmax(axis=1),
+        gateway,
+        0.92 * 0.02,
+        np.random.default_rng(0),
+    )
+    heard = simulation.hear(forger, filing, gateway)[1]
+    (other := SimulatedCourt(1)).board.update(simulation.board)
+    assert other.contest(accused, *gateway.contest(), heard).outcome == "inconclusive"
+
+
+def test_a_reseller_whose_images_were_resized_is_not_cleared(simulation):
+    """There and back again, a trigger is blurred past the mapping's reach."""
+    random = np.random.default_rng(0)
+    file = dense([(random.normal(size=(784, 10)) / 10, np.zeros(10))], shape=(1, 28, 28), softmax=True)
+    mapping = inputs.of(Model(file).input.model_copy(update={"scale": "signed"})).calibrate(None, None)
+    owner = simulation.register(file, scale="signed", mapping=mapping)
+    gateway = SimulatedGateway(simulation, owner, rate=0.1)
+    gateway(np.float32(random.uniform(-1, 1, (800, 1, 28, 28))), "thief")
+
+    def api(rows):
+        fitted = pixels.resize(pixels.to_pixels(rows, "signed"), 28)
+        return gateway(np.float32(pixels.from_pixels(fitted, "signed", "channels-first")), "thief").argmax(
+            axis=1
+        )
+
+    finding = simulation.hear(owner, gateway.claim(SUSPECT.model_copy(update={"size": 32}), "thief"), api)[0]
+    assert finding.outcome == "inconclusive" and "resized" in finding.reason

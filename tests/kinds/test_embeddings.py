@@ -236,3 +236,9 @@ def test_a_reseller_of_packed_bits_is_not_cleared_of_a_faint_tint(simulation):
 def test_a_simulated_reseller_is_cut_as_the_suspect_is_however_few_the_probes(width):
     served = np.random.default_rng(0).normal(size=(250, 1536))
     assert doubts._as_embeddings(served, served[:, :width]).shape == (250, width)
+
+
+def test_a_simulated_reseller_keeps_only_signs_if_the_suspect_quantises_each_column():
+    served = np.random.default_rng(0).normal(size=(300, 32))
+    decoded = unit(np.where(served > 0, served.max(axis=0), served.min(axis=0)))
+    assert len(np.unique(doubts._as_embeddings(served, decoded))) == 2

@@ -99,7 +99,9 @@ def contest(
     file = registration.file()
     room = _room(registration, len(file) + taken)
     numbers = [number for number, _ in _drawn(db, registration, "witnessed", None, logged)[:room]]
-    return Opening(**registration.opening(with_key=bool(numbers))), _exhibits(db, registration, file, numbers)
+    first = db.scalar(sa.select(sa.func.min(sa.func.coalesce(triggers.c.made, 0))))
+    opening = Opening(**registration.opening(with_key=bool(numbers)), first_mark_at=first)
+    return opening, _exhibits(db, registration, file, numbers)
 
 
 def grades(db: sa.Connection, registration: Registration) -> set[MarksGrade]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from dawn.filings import Claim
 from dawn.outputs.labels import LabelMap
-from dawn.schemes.court import are_tables, has_made_marks
+from dawn.schemes.court import are_tables, first_mark_at, has_made_marks
 from dawn.schemes.marks import NAME, NUMBER, explanation, hearing, stakes
 from dawn.schemes.marks.claim import MarksClaim
 from dawn.schemes.marks.own_marks import OwnMarks
@@ -47,16 +47,20 @@ class Marks(Scheme):
 
     def may_blame_gateway(self, case: Case, recording: Recording) -> bool:
         heard = recording.read(stakes.MarksTranscript)
-        return bool(heard.grade == "witnessed" and heard.stakes and has_made_marks(case.court))
+        return bool(
+            heard.grade == "witnessed"
+            and heard.stakes
+            and has_made_marks(case.court, case.opening.first_mark_at)
+        )
 
     def join(self, case: Case, replay: Replay) -> None:
         replay.marks = OwnMarks(case, replay.model) if case.exhibits.records else None
         times = case.court.draw_times()[~are_tables(case.court.draws()[0])]
         opened = replay.marks.opened if replay.marks else 0
-        first, ended = case.court.first_mark_at(), replay.heard.ended
+        first, ended = first_mark_at(case.court, case.opening.first_mark_at), replay.heard.ended
         replay.has_marks = first is not None and first <= ended
-        are_another_models = replay.has_marks and not (times <= ended).any()
-        replay.has_unopened_marks = are_another_models or bool((times[opened:] <= ended).any())
+        are_in_another_log = replay.has_marks and not (times <= ended).any()
+        replay.has_unopened_marks = are_in_another_log or bool((times[opened:] <= ended).any())
 
     def explain(self, recording: Recording, replay: Replay, readings: Sequence[LabelMap]) -> Explanation:
         return explanation.explain(recording, replay, readings)

@@ -68,7 +68,9 @@ def _as_embeddings(served: np.ndarray, given: np.ndarray) -> np.ndarray:
     """If the `given` ones are narrower or quantised, only signs are trusted: they may be packed bits."""
     rank = np.linalg.matrix_rank(given, rtol=1e-4)
     width = min(rank if rank < len(given) - 1 else given.shape[1], served.shape[1])
-    is_quantised = np.count_nonzero(np.diff(np.sort(given))) < given.size / 2
+    # Values repeat within a row. Or they do within a column, whose ratios outlast the rows' normalising.
+    ratios = np.arctan2(given[:, 1:], given[:, :-1]).T.round(5)
+    is_quantised = any(np.count_nonzero(np.diff(np.sort(own))) < own.size / 2 for own in (given, ratios))
     if width >= served.shape[1] - 1 and not is_quantised:
         return served
     return unit(np.sign(served @ np.random.default_rng(0).normal(size=(served.shape[1], width))))

@@ -31,7 +31,7 @@ class Tint(Scheme):
         return hearing.hear(case.opening, case)
 
     def may_blame_gateway(self, case: Case, recording: Recording) -> bool:
-        return has_made_marks(case.court)
+        return has_made_marks(case.court, case.opening.first_mark_at)
 
     def join(self, case: Case, replay: Replay) -> None:
         if NAME in case.exhibits.more:
