@@ -12,6 +12,7 @@ from hashlib import sha3_256, sha256
 from typing import Any
 
 import numpy as np
+from onnx import helper
 
 from attacks.forger import Filing, Forger
 from dawn import commitments, inputs, outputs, protocol
@@ -138,7 +139,9 @@ class SimulatedCourt:
         answers: OutputSpec | None = None,
     ) -> Forger:
         """A model that has no file, which spares a study the export. Its default answers are scores."""
-        self._models[file := b"function %d" % len(self._models)] = predict
+        graph = helper.make_graph([helper.make_node("Function", [], [])], str(len(self._models)), [], [])
+        file = helper.make_model(graph).SerializeToString()  # a stand-in, for the checks that read a file
+        self._models[file] = predict
         if hidden:
             self.hidden_layers[file] = hidden
         answers = answers or OutputSpec(width=classes)

@@ -168,6 +168,12 @@ class Image(InputKind):
             rows = rows.transpose(0, 3, 1, 2) if wanted.layout == "channels-first" else rows
         return np.ascontiguousarray(rows)
 
+    def relayed(self, row: np.ndarray, wanted: Preparation) -> np.ndarray:
+        if not (wanted.as_files or wanted.scale):
+            return row
+        whole = np.rint(pixels.to_pixels(row[None], self.spec.scale))
+        return _like(row, pixels.from_pixels(whole, self.spec.scale, pixels.layout_of(self.spec.shape))[0])
+
     def received(self, prepared: np.ndarray, wanted: Preparation) -> np.ndarray:
         return self.from_files(list(map(pixels.encode, prepared))) if wanted.as_files else self.rows(prepared)
 

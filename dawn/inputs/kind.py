@@ -237,6 +237,10 @@ class InputKind(ABC):
             raise self._not_an_image()
         return np.ascontiguousarray(rows.reshape(len(rows), -1) if wanted.layout == "flat" else rows)
 
+    def relayed(self, row: np.ndarray, wanted: Preparation) -> np.ndarray:
+        """What is left of a row once it has been prepared so, and a reseller has turned it back."""
+        return row
+
     def received(self, prepared: np.ndarray, wanted: Preparation) -> np.ndarray:
         """What a server of this input makes of rows that were prepared so."""
         if wanted.as_files:

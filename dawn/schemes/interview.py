@@ -11,6 +11,7 @@ from dawn import charges
 from dawn.commitments import ModelCard
 from dawn.errors import InvalidInput, Unavailable
 from dawn.inference.suspect import Suspect
+from dawn.inputs.kind import Preparation
 from dawn.outputs import labels
 from dawn.outputs.answers import Answers
 from dawn.schemes import openings, transcript
@@ -98,6 +99,10 @@ class Interview:
         for asked in self._asker.each(numbers, lambda number: self._prepared(probes[number])):
             self._measured(asked.answer)
             yield asked
+
+    @property
+    def preparation(self) -> Preparation:
+        return self._suspect.preparation
 
     def _prepared(self, row: np.ndarray) -> np.ndarray:
         return self._kind.prepared(row[None], self._suspect.preparation)[0]

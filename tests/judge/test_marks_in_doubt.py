@@ -374,8 +374,9 @@ def test_a_reseller_of_labels_is_not_cleared_where_the_gateways_index_is_crowded
     assert finding.outcome == "inconclusive" and "does not now serve" in finding.reason
 
 
+@pytest.mark.parametrize("others", [0, 50])
 def test_a_reseller_is_not_cleared_of_marks_that_were_withheld_while_the_witness_was_away(
-    simulation, monkeypatch
+    simulation, monkeypatch, others
 ):
     owner = simulation.register(digit_model(0), mapping=ROBUST)
     gateway = SimulatedGateway(simulation, owner, rate=0.05)
@@ -384,6 +385,9 @@ def test_a_reseller_is_not_cleared_of_marks_that_were_withheld_while_the_witness
         gateway(fresh_digits(1000, 0), "thief")
     gateway._witness.reconnect()
     gateway._witness.settle(gateway._database)  # as `dawn claim` does
+    for number in range(others):  # whose short logs hold most of a sweep's triggers
+        gateway(fresh_digits(200, 1 + number), f"client{number}")
+    assert gateway.sweep(SUSPECT, (1, 1))[0].is_unserved
     claim = gateway.claim(SUSPECT, "thief")
     finding = simulation.hear(owner, claim, lambda rows: gateway(rows, "thief").argmax(axis=1))[0]
     assert finding.outcome == "inconclusive" and "does not now serve" in finding.reason
@@ -443,20 +447,22 @@ def test_a_framed_accused_does_not_lose_before_a_judge_who_did_not_witness_its_m
     assert other.contest(accused, *gateway.contest(), heard).outcome == "inconclusive"
 
 
-def test_a_reseller_whose_images_were_resized_is_not_cleared(simulation):
-    """There and back again, a trigger is blurred past the mapping's reach."""
+@pytest.mark.parametrize(
+    ("described", "reach", "cause"), [({"size": 32}, 1, "resized"), ({"scale": "bytes"}, 3, "no near copy")]
+)
+def test_a_reseller_whose_images_were_resized_or_clipped_is_not_cleared(simulation, described, reach, cause):
+    """There and back again, a trigger is past the mapping's reach."""
     random = np.random.default_rng(0)
     file = dense([(random.normal(size=(784, 10)) / 10, np.zeros(10))], shape=(1, 28, 28), softmax=True)
     mapping = inputs.of(Model(file).input.model_copy(update={"scale": "signed"})).calibrate(None, None)
     owner = simulation.register(file, scale="signed", mapping=mapping)
     gateway = SimulatedGateway(simulation, owner, rate=0.1)
-    gateway(np.float32(random.uniform(-1, 1, (800, 1, 28, 28))), "thief")
+    gateway(np.float32(random.uniform(-reach, reach, (800, 1, 28, 28))), "thief")
 
     def api(rows):
-        fitted = pixels.resize(pixels.to_pixels(rows, "signed"), 28)
-        return gateway(np.float32(pixels.from_pixels(fitted, "signed", "channels-first")), "thief").argmax(
-            axis=1
-        )
+        fitted = pixels.resize(pixels.to_pixels(rows, described.get("scale", "signed")), 28)
+        relayed = np.float32(pixels.from_pixels(fitted, "signed", "channels-first"))
+        return gateway(relayed, "thief").argmax(axis=1)
 
-    finding = simulation.hear(owner, gateway.claim(SUSPECT.model_copy(update={"size": 32}), "thief"), api)[0]
-    assert finding.outcome == "inconclusive" and "resized" in finding.reason
+    finding = simulation.hear(owner, gateway.claim(SUSPECT.model_copy(update=described), "thief"), api)[0]
+    assert finding.outcome == "inconclusive" and cause in finding.reason

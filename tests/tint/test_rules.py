@@ -436,6 +436,10 @@ def test_a_model_whose_scores_vary_gets_no_tint(simulation):
     ]
     with pytest.raises(InvalidInput, match="vary from run to run"):
         tinted(simulation, onnx_of(nodes, {}, [64], 64))
+    nodes.insert(1, helper.make_node("Mul", ["noise", "hidden"], ["faint"]))  # which no trial run would show
+    nodes[2].input[1] = "faint"
+    with pytest.raises(InvalidInput, match="vary from run to run"):
+        tinted(simulation, onnx_of(nodes, {"hidden": np.float32(1e-30)}, [64], 64))
 
 
 @pytest.mark.parametrize(("marks", "outcome"), [(0, "upheld"), (1, "inconclusive")])

@@ -71,7 +71,11 @@ def claim(
     fields: dict[str, Any] = {"grade": grade, "suspect": suspect, "sweep": borrowed or not scope.clients}
     shared = set(db.scalars(sa.select(recipients.c.number).filter_by(series=registration.series).distinct()))
     fields["shared"] = [place for place, number in enumerate(numbers) if number in shared]
-    if _are_many_unserved(db, registration, numbers):
+    client_of = dict(drawn)  # the judge asks of the fullest log whether its test could have worked
+    fullest = Counter(map(client_of.get, numbers)).most_common(1)[0][0]
+    if _are_many_unserved(
+        db, registration, numbers, [number for number in numbers if client_of[number] == fullest]
+    ):
         fields["is_unserved"] = True
     if witnessed:
         whole = (borrowed or not scope.clients) and len(numbers) == len(drawn)
@@ -171,22 +175,24 @@ def _drawn(
     return [trigger for commitment, trigger in found.items() if logged is None or commitment in logged]
 
 
-def _are_many_unserved(db: sa.Connection, registration: Registration, numbers: list[int]) -> bool:
-    """Whether a near copy gets no mark for over a tenth of these triggers.
+def _are_many_unserved(db: sa.Connection, registration: Registration, *logs: list[int]) -> bool:
+    """Whether a near copy gets no mark for over a tenth of the triggers in one of these logs.
 
     One was answered unmarked while the witness was away, or is among the later ones of a full cell.
     """
-    own, tried = {"series": registration.series}, numbers[:: -(-len(numbers) // _TRIED_IN_THE_INDEX)]
-    marked = set(
-        db.scalars(
-            sa.select(triggers.c.number).filter_by(**own, state="marked").where(triggers.c.number.in_(tried))
-        )
-    )
-    index, stored = nearby.Index(), sa.select(triggers.c.sketch).filter_by(**own).order_by(triggers.c.number)
+    own, index = {"series": registration.series}, nearby.Index()
+    stored = sa.select(triggers.c.sketch).filter_by(**own).order_by(triggers.c.number)
     index.add(sketches := sketches_of(db.execute(stored)))
-    found = index.near(sketches[tried, None])
-    served = sum(number in marked and number in found.get(at, ()) for at, number in enumerate(tried))
-    return served < 0.9 * len(tried)
+    every_mark = sa.select(triggers.c.number).filter_by(**own, state="marked")
+    for numbers in logs:
+        tried = numbers[:: -(-len(numbers) // _TRIED_IN_THE_INDEX)]
+        marked = set(db.scalars(every_mark.where(triggers.c.number.in_(tried))))
+        found = index.near(sketches[tried, None])
+        if sum(
+            number in marked and number in found.get(at, ()) for at, number in enumerate(tried)
+        ) < 0.9 * len(tried):
+            return True
+    return False
 
 
 def _room(registration: Registration, taken: int) -> int:

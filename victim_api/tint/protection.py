@@ -70,6 +70,7 @@ def draw_table(registration: Registration, witness: Witness | None, progress: Pr
     packed, document = serving.unpack(registration.kept(NAME) or b"")
     if document.is_drawn:
         return
+    baselines.require_no_chance(registration.file())
     if witness is None:
         roots.require_no_loop(registration.file())
     progress("asking the witness for the table" if witness else "drawing the table")

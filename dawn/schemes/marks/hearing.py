@@ -125,7 +125,7 @@ def _doubt(
     # Among many logs one will be lucky, so the bar rises with their number.
     if max(result.bits + result.charge for _, result in ranked) >= charges.UNCLEARED + math.log2(len(ranked)):
         return "the answers follow the marks, but too faintly to convict"
-    if not questioning.are_marks_within_reach(victim):
+    if not questioning.are_marks_within_reach(victim, fullest.members):
         return "the claimant's gateway marks no near copy of a trigger, so a reseller would show no marks"
     if questioning.gives_unmarked_answers():
         return (

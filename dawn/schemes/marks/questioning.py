@@ -94,12 +94,16 @@ class Questioning:
         )
         return float(betting.curve(paid).max(initial=0))
 
-    def are_marks_within_reach(self, model: Loaded) -> bool:
-        """Whether the claimant's own gateway would know the triggers, perturbed as they were sent."""
-        card, some = self._case.card, list(self.heard)[:_TRIED_FOR_REACH]
+    def are_marks_within_reach(self, model: Loaded, members: np.ndarray) -> bool:
+        """Whether the claimant's own gateway would know a log's triggers, as a reseller would relay them."""
+        card, some = self._case.card, self.answered(members)[:_TRIED_FOR_REACH].tolist()
+        kind, wanted = card.input_kind, self.interview.preparation
         try:
-            mapping = card.input_kind.mapping(ANY_KEY, card.mapping, model.hidden)
-            known = sum(mapping.are_copies(self.sent(number), self._opened.inputs[number]) for number in some)
+            mapping = kind.mapping(ANY_KEY, card.mapping, model.hidden)
+            known = sum(
+                mapping.are_copies(kind.relayed(self.sent(number), wanted), self._opened.inputs[number])
+                for number in some
+            )
         except InvalidInput:
             return False
         return known >= _WITHIN_REACH * len(some)

@@ -6,11 +6,14 @@ import numpy as np
 
 from dawn.commitments import ModelCard
 from dawn.errors import InvalidInput
+from dawn.inference import onnx_file
 from dawn.schemes import openings
 from dawn.schemes.court import Classifier, Loaded
 from dawn.schemes.tint.looks import Baseline
 from dawn.schemes.tint.tables import Tables
 from dawn.schemes.tint.tinter import Tinter
+
+_VARIES = "a model whose scores vary from run to run cannot have a tint: export it for inference"
 
 
 def of(tables: Tables, card: ModelCard, victim: Loaded) -> tuple[Baseline, Baseline]:
@@ -26,10 +29,14 @@ def of(tables: Tables, card: ModelCard, victim: Loaded) -> tuple[Baseline, Basel
     return baseline, replace(baseline, shared=seen - baseline.victim)
 
 
+def require_no_chance(file: bytes) -> None:
+    """Such a model could vary on just those probes that `require_repeatable` does not try."""
+    if any(name.startswith(("Random", "Multinomial", "Bernoulli")) for name in onnx_file.operators(file)):
+        raise InvalidInput(_VARIES)
+
+
 def require_repeatable(model: Classifier, rows: np.ndarray) -> None:
     """A recount runs the model again, and must get the same scores."""
     some = rows[:: -(-len(rows) // 16)]
     if not np.array_equal(model(some), model(some), equal_nan=True):
-        raise InvalidInput(
-            "a model whose scores vary from run to run cannot have a tint: export it for inference"
-        )
+        raise InvalidInput(_VARIES)

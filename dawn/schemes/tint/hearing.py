@@ -54,6 +54,7 @@ def hear(claim: TintClaim, case: Case) -> Result:
     with draft.step("recomputed"):
         victim = court.load(case.exhibits.model, card)
         interview.label_reference(victim.scores)
+        baselines.require_no_chance(case.exhibits.model)
         baselines.require_repeatable(victim.scores, probes)
         known = baselines.of(tables, card, victim)
     logs = list(dict.fromkeys(table.log for table in tested))
