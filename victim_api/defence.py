@@ -82,7 +82,7 @@ def prospect(home: Home, database: Database, case: str, file: Path | None, name:
     terms = judge.contestable(case)
     if no_contest := schemes.named(terms.scheme).words.no_contest:
         return Prospect(can_succeed=False, reason=f"{no_contest} See `dawn retest` and `dawn statement`.")
-    before = f" before {utc(terms.claimant.timestamp)}"
+    before, do_seeds_count = f" before {utc(terms.claimant.timestamp)}", terms.grade == "self-attested"
     try:
         own = (
             registration_to_show(home, database, file, name, terms.grade)
@@ -92,11 +92,15 @@ def prospect(home: Home, database: Database, case: str, file: Path | None, name:
     except NotFound:
         if file is None and any(registry.every(home)):
             raise
+        helps = (
+            "helps only with a seed from which the claimant's model grew too"
+            if do_seeds_count
+            else "is too late"
+        )
         reason = (
-            f"A contest cannot succeed from here: {file or 'a model'} is not registered in "
-            f"{home.path}. If you "
-            f"registered it{before}, use that --home. Registering now helps only with a seed from which the "
-            "claimant's model grew too. You can still use `dawn statement` and `dawn retest`."
+            f"A contest cannot succeed from here: {file or 'a model'} is not registered in {home.path}. "
+            f"If you registered it{before}, use that --home. Registering now {helps}. "
+            "You can still use `dawn statement` and `dawn retest`."
         )
         return Prospect(can_succeed=False, is_registered=False, reason=reason)
     with database.read() as db:
@@ -109,13 +113,13 @@ def prospect(home: Home, database: Database, case: str, file: Path | None, name:
     if (entry := board.model(own.stored.owner, own.commitment, board.confirmed_block().number)) is None:
         reason = "A contest cannot succeed yet: the board has not confirmed your model."
         return Prospect(can_succeed=False, reason=reason)
-    is_on_marks = terms.scheme == FIRST_SCHEME
-    if entry.order < terms.claimant.order and not is_on_marks:
+    if entry.order < terms.claimant.order and terms.scheme != FIRST_SCHEME:
         return Prospect(can_succeed=True, reason=_FIRST_AGAINST_A_TINT)
     if entry.order < terms.claimant.order:
         reason = f"A contest can succeed: you registered first. It will, if {own.name} {_ANSWERS}"
-        return Prospect(can_succeed=True, reason=f"{reason}, unless it grew from the claimant's seed.")
-    ways = ["the claimant's model grew from your seed"] * bool(own.stored.seed and is_on_marks)
+        unless = ", unless it grew from the claimant's seed" * do_seeds_count
+        return Prospect(can_succeed=True, reason=f"{reason}{unless}.")
+    ways = ["the claimant's model grew from your seed"] * bool(own.stored.seed and do_seeds_count)
     ways += ["your own gateway's marks caused the finding"] * has_marks
     late = f"you did not register {own.name}{before}"
     if ways:
@@ -125,5 +129,5 @@ def prospect(home: Home, database: Database, case: str, file: Path | None, name:
         return Prospect(can_succeed=True, reason=reason)
     return Prospect(
         can_succeed=False,
-        reason=f"A contest cannot succeed: {late}, and no seed or mark excuses it. {_INSTEAD}",
+        reason=f"A contest cannot succeed: {late}, and nothing else excuses it. {_INSTEAD}",
     )

@@ -92,9 +92,12 @@ def origin_bits(seed: Seed, network: Network) -> float:
 
 
 def _seeded(seed: Seed, network: Network) -> list[tuple[int, np.ndarray, int]]:
-    """A weight's number, initial values and axis of outputs. Layers of one shape pair up in order."""
+    """A weight's number, initial values and axis of outputs. Layers of one shape pair up in order.
+
+    A name counts once. Its twins would have the same values, and the bound needs independent ones.
+    """
     waiting = defaultdict[tuple[int, ...], deque](deque)
-    for tensor in seed.tensors:
+    for tensor in {tensor.name: tensor for tensor in seed.tensors}.values():
         waiting[tensor.shape].append(tensor)
     result = []
     for node in network.graph.nodes:

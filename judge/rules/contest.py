@@ -27,7 +27,7 @@ STEPS = {
     "answers": "That model gives the answers recorded at the hearing.",
     "rule-3": "It was on the board before the claimant's model, so the claim does not hold.",
     "rule-4": "The model that was registered first is the original.",
-    "origin": "Unless the later party's seed, and only that, is in both models.",
+    "origin": "Unless the claim is self-attested, and only the later party's seed is in both models.",
     "own-marks": "The evidence came from marks of the accused's own gateway, and is not in its model.",
 }
 
@@ -90,7 +90,8 @@ def _reason_to_overturn(
     first = "accused" if registered.order < heard.claimant.order else "claimant"
     draft.note("rule-4", True, f"The {first}'s model was registered first.")
     seeds = origin.Seeds(opening.seed, exhibits.model, heard.seed, recording.model)
-    if by_seed := seeds.against(first):
+    # Other draws are fair, so a model that holds them is younger than they are, whoever seeded it.
+    if by_seed := seeds.against(first) if heard.grade == "self-attested" else None:
         shown = f"the {by_seed}'s seed is in both models, at {seeds.bits:.0f} bits or more"
         draft.note("origin", by_seed == "accused", f"That order is outweighed: {shown}.")
         reason = f"the API served the accused's model, and {shown}"

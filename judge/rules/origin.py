@@ -1,4 +1,4 @@
-"""A seed can outweigh the order of two registrations.
+"""Against a self-attested claim, a seed can outweigh the order of two registrations.
 
 It counts only if it is in both models and the other party's is not. An extraction thief's seed is in
 its surrogate alone, and so is one that a thief grafts onto leaked weights.

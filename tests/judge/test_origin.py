@@ -19,11 +19,11 @@ from dawn.errors import InvalidInput
 from dawn.filings import Exhibits, Opening
 from dawn.symmetry import lineage
 from dawn.symmetry.network import Network
-from dawn.symmetry.seeds import Seed
+from dawn.symmetry.seeds import Seed, Tensor
 from dawn_judge import seeding
 from dawn_judge.conversion.pytorch import exported
-from experiments.digits import digit_model, digits, fresh_digits
-from tests.judge.cases import failed
+from experiments.digits import dense, digit_model, digits, fresh_digits
+from tests.judge.cases import failed, theft
 from tests.support import run
 
 pytestmark = pytest.mark.slow
@@ -100,6 +100,25 @@ def test_renaming_one_tensor_changes_them_all():
     first, *rest = OWNERS.tensors
     renamed = OWNERS.model_copy(update={"tensors": [first.model_copy(update={"name": "x"}), *rest]})
     assert abs(np.corrcoef(OWNERS.expand(rest[0]).ravel(), renamed.expand(rest[0]).ravel())[0, 1]) < 0.05
+
+
+def test_a_name_that_a_seed_repeats_counts_once_in_a_model_that_repeats_a_block():
+    block = np.random.default_rng(0).normal(size=(4, 4)), np.zeros(4)
+    network, twin = Network(dense([block] * 200), fold=True), Tensor(name="block", shape=(4, 4))
+    network.groups = []  # as behind an operator that fixes its units
+    tried = (Seed(owner=THIEFS.owner, seed=f"{n:064x}", tensors=[twin] * 200) for n in range(30))
+    assert max(lineage.origin_bits(seed, network) for seed in tried) < 12
+
+
+def test_whoever_seeded_the_owners_base_overturns_no_witnessed_verdict(simulation):
+    case = theft(simulation, 100, owner=simulation.register(models().grafted))
+    copied = file_of(train(lambda: seeding.plant(build(), THIEFS), case.rows, case.drawn, 150, 0))
+    thief = simulation.register(copied, seed=THIEFS)
+    assert shows(THIEFS, copied) and shows(THIEFS, case.owner.file)
+    finding, heard = simulation.hear(case.owner, case.claim(), thief.model)
+    assert finding.outcome == "demonstrated"
+    opening = Opening(card=thief.card, salt=thief.salt.hex(), seed=THIEFS)
+    assert simulation.contest(thief, opening, Exhibits(copied, b"", case.rows[:0]), heard).outcome == "upheld"
 
 
 def test_a_thief_who_registered_leaked_weights_first_loses_to_the_seed(simulation):
