@@ -239,7 +239,7 @@ class InputKind(ABC):
 
     def relayed(self, row: np.ndarray, wanted: Preparation) -> np.ndarray:
         """What is left of a row once it has been prepared so, and a reseller has turned it back."""
-        return row
+        return self.received(self.prepared(row[None], wanted), wanted)[0]
 
     def received(self, prepared: np.ndarray, wanted: Preparation) -> np.ndarray:
         """What a server of this input makes of rows that were prepared so."""

@@ -20,12 +20,8 @@ def misfit(
     mapping: labels.LabelMap,
     names: list[str],
     widths: set[int],
-    *others: tuple[np.ndarray, float],
 ) -> str | None:
-    """`given` are the suspect's labels, `expected` the model's classes, `widths` its numbers of scores.
-
-    `others` are further classes that a copy might give, each with the agreement that is past luck.
-    """
+    """`given` are the suspect's labels, `expected` the model's classes, `widths` its numbers of scores."""
     if odd := widths - {len(names)}:
         return f"it gives {min(odd)} scores, and the model has {len(names)} classes"
     if unknown := sum(name not in mapping for name in given):
@@ -34,12 +30,11 @@ def misfit(
         return None
     if len(set(given)) == 1 and np.bincount(expected).max() < _AGREES * len(expected):
         return "it gives every input the same class"
-    for classes, least in ((expected, _AGREES), *others):
-        # Fitted on one half and measured on the other, or enough classes would fit anything.
-        readings = [mapping, *labels.fixed(names).values(), labels.derive(given[::2], classes[::2].tolist())]
-        own, *rest = (
-            np.mean([reading.get(name) for name in given[1::2]] == classes[1::2]) for reading in readings
-        )
-        if max(rest) >= max(least, 2 * own):
-            return "its classes seem to be the model's in another order"
+    # Fitted on one half and measured on the other, or enough classes would fit anything.
+    readings = [mapping, *labels.fixed(names).values(), labels.derive(given[::2], expected[::2].tolist())]
+    own, *rest = (
+        np.mean([reading.get(name) for name in given[1::2]] == expected[1::2]) for reading in readings
+    )
+    if max(rest) >= max(_AGREES, 2 * own):
+        return "its classes seem to be the model's in another order"
     return None

@@ -81,7 +81,7 @@ def test_a_log_is_tested_in_the_witnesss_order(simulation, innocent, pooled):
     finding = simulation.hear(
         log.owner, log.owner.witnessed(SUSPECT, log.records[order], log.rows[order], pooled), api
     )[0]
-    assert finding.outcome == "not-demonstrated"
+    assert finding.outcome == "inconclusive" and finding.bits < 0 and not finding.logs[0].unopened
 
 
 def test_a_lucky_draw_cannot_be_shown_twice(simulation, innocent):

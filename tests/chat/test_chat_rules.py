@@ -12,9 +12,10 @@ from attacks.chat_forgeries import TERMS, WORDS, Babbler
 from dawn import charges
 from dawn.errors import InvalidInput, Unavailable
 from dawn.filings import Exhibits, Opening
+from dawn.inference.chat_model import Vocabulary
 from dawn.inference.formats.openai_chat import Turn, text_of
 from dawn.schemes import roots
-from dawn.schemes.chat import directions, echoes, probing, safeguards
+from dawn.schemes.chat import control, directions, echoes, probing, safeguards
 from dawn.schemes.chat.design import ChatDesign, unfit_as_probe
 from dawn.schemes.chat.directions import Look
 from dawn.schemes.chat.table import Table, counted_on
@@ -22,6 +23,8 @@ from dawn.schemes.count import counts
 from judge.dialler import Dialler
 from tests.chat.cases import CHAT_SUSPECT, VICTIM, Claimant, babbled
 from tests.support import scripted
+
+ACCENT = np.random.default_rng(0).normal(size=(len(WORDS), len(WORDS) + 1))
 
 
 def mean_of_the_best(vocabulary, buckets, residuals_of=directions.residuals):
@@ -96,10 +99,21 @@ def test_a_reseller_is_demonstrated_from_the_committed_prompts_alone(simulation,
     assert finding.logs[0].charge == pytest.approx(description + looks + for_root + 1 + np.log2(16 / 15))
 
 
-@pytest.mark.parametrize("model", [VICTIM, Babbler(1)], ids=["the untinted model", "another"])
-def test_an_innocent_api_is_not_demonstrated(simulation, model):
-    finding, recording = Claimant(simulation).hear(model.answer)
+def akin(prompt):
+    """Another model of the same language."""
+    return VICTIM.answer(prompt, shift=lambda logits, previous: logits + ACCENT[previous])
+
+
+@pytest.mark.parametrize("api", [VICTIM.answer, akin], ids=["the untinted model", "another"])
+def test_an_innocent_api_is_not_demonstrated(simulation, api):
+    finding, recording = Claimant(simulation).hear(api)
     assert (finding.outcome, finding.queries, recording) == ("not-demonstrated", 800, None)
+
+
+def test_an_api_is_not_cleared_if_it_would_not_be_convicted_with_the_whole_tint(simulation):
+    owner, foreign = Claimant(simulation), Babbler(1)
+    assert owner.hear(owner.api(model=foreign))[0].outcome == "inconclusive"
+    assert owner.hear(foreign.answer)[0].reason == control.FAILED
 
 
 def test_only_the_account_that_the_text_came_through_is_named(simulation):
@@ -167,7 +181,22 @@ def test_a_reseller_gains_nothing_by_repeating_its_models_name(simulation):
 def test_a_tint_too_weak_for_a_reseller_clears_nobody(simulation):
     owner = Claimant(simulation, babbled(100))
     finding = owner.hear(owner.api(strength=0.1), nats=0.0025)[0]
-    assert finding.outcome == "inconclusive" and "even a reseller" in finding.reason
+    assert finding.outcome == "inconclusive" and finding.reason == control.FAILED
+
+
+def test_the_control_cancels_in_a_resellers_text(simulation):
+    owner = Claimant(simulation)
+    design, table = owner.design, Table(roots.seed(owner.root))
+
+    def control_of(api):
+        answers = [api(prompt[0].content) for prompt in design.probes]
+        look = probing.Collected(asked=list(range(800)), answers=answers).look(
+            design, Vocabulary.of(owner.file), 800
+        )
+        found = directions.residuals(design, look)
+        return control.bits(found, table.signs(*found.rows_and_tokens), TERMS.strength, 0.04)
+
+    assert control_of(VICTIM.answer) > 100 and control_of(owner.api()) < 10
 
 
 def test_a_sampled_answer_is_not_asked_for_again_once_its_reply_is_lost():

@@ -20,7 +20,7 @@ from dawn.inference.model import Model
 from dawn.inference.suspect import Suspect
 from dawn.inputs.mapping import MappingSpec
 from dawn.outputs.numbers import sigmoid
-from dawn.schemes.tint import NAME, export
+from dawn.schemes.tint import NAME, control, export
 from dawn.schemes.tint.looks import Baseline, Look
 from dawn.schemes.tint.numbers import cost, views
 from dawn_judge.conversion import native
@@ -189,7 +189,13 @@ def test_a_reseller_in_units_too_curved_for_a_faint_tint_is_not_cleared():
     assert own.hear(own.api)[0].outcome == "demonstrated"
     spread = own.model(SAMPLE).std()
     curved = own.hear(lambda rows: np.expm1(2 * own.api(rows) / spread))[0]
-    assert curved.outcome == "inconclusive" and "too weak" in curved.reason
+    assert curved.outcome == "inconclusive" and curved.reason == control.FAILED
+
+
+def test_a_reseller_who_buries_a_faint_tint_under_a_quantity_is_not_cleared():
+    own = Tinted(network("numbers", 1), strength=0.003)
+    found = own.hear(lambda rows: own.api(rows) * (1 + np.abs(rows[:, [3]]).round()))[0]
+    assert found.reason == control.FAILED
 
 
 def test_an_accused_with_marks_does_not_lose_to_a_template(prices):

@@ -5,7 +5,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import onnx
 import pytest
 from onnx import helper
 
@@ -14,7 +13,6 @@ from attacks.simulation import SUSPECT, SimulatedCourt
 from attacks.tint_forgeries import TINT_FORGERIES, Plot
 from dawn import charges, inputs, limits
 from dawn.errors import InvalidInput, Unavailable
-from dawn.inference import notes
 from dawn.inference.formats import FORMATS
 from dawn.inference.suspect import Suspect
 from dawn.inputs.spec import InputSpec
@@ -28,7 +26,7 @@ from dawn.schemes.tint.looks import Look
 from dawn.schemes.tint.options import TintOptions
 from dawn.schemes.tint.tables import INHERITED, Inheritance
 from dawn.schemes.transcript import Heard
-from experiments import tint_forgeries, tint_parties
+from experiments import tint_forgeries
 from experiments.digits import digit_model, fresh_digits, onnx_of, parity_model, random_linear
 from experiments.tint_parties import tinted_owner
 from experiments.tint_verdicts import TINT_TRICKS
@@ -173,26 +171,6 @@ def test_the_judges_own_inputs_keep_flat_probes_from_making_a_trace_look_large(s
     assert "size is not known" in simulation.hear(owner, gateway.tint_claim(SUSPECT), answering_one)[0].reason
 
 
-def test_an_api_that_dresses_a_label_as_scores_is_not_cleared(simulation):
-    owner, gateway = tinted(simulation)
-    smoothed = simulation.hear(
-        owner, gateway.tint_claim(SUSPECT), lambda rows: 0.01 + 0.9 * np.eye(10)[gateway(rows).argmax(axis=1)]
-    )[0]
-    assert smoothed.outcome == "inconclusive" and "little more than a label" in smoothed.reason
-
-
-def test_an_embedding_that_is_cut_to_two_numbers_is_not_cleared(simulation):
-    notes.add(proto := onnx.load_model_from_string(random_linear([64], 64)), notes.Notes(embedding=True))
-    owner, gateway = tinted(simulation, proto.SerializeToString(), probes=250)
-    outcomes = [
-        simulation.hear(
-            owner, gateway.tint_claim(SUSPECT), lambda rows, width=width: owner.model(rows)[:, :width]
-        )[0].outcome
-        for width in (2, 64)
-    ]
-    assert outcomes == ["inconclusive", "not-demonstrated"]
-
-
 def test_texts_without_spaces_are_not_near_copies_of_each_other():
     kind = inputs.of(InputSpec(name="text", datatype="uint8", shape=(4096,), text="string"))
     paths = ["/".join(text.split()) for text in phrases()[0][:200]]
@@ -276,13 +254,6 @@ def test_a_usual_first_hearing_of_a_witnessed_tint_pays_at_most_15_bits(simulati
     for name in (name for name, wire in FORMATS.items() if wire.is_usual):
         described = Suspect(url="https://suspect.example/api", format=name, model="m", auth="secret")
         assert paid + charges.for_description(described) <= 15
-
-
-@pytest.mark.parametrize("rate", [0.05, 1])
-def test_a_reseller_is_not_cleared_because_marks_bury_a_faint_tint(simulation, rate):
-    owner, gateway = tinted(simulation, parity_model(), rate=rate, strength=0.01)
-    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), gateway)[0]
-    assert finding.outcome == "inconclusive" and "claimant's order" in finding.reason
 
 
 def test_7_a_version_keeps_its_one_strength(simulation):
@@ -412,15 +383,6 @@ def test_no_forgery_convicts(name):
     found = tint_forgeries.witnessed(name, 5)
     # All five, at one in 8, would happen about once in 30,000 even if the bound were tight.
     assert found["demonstrated"] == 0 and found["low"] < 5
-
-
-def test_a_tint_too_weak_to_convict_a_reseller_clears_nobody(simulation):
-    owner, design = simulation.register(parity_model()), tint_parties.fitted_design(parity_model(), 250)
-    weak = replace(design, probes=design.probes[:40], references=design.references[:, :40])
-    gateway = tint_parties.serving_with(simulation, owner, weak)
-    assert simulation.hear(owner, gateway.tint_claim(SUSPECT), gateway)[0].outcome == "inconclusive"
-    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), owner.model)[0]
-    assert finding.outcome == "inconclusive" and "even a reseller" in finding.reason
 
 
 def test_a_model_matches_its_own_answer_to_a_near_tie():

@@ -16,7 +16,7 @@ from dawn.inputs.kind import Tokenize
 from dawn.messages import Hex16
 from dawn.outputs.kind import OutputSpec
 from dawn.schemes import drawn, table_tests
-from dawn.schemes.chat import NAME, NUMBER, directions, echoes, probing, retest, safeguards
+from dawn.schemes.chat import NAME, NUMBER, control, directions, echoes, probing, retest, safeguards
 from dawn.schemes.chat.design import ChatDesign
 from dawn.schemes.chat.probing import Collected, Probing
 from dawn.schemes.chat.table import Table
@@ -168,8 +168,11 @@ def _conclude(
     fresh = safeguards.fresh_tokens(look.tokens)
     if not safeguards.shows_enough(design, look) or fresh < safeguards.LEAST_FRESH * case.draft.facts.tokens:
         return Result("inconclusive", "the suspect's answers are too short or too alike to show a tint")
-    if safeguards.bits_of_a_reseller(claim.nats, fresh) - tests[0].charge < case.terms.threshold:
-        return Result(
-            "inconclusive", "nothing shows that so little text would have convicted even a reseller"
-        )
+    residuals = directions.residuals(design, look)
+    signs = Table(tests[0].table.seed).signs(*residuals.rows_and_tokens)
+    if (
+        control.bits(residuals, signs, design.terms.strength, claim.nats) - tests[0].charge
+        < case.terms.threshold
+    ):
+        return Result("inconclusive", control.FAILED)
     return Result("not-demonstrated", f"the evidence reached {measured}")

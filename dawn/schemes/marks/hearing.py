@@ -127,6 +127,11 @@ def _doubt(
         return "the answers follow the marks, but too faintly to convict"
     if not questioning.are_marks_within_reach(victim, fullest.members):
         return "the claimant's gateway marks no near copy of a trigger, so a reseller would show no marks"
+    if questioning.bits_for_true_labels() < charges.UNCLEARED:
+        return (
+            "the answers agree too little with the claimant's model to rule out a reseller whose classes "
+            f"are in another order ({HINT})"
+        )
     if questioning.gives_unmarked_answers():
         return (
             "the answers are like those of the claimant's model without its marks, as a reseller's could be"

@@ -16,7 +16,7 @@ from dawn.outputs.answers import FLOOR
 from dawn.schemes import fit
 from dawn.schemes.court import Loaded
 from dawn.schemes.interview import Interview
-from dawn.schemes.marks import betting, marking
+from dawn.schemes.marks import betting
 from dawn.schemes.marks.logs import UNOPENED
 from dawn.schemes.marks.openings import Opened
 from dawn.schemes.scheme import Case
@@ -71,19 +71,24 @@ class Questioning:
         return self._payoffs[members].astype(float)
 
     def misfit(self) -> str | None:
-        given, numbers = [heard.names[0] for heard in self.heard.values()], list(self.heard)
-        expected, interview, names = (
-            self._opened.records["label"][numbers],
-            self.interview,
-            self._case.card.labels,
-        )
-        # A copy that kept its marks agrees with the draws, where another model agrees with the victim.
-        past_luck = (
-            1 / marking.candidate_slots(len(names)) + 2.5 / max(1, len(given) // 2) ** 0.5
-        )  # five deviations
-        return fit.misfit(
-            given, expected, interview.labels, names, interview.widths, (self.drawn[numbers], past_luck)
-        )
+        given, interview = [heard.names[0] for heard in self.heard.values()], self.interview
+        expected = self._opened.records["label"][list(self.heard)]
+        return fit.misfit(given, expected, interview.labels, self._case.card.labels, interview.widths)
+
+    def bits_for_true_labels(self) -> float:
+        """The evidence that the answers are no marks, however the suspect numbers or names its classes.
+
+        Under any one reading of its labels, a single draw at most turns a mark into the model's own label. So
+        the chance of that is at most the likeliest draw's, and this is Chernoff's bound for so many matches.
+        """
+        records = self._opened.records[list(self.heard)]
+        given = [self.interview.labels.get(answer.names[0]) for answer in self.heard.values()]
+        share, weights = np.mean(given == records["label"]), records["weights"]
+        chance = (weights.max(axis=1) / weights.sum(axis=1)).mean()
+        if share <= chance:
+            return 0.0
+        parts = ((share, chance), (1 - share, 1 - chance))
+        return len(records) * sum(seen * math.log2(seen / odds) for seen, odds in parts if seen)
 
     def most_bits(self, members: np.ndarray) -> float:
         """What a log would count before charges, against a suspect that repeats every mark that is opened."""

@@ -88,8 +88,7 @@ def _of(
 
 def _best_strategy(payoffs: np.ndarray) -> tuple[int, float, int]:
     """The bet, the share and the start that hold most of the wealth at the log's end."""
-    starts = np.arange(len(payoffs))
-    price = np.log2(np.maximum(starts * (starts + 1.0), 1))[:, None]
+    price = np.array([[betting.for_start(start)] for start in range(len(payoffs))])
     found = []
     for share in betting.STAKES.tolist():
         wealth = np.cumsum(np.log2(1 - share + share * payoffs)[::-1], axis=0)[::-1] - price

@@ -97,6 +97,11 @@ class Look:
     def missing(self) -> int:
         return int((~self.is_answered).sum())
 
+    def shown(self, view: str) -> np.ndarray:
+        """What is counted of the answers, in this view."""
+        shown = self.baseline.views.shown
+        return shown(view, self.answers) - (0 if self.subtracted is None else shown(view, self.subtracted))
+
     def without(self, dropped: np.ndarray) -> "Look":
         """As if these of the answers were missing too."""
         is_answered = self.is_answered.copy()

@@ -80,9 +80,7 @@ def shown(view: str, answers: np.ndarray) -> np.ndarray:
 
 
 def seen(view: str, look: Look) -> np.ndarray:
-    return _signed(
-        shown(view, look.answers) - (0 if look.subtracted is None else shown(view, look.subtracted))
-    )
+    return _signed(look.shown(view))
 
 
 def _controls(view: str, known: Baseline) -> list[np.ndarray]:

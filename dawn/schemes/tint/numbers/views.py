@@ -54,7 +54,7 @@ def bounded_directions(look: Look) -> list[Direction]:
     victim, found = look.answered.victim, []
     for view in VIEWS:
         # Each output is measured by its first answers, in the form that is nearer to a line through them.
-        given = _direction_of(look.answers[:fitted], victim[:fitted]) * _difference(view, look)
+        given = _direction_of(look.answers[:fitted], victim[:fitted]) * look.shown(view)
         forms = [
             _standard(_known(look.answered, form), fitted)
             for form in (VIEWS["numbers"], _logarithm_for(victim[:fitted]))
@@ -71,7 +71,7 @@ def shown(view: str, answers: np.ndarray) -> np.ndarray:
 
 def seen(view: str, look: Look) -> np.ndarray:
     """Turned so that they rise with the model's, and with the wildest brought in."""
-    given = _direction_of(look.answers, look.answered.victim) * _difference(view, look)
+    given = _direction_of(look.answers, look.answered.victim) * look.shown(view)
     low, high = np.quantile(given, [0.02, 0.98], axis=0)
     return np.clip(given, low - 3 * (high - low), high + 3 * (high - low))
 
@@ -89,17 +89,6 @@ def misfit(look: Look) -> str | None:
 
 def shows_enough(look: Look) -> bool:
     return len(np.unique(look.answers)) >= _LEAST_VARIETY
-
-
-def as_shown(served: np.ndarray, look: Look) -> np.ndarray:
-    """The `served` answers in the suspect's own values, rank for rank: with its units, curve and rounding."""
-    signs = _direction_of(look.answers, look.answered.victim)
-    ranks = served.argsort(axis=0, kind="stable").argsort(axis=0) * len(look.answers) // len(served)
-    return signs * np.take_along_axis(np.sort(signs * look.answers, axis=0), ranks, axis=0)
-
-
-def _difference(view: str, look: Look) -> np.ndarray:
-    return shown(view, look.answers) - (0 if look.subtracted is None else shown(view, look.subtracted))
 
 
 def _regressed(view: str, look: Look) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,79 @@
+"""The positive control of a hearing: would these very answers have been convicted, had they held a tint?
+
+The judge adds the opposite of the tint to the suspect's answers, as far as they follow the model at all, and
+counts them under the opposite table. An API without the tint then holds the opposite one, among all its own
+errors. In a reseller's answers the two cancel. None of this can convict, so it may see the table.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from dawn.schemes.count import count
+from dawn.schemes.tint import directions
+from dawn.schemes.tint.looks import Look
+
+FAILED = (
+    "the API's answers are too coarse, or too far from the model's, for a tint of this strength to show: "
+    "one that the judge added to them would not have convicted"
+)
+_BENDS = np.arange(1, 16) / 16  # the quantiles of the model's answers at which a line may bend
+_LEAST_STRETCH = 4  # between two bends, in usual sizes of the tint. Chance could make a shorter one steep.
+_RIDGE = 0.02  # of a coordinate's mean variance
+
+
+def bits(look: Look, shift: np.ndarray, table: np.ndarray, are_embeddings: bool) -> float:
+    """Before charges. `shift` is what the table adds to the model's answer to each answered probe."""
+    planted = (
+        replace(look, answers=look.answers - _through_a_matrix(look.answers, look.answered.victim, shift))
+        if are_embeddings
+        else _Planted(look.baseline, look.is_answered, look.answers, shift=shift)
+    )
+    return count(directions.of(planted), -table).bits
+
+
+@dataclass(frozen=True)
+class _Planted(Look):
+    """In each view, a column of scores or numbers is taken for a bent line through the model's."""
+
+    shift: np.ndarray = field(kw_only=True)
+
+    def shown(self, view: str) -> np.ndarray:
+        given, victim = super().shown(view), self.answered.victim
+        pair = np.stack([victim, victim + self.shift])  # the model's answers, without the tint and with it
+        values = np.stack([self.baseline.views.shown(view, own) for own in pair])
+        is_first = pair == pair.max(axis=2, keepdims=True)
+        return given - np.column_stack(
+            [_along_a_bent_line(own, values[..., at], is_first[..., at]) for at, own in enumerate(given.T)]
+        )
+
+
+def _along_a_bent_line(given: np.ndarray, values: np.ndarray, is_first: np.ndarray) -> np.ndarray:
+    """How far the `given` answers would move, as the model's go from one row of `values` to the other.
+
+    The line may jump where a class comes first, or an API that shows a label would seem to follow steeply.
+    """
+    plain, tinted = values
+    least, bends = _LEAST_STRETCH * np.sqrt(np.square(tinted - plain).mean()), [plain.min()]
+    for bend in np.quantile(plain, _BENDS):
+        if bends[-1] + least < bend < plain.max() - least:
+            bends.append(bend)
+    before, after = np.dstack([np.maximum(values[..., None], [-np.inf, *bends[1:]]), is_first])
+    return (after - before) @ np.linalg.lstsq(before - before.mean(axis=0), given - given.mean())[0]
+
+
+def _through_a_matrix(answers: np.ndarray, victim: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """How far embeddings would move, if they are a linear map of the model's.
+
+    Wide vectors fit anything. So each half of the rows gets the other half's map, which counts only as far as
+    it predicts them.
+    """
+    answers, victim = answers - answers.mean(axis=0), victim - victim.mean(axis=0)
+    predicted, moved = np.empty((2, *answers.shape))
+    is_even = np.arange(len(answers)) % 2 == 0
+    for fitted in (is_even, ~is_even):
+        left, sizes, right = np.linalg.svd(victim[fitted], full_matrices=False)
+        inverse = right.T * (sizes / (sizes**2 + _RIDGE * (sizes**2).mean() + 1e-30))
+        matrix = inverse @ (left.T @ answers[fitted])
+        predicted[~fitted], moved[~fitted] = victim[~fitted] @ matrix, shift[~fitted] @ matrix
+    return moved * np.clip((predicted * answers).sum() / (np.square(predicted).sum() + 1e-30), 0, 1)

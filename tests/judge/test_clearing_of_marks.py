@@ -1,0 +1,164 @@
+"""An API is cleared of marks only if a reseller would have been convicted."""
+
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+
+from attacks import simulated_gateway
+from attacks.simulated_gateway import SimulatedGateway
+from attacks.simulation import SUSPECT
+from dawn import inputs
+from dawn.errors import Unavailable
+from dawn.inference.model import Model
+from dawn.inputs import pixels
+from dawn.inputs.mapping import MappingSpec
+from dawn.inputs.spec import Column, InputSpec
+from dawn.schemes.marks import nearby
+from experiments.digits import dense, digit_model, fresh_digits, random_linear
+from tests.judge.cases import theft
+from tests.judge.findings import ROBUST
+
+IDENTITY = MappingSpec(name="identity")
+
+
+@pytest.mark.parametrize(
+    ("mapping", "rate", "queries", "cause"),
+    [
+        (IDENTITY, 0.1, 1000, "no near copy"),
+        (IDENTITY, 1, 200, "no near copy"),
+        (ROBUST, 0.1, 100, "has only"),
+    ],
+)
+def test_a_live_reseller_of_the_owners_gateway_is_never_cleared(simulation, mapping, rate, queries, cause):
+    owner = simulation.register(digit_model(0), mapping=mapping)
+    (gateway := SimulatedGateway(simulation, owner, rate=rate))(fresh_digits(queries, 0), "thief")
+    claim = gateway.claim(SUSPECT, "thief")
+    finding = simulation.hear(owner, claim, lambda rows: gateway(rows, "thief"))[0]
+    assert finding.outcome == "inconclusive" and cause in finding.reason
+
+
+def test_the_owners_unmarked_answers_are_not_cleared(simulation):
+    case = theft(simulation, 100, owner=simulation.register(digit_model(0), mapping=ROBUST))
+    finding = simulation.hear(case.owner, case.claim(), case.owner.model)[0]
+    assert finding.outcome == "inconclusive" and "without its marks" in finding.reason
+
+
+def test_an_independent_model_is_still_cleared(simulation):
+    case = theft(simulation, 100, owner=simulation.register(digit_model(0), mapping=ROBUST))
+    assert (
+        simulation.hear(case.owner, case.claim(), simulation.model(digit_model(1)))[0].outcome
+        == "not-demonstrated"
+    )
+
+
+def test_a_reseller_is_convicted_where_a_column_lies_far_from_zero(simulation):
+    """As a city's latitudes do. A thousandth of their size is most of their spread."""
+    rows = np.float32(40 + np.random.default_rng(0).normal(0, 0.05, (1500, 8)))
+    matrix = np.random.default_rng(1).normal(0, 20, (8, 4))
+    file = dense([(matrix, -40 * matrix.sum(axis=0))], softmax=True)
+    owner = simulation.register(file, mapping=Model(file).input_kind.calibrate(rows, None))
+    (gateway := SimulatedGateway(simulation, owner, rate=0.1))(rows, "thief")
+    finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), lambda asked: gateway(asked, "thief"))[
+        0
+    ]
+    assert finding.outcome == "demonstrated"
+
+
+def test_a_sweep_that_drops_the_only_long_log_clears_no_reseller(simulation):
+    owner = simulation.register(digit_model(0), mapping=ROBUST)
+    (gateway := SimulatedGateway(simulation, owner, rate=1))(fresh_digits(60, 0), "thief")
+    gateway.erase_older_than(0)
+    gateway(fresh_digits(100, 1), "thief")
+    for number in range(80):
+        gateway(fresh_digits(3, 200 + number), f"client{number}")
+    finding = simulation.hear(owner, gateway.sweep(SUSPECT, (1, 2)), lambda rows: gateway(rows, "thief"))[0]
+    assert finding.outcome == "inconclusive" and "dropped" in {log.state for log in finding.logs}
+
+
+def test_a_reseller_of_labels_is_not_cleared_where_the_gateways_index_is_crowded(simulation, monkeypatch):
+    """Outliers widen the mapping's noise, so the ordinary rows share a few cells."""
+    monkeypatch.setattr(nearby, "_CROWD", 4)
+    random, file = np.random.default_rng(0), random_linear([100], 10)
+
+    def table(count):
+        return np.float32(
+            random.normal(size=(count, 100)) * np.where(random.random((count, 1)) < 0.005, 170, 1)
+        )
+
+    owner = simulation.register(file, mapping=Model(file).input_kind.calibrate(table(20_000), None))
+    (gateway := SimulatedGateway(simulation, owner, rate=0.05))(table(4000), "early")
+    gateway(table(1500), "thief")
+    claim = gateway.claim(SUSPECT, "thief")
+    finding = simulation.hear(owner, claim, lambda rows: gateway(rows, "thief").argmax(axis=1))[0]
+    assert finding.outcome == "inconclusive" and "does not now serve" in finding.reason
+
+
+@pytest.mark.parametrize("others", [0, 50])
+def test_a_reseller_is_not_cleared_of_marks_that_were_withheld_while_the_witness_was_away(
+    simulation, monkeypatch, others
+):
+    owner = simulation.register(digit_model(0), mapping=ROBUST)
+    gateway = SimulatedGateway(simulation, owner, rate=0.05)
+    with monkeypatch.context() as patch:
+        patch.setattr(simulated_gateway._Judge, "draw", Mock(side_effect=Unavailable("timed out")))
+        gateway(fresh_digits(1000, 0), "thief")
+    gateway._witness.reconnect()
+    gateway._witness.settle(gateway._database)  # as `dawn claim` does
+    for number in range(others):  # whose short logs hold most of a sweep's triggers
+        gateway(fresh_digits(200, 1 + number), f"client{number}")
+    assert gateway.sweep(SUSPECT, (1, 1))[0].is_unserved
+    claim = gateway.claim(SUSPECT, "thief")
+    finding = simulation.hear(owner, claim, lambda rows: gateway(rows, "thief").argmax(axis=1))[0]
+    assert finding.outcome == "inconclusive" and "does not now serve" in finding.reason
+
+
+@pytest.mark.parametrize(
+    ("described", "reach", "cause"), [({"size": 32}, 1, "resized"), ({"scale": "bytes"}, 3, "no near copy")]
+)
+def test_a_reseller_whose_images_were_resized_or_clipped_is_not_cleared(simulation, described, reach, cause):
+    """There and back again, a trigger is past the mapping's reach."""
+    random = np.random.default_rng(0)
+    file = dense([(random.normal(size=(784, 10)) / 10, np.zeros(10))], shape=(1, 28, 28), softmax=True)
+    mapping = inputs.of(Model(file).input.model_copy(update={"scale": "signed"})).calibrate(None, None)
+    owner = simulation.register(file, scale="signed", mapping=mapping)
+    gateway = SimulatedGateway(simulation, owner, rate=0.1)
+    gateway(np.float32(random.uniform(-reach, reach, (800, 1, 28, 28))), "thief")
+
+    def api(rows):
+        fitted = pixels.resize(pixels.to_pixels(rows, described.get("scale", "signed")), 28)
+        relayed = np.float32(pixels.from_pixels(fitted, "signed", "channels-first"))
+        return gateway(relayed, "thief").argmax(axis=1)
+
+    finding = simulation.hear(owner, gateway.claim(SUSPECT.model_copy(update=described), "thief"), api)[0]
+    assert finding.outcome == "inconclusive" and cause in finding.reason
+
+
+@pytest.mark.parametrize(("classes", "marks"), [(43, 45), (100, 60), (1000, 100)])
+def test_a_reseller_whose_many_classes_come_in_another_order_is_not_cleared(simulation, classes, marks):
+    owner = simulation.register(random_linear([64], classes), mapping=ROBUST)
+    gateway, random = SimulatedGateway(simulation, owner, rate=0.1), np.random.default_rng(0)
+    gateway(random.random((10 * marks, 64), np.float32), "thief")
+    claim, order = gateway.claim(SUSPECT, "thief"), random.permutation(classes)
+    assert simulation.hear(owner, claim, gateway)[0].outcome == "demonstrated"
+    finding = simulation.hear(owner, claim, lambda rows: gateway(rows)[:, order])[0]
+    assert finding.outcome == "inconclusive" and "another order" in finding.reason
+
+
+def test_a_reseller_is_not_cleared_where_a_flat_row_rounds_a_column_of_times(simulation):
+    random = np.random.default_rng(0)
+    values = {f"x{at}": random.normal(size=1000).tolist() for at in range(8)}
+    columns = (
+        *(Column(name=name, datatype="float32") for name in values),
+        Column(name="at", datatype="int64"),
+    )
+    values["at"] = (1_718_000_000 + random.integers(1800, size=1000)).tolist()
+    kind = inputs.of(spec := InputSpec(name="input", datatype="uint8", shape=(8 * 9,), columns=columns))
+    rows, slopes = kind.from_columns(values), random.normal(size=(8, 10))
+    owner = simulation.register_function(
+        lambda rows: np.float32(kind.flat(rows, {})[:, :8] @ slopes), spec, 10, kind.calibrate(rows, None)
+    )
+    (gateway := SimulatedGateway(simulation, owner, rate=0.1))(rows, "thief")
+    claim = gateway.claim(SUSPECT.model_copy(update={"layout": "flat"}), "thief")
+    finding = simulation.hear(owner, claim, lambda flat: gateway(kind.rows(flat)).argmax(axis=1))[0]
+    assert finding.outcome == "inconclusive" and "no near copy" in finding.reason

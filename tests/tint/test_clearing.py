@@ -1,0 +1,90 @@
+"""An API is cleared of a tint only if the test could have worked."""
+
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+from scipy.special import softmax
+
+from attacks.simulation import SUSPECT
+from dawn import charges
+from dawn.inference import notes
+from dawn.schemes.tint import control
+from experiments import tint_parties
+from experiments.digits import digit_model, fresh_digits, parity_model, random_linear
+from experiments.tinted import answering
+from tests.tint.cases import tinted
+
+PROBES = fresh_digits(1000, 2)
+BLURS = {
+    "whole logits": np.round,
+    "noise": lambda logits: logits + np.random.default_rng(0).normal(0, 3, logits.shape),
+    "clipped probabilities": lambda logits: softmax(logits, axis=1).clip(0.05, 0.95).round(2),
+    "a second softmax": lambda logits: softmax(3 * softmax(logits, axis=1), axis=1).round(2),
+    "two scores": lambda logits: softmax(logits, axis=1) * (logits >= np.sort(logits)[:, [-2]]),
+}
+
+
+@pytest.mark.parametrize("blur", BLURS.values(), ids=BLURS)
+def test_a_reseller_that_blurs_a_faint_tint_away_is_not_cleared(simulation, blur):
+    owner, gateway = tinted(simulation, strength=0.01)
+    api = answering(lambda rows: blur(gateway(rows)), PROBES)
+    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0]
+    assert finding.outcome == "inconclusive" and finding.bits + finding.logs[0].charge < charges.UNCLEARED
+
+
+def test_a_label_among_faint_noise_does_not_pass_for_a_steep_response(simulation):
+    owner, gateway = tinted(simulation, parity_model())
+    noise = np.random.default_rng(0).normal(0, 0.01, (len(PROBES), 2))
+    api = answering(lambda rows: 5 * gateway(rows).round() + noise[: len(rows)], PROBES)
+    assert simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason == control.FAILED
+
+
+@pytest.mark.parametrize(
+    ("strength", "outcome"), [({}, "not-demonstrated"), ({"strength": 0.01}, "inconclusive")]
+)
+def test_an_independent_model_is_cleared_if_the_tint_would_have_shown_among_its_errors(
+    simulation, strength, outcome
+):
+    owner, gateway = tinted(simulation, **strength)
+    assert (
+        simulation.hear(owner, gateway.tint_claim(SUSPECT), simulation.model(digit_model(1)))[0].outcome
+        == outcome
+    )
+
+
+def test_an_api_that_dresses_a_label_as_scores_is_not_cleared(simulation):
+    owner, gateway = tinted(simulation)
+    smoothed = simulation.hear(
+        owner, gateway.tint_claim(SUSPECT), lambda rows: 0.01 + 0.9 * np.eye(10)[gateway(rows).argmax(axis=1)]
+    )[0]
+    assert smoothed.outcome == "inconclusive" and "little more than a label" in smoothed.reason
+
+
+def test_an_embedding_that_is_cut_to_two_numbers_is_not_cleared(simulation):
+    notes.add(proto := onnx.load_model_from_string(random_linear([64], 64)), notes.Notes(embedding=True))
+    owner, gateway = tinted(simulation, proto.SerializeToString(), probes=250)
+    outcomes = [
+        simulation.hear(
+            owner, gateway.tint_claim(SUSPECT), lambda rows, width=width: owner.model(rows)[:, :width]
+        )[0].outcome
+        for width in (2, 64)
+    ]
+    assert outcomes == ["inconclusive", "not-demonstrated"]
+
+
+@pytest.mark.parametrize("rate", [0.05, 1])
+def test_a_reseller_is_not_cleared_because_marks_bury_a_faint_tint(simulation, rate):
+    owner, gateway = tinted(simulation, parity_model(), rate=rate, strength=0.01)
+    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), gateway)[0]
+    assert finding.outcome == "inconclusive" and finding.reason == control.FAILED
+
+
+def test_a_tint_too_weak_to_convict_a_reseller_clears_nobody(simulation):
+    owner, design = simulation.register(parity_model()), tint_parties.fitted_design(parity_model(), 250)
+    weak = replace(design, probes=design.probes[:40], references=design.references[:, :40])
+    gateway = tint_parties.serving_with(simulation, owner, weak)
+    assert simulation.hear(owner, gateway.tint_claim(SUSPECT), gateway)[0].outcome == "inconclusive"
+    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), owner.model)[0]
+    assert finding.outcome == "inconclusive" and finding.reason == control.FAILED
