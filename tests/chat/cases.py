@@ -40,11 +40,11 @@ def babbled(probes):
 class Claimant:
     """The owner of VICTIM in a simulated court."""
 
-    def __init__(self, simulation, design=None, witnessed=True):
+    def __init__(self, simulation, design=None, witnessed=True, words=WORDS):
         self.simulation, self.design = simulation, design or babbled(800)
-        self.file = ChatFile(files={}, tokenizer=tokenizer_of(WORDS)).to_bytes()
+        self.file = ChatFile(files={}, tokenizer=tokenizer_of(words)).to_bytes()
         spec = InputSpec(name="messages", datatype="uint8", shape=(1,))
-        answers = {"kind": "chat", "width": len(WORDS) + 1}
+        answers = {"kind": "chat", "width": len(words) + 1}
         self.party = party = simulation._register(
             self.file,
             None,

@@ -184,6 +184,31 @@ def test_a_tint_too_weak_for_a_reseller_clears_nobody(simulation):
     assert finding.outcome == "inconclusive" and finding.reason == control.FAILED
 
 
+def test_a_reseller_is_not_cleared_where_the_models_doubt_lies_in_a_few_common_words(simulation):
+    """The prompt fixes every other word. The control alone would find its tint in those rare ones."""
+    words, common, random = [a + b for a in WORDS[:20] for b in WORDS[:400]], 300, np.random.default_rng(0)
+    prompts, step = [f"question {number}" for number in range(1000)], 0.05 / np.sqrt(2)
+
+    def answer(prompt, table=None):
+        written = np.random.default_rng(crc32(prompt.encode())).integers(common, len(words), 32)
+        logits = random.gumbel(size=(16, common))
+        if table:
+            rows = np.append(0, 1 + written[::2] % TERMS.buckets)
+            signs = 2.0 * np.unpackbits(table.packed(rows, common), axis=1)[:, :common] - 1
+            logits += step * (signs[0] + signs[1:])
+        written[1::2] = logits.argmax(axis=1)
+        return " ".join(words[token] for token in written)
+
+    design = chat_forgeries.design_of(
+        prompts, list(map(answer, prompts)), Vocabulary(chat_forgeries.tokenizer_of(words))
+    )
+    owner = Claimant(
+        simulation, replace(design, terms=TERMS.model_copy(update={"strength": 0.05})), words=words
+    )
+    finding = owner.hear(lambda prompt: answer(prompt, Table(roots.seed(owner.root))), nats=step**2 / 2)[0]
+    assert finding.outcome == "inconclusive" and "even a reseller" in finding.reason
+
+
 def test_the_control_cancels_in_a_resellers_text(simulation):
     owner = Claimant(simulation)
     design, table = owner.design, Table(roots.seed(owner.root))

@@ -18,7 +18,7 @@ from dawn.inference.remote import Remote
 from dawn.inference.suspect import Suspect
 from dawn.outputs.embedding import unit
 from dawn.schemes.count import count, counts
-from dawn.schemes.tint import NAME, control, directions, export, serving
+from dawn.schemes.tint import NAME, control, directions, export, reseller, serving
 from dawn.schemes.tint.design import table
 from dawn.schemes.tint.looks import Look
 from dawn.schemes.tint.options import TintOptions
@@ -230,3 +230,15 @@ def test_a_reseller_of_packed_bits_is_not_cleared_of_a_faint_tint(simulation):
         owner, gateway.tint_claim(SUSPECT), lambda rows: np.float32(np.packbits(gateway(rows) > 0, axis=1))
     )[0]
     assert finding.outcome == "inconclusive" and finding.reason == control.FAILED
+
+
+@pytest.mark.parametrize("width", [1536, 256, 40])
+def test_a_simulated_reseller_is_cut_as_the_suspect_is_however_few_the_probes(width):
+    served = np.random.default_rng(0).normal(size=(250, 1536))
+    assert reseller._as_embeddings(served, served[:, :width]).shape == (250, width)
+
+
+def test_a_simulated_reseller_keeps_only_signs_if_the_suspect_quantises_each_column():
+    served = np.random.default_rng(0).normal(size=(300, 32))
+    decoded = unit(np.where(served > 0, served.max(axis=0), served.min(axis=0)))
+    assert len(np.unique(reseller._as_embeddings(served, decoded))) == 2

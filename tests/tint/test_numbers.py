@@ -7,8 +7,10 @@ import lightgbm
 import numpy as np
 import onnx
 import pytest
+from skl2onnx import to_onnx
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import ndcg_score
+from sklearn.tree import DecisionTreeRegressor
 
 from attacks import tint_tricks
 from attacks.simulated_gateway import SimulatedGateway
@@ -196,6 +198,19 @@ def test_a_reseller_who_buries_a_faint_tint_under_a_quantity_is_not_cleared():
     own = Tinted(network("numbers", 1), strength=0.003)
     found = own.hear(lambda rows: own.api(rows) * (1 + np.abs(rows[:, [3]]).round()))[0]
     assert found.reason == control.FAILED
+
+
+def test_a_reseller_whose_rounding_gives_back_the_models_own_counts_is_not_cleared():
+    rows, random = np.float32(np.random.default_rng(1).normal(size=(20_000, 8))), np.random.default_rng(2)
+
+    def counts(rows):
+        return np.rint(20 + 5 * rows[:, 0] + 3 * rows[:, 1] + random.normal(0, 0.5, len(rows)))
+
+    proto = to_onnx(DecisionTreeRegressor(random_state=0).fit(rows, counts(rows)), rows[:1])
+    notes.add(proto, notes.Notes(kind="numbers"))
+    own = Tinted(proto.SerializeToString(), counts(SAMPLE)[:, None])
+    assert own.hear(own.api)[0].outcome == "demonstrated"
+    assert "even a reseller" in own.hear(lambda rows: own.api(rows).round())[0].reason
 
 
 def test_an_accused_with_marks_does_not_lose_to_a_template(prices):

@@ -9,8 +9,6 @@ from typing import Any
 from dawn.errors import one_line
 from dawn.schemes.chat.design import ChatTerms
 
-LEAST_OPEN_TOKENS = 200  # between which a model must choose, since a sign holds at most one bit
-_BITS_PER_NAT = 0.12  # in a reseller's text, for each nat of cost. A sure model gives 0.17, and most more.
 _COLUMN = 52
 _DRIFT = "If it writes quite unlike that one, a hearing finds less: then give --renew."
 
@@ -37,11 +35,6 @@ class ChatCost:
 def open_tokens(variances: Iterable[float]) -> float:
     """From the sum of p(1 - p) over the steps, for each tinted token. None counts as more than one."""
     return sum(min(variance, 1) for variance in variances)
-
-
-def bits_of_a_reseller(nats: float, tokens: int) -> float:
-    """A low estimate, before charges, for so many tokens of a tint that costs `nats` for each."""
-    return _BITS_PER_NAT * nats * tokens
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from dawn.schemes.court import ROOT_LOG
 from dawn.service.home import Home
 from victim_api import registry
 from victim_api.chat import folder, kept
-from victim_api.chat.cost import LEAST_OPEN_TOKENS, ChatCost, ChatReport, bits_of_a_reseller
+from victim_api.chat.cost import ChatCost, ChatReport
 from victim_api.chat.kept import Kept
 from victim_api.registry import Registration
 from victim_api.witness import Witness
@@ -137,12 +137,12 @@ class Protection:
         cost = self._cost(tint, self.sample)
         # The evidence of a hearing is in the cost on the probes.
         on_probes = self._cost(tint, design.probes) if cost and self.sample != self.probes else cost
-        is_open = on_probes is not None and on_probes.open_tokens >= LEAST_OPEN_TOKENS
+        is_open = on_probes is not None and on_probes.open_tokens >= safeguards.LEAST_OPEN_TOKENS
         evidence = {"nats_on_probes": on_probes.nats if on_probes and is_open else 0}
         version.keep("cost", json.dumps(cost and asdict(replace(cost, examples=[])) | evidence).encode())
         left_out = sum(map(bool, map(unfit_as_probe, self.probes or ()))) * is_new
         inherited = document.first_version if document.first_version != version.version else None
-        bits = bits_of_a_reseller(
+        bits = safeguards.bits_of_a_reseller(
             kept.nats_of_shared_table(version), safeguards.fresh_tokens(design.references)
         )
         is_weak = cost is not None and bits < charges.THRESHOLD + _USUAL_CHARGE

@@ -175,4 +175,9 @@ def _conclude(
         < case.terms.threshold
     ):
         return Result("inconclusive", control.FAILED)
+    # The control spreads a model's doubt over all tokens. Where it lies in a few, a reseller shows less.
+    if safeguards.bits_of_a_reseller(claim.nats, fresh) - tests[0].charge < case.terms.threshold:
+        return Result(
+            "inconclusive", "nothing shows that so little text would have convicted even a reseller"
+        )
     return Result("not-demonstrated", f"the evidence reached {measured}")

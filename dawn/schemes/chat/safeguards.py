@@ -22,6 +22,8 @@ LEAST_FRESH = 0.75  # of a text's tokens. More boilerplate could drown the tint 
 _RUN, _REPEATS = 8, 5  # tokens in a row, and how often they must come to be boilerplate
 _TOKEN_BYTES = 4
 _MOST_CUT = 0.25  # of the answers
+LEAST_OPEN_TOKENS = 200  # between which a model must choose, since a sign holds at most one bit
+_BITS_PER_NAT = 0.12  # in a reseller's text, for each nat of cost. A sure model gives 0.17, and most more.
 
 
 def size(counted: Count, answers: Sequence[str | None]) -> float:
@@ -78,3 +80,8 @@ def shows_enough(design: ChatDesign, look: Look) -> bool:
     """Whether the text is long and varied enough for a tint to show in it."""
     heard, known = (len(np.unique(places_of(design, text)[0])) for text in (look.tokens, design.references))
     return heard >= max(LEAST_SIGNS, known // 4)
+
+
+def bits_of_a_reseller(nats: float, tokens: int) -> float:
+    """A low estimate, before charges, for so many tokens of a tint that costs `nats` for each."""
+    return _BITS_PER_NAT * nats * tokens

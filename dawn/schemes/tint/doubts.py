@@ -1,11 +1,13 @@
-"""An API is cleared only if the test could have worked. The control decides, and the rest name a cause."""
+"""An API is cleared only if the test could have worked. None of this can convict, so it may see the table."""
 
 from dawn import charges
 from dawn.schemes.interview import HINT
-from dawn.schemes.tint import control
+from dawn.schemes.tint import control, reseller
 from dawn.schemes.tint.looks import Baseline
 from dawn.schemes.tint.probing import Probing
 from dawn.schemes.tint.tables import Tables
+
+_CAUTION = 0.75  # the share of a simulated reseller's bits that a real one is trusted to show
 
 
 def why_not_cleared(
@@ -26,4 +28,6 @@ def why_not_cleared(
     are_embeddings = not (probing.has_labels or probing.are_numbers)
     if control.bits(look, tinted.answered.shared, tables.signs(tables.shared), are_embeddings) < needed:
         return control.FAILED
+    if _CAUTION * reseller.bits(tables, known, probing) < needed:
+        return "this tint may be too weak to convict even a reseller that shows as much"
     return None

@@ -91,6 +91,13 @@ def shows_enough(look: Look) -> bool:
     return len(np.unique(look.answers)) >= _LEAST_VARIETY
 
 
+def as_shown(served: np.ndarray, look: Look) -> np.ndarray:
+    """The `served` answers in the suspect's own values, rank for rank: with its units, curve and rounding."""
+    signs = _direction_of(look.answers, look.answered.victim)
+    ranks = served.argsort(axis=0, kind="stable").argsort(axis=0) * len(look.answers) // len(served)
+    return signs * np.take_along_axis(np.sort(signs * look.answers, axis=0), ranks, axis=0)
+
+
 def _regressed(view: str, look: Look) -> tuple[np.ndarray, np.ndarray]:
     """What a robust regression leaves of each answer, and how much it usually leaves at one of that size."""
     given, known = seen(view, look), look.answered

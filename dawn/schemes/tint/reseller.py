@@ -1,0 +1,47 @@
+"""What a reseller would count, if it showed no more of each answer than the suspect does.
+
+The positive control adds its tint after the suspect's rounding. This one goes through it, and so finds
+rounding that gives back the very answers of the untinted model.
+"""
+
+from itertools import cycle
+
+import numpy as np
+
+from dawn.outputs.embedding import unit
+from dawn.schemes import reproduction
+from dawn.schemes.count import count
+from dawn.schemes.tint import directions
+from dawn.schemes.tint.collected import padded
+from dawn.schemes.tint.looks import Baseline, Look
+from dawn.schemes.tint.numbers import views as numbers
+from dawn.schemes.tint.probing import Probing
+from dawn.schemes.tint.tables import Tables
+
+
+def bits(tables: Tables, known: tuple[Baseline, Baseline], probing: Probing) -> float:
+    """What the claimant's own tinted answers count before charges, cut and rounded as the suspect's."""
+    baseline, shift, heard = known[0], known[1].shared, probing.heard
+    assert shift is not None
+    # A client's own table is noise to this count. The shifts of other probes stand in for it.
+    served = baseline.victim + shift + tables.design.terms.client_strength * np.roll(shift, 1, axis=0)
+    if probing.has_labels:
+        pairs = zip(served - np.logaddexp.reduce(served, axis=1, keepdims=True), cycle(heard))
+        served = reproduction.logarithms(np.array([reproduction.as_shown(*pair) for pair in pairs]))
+    elif probing.are_numbers:
+        served = numbers.as_shown(served, probing.collected.look(baseline, probing.sent))
+    else:
+        served = _as_embeddings(served, padded(probing.collected.answers))
+    return count(directions.of(Look.whole(baseline, served)), tables.signs(tables.shared)).bits
+
+
+def _as_embeddings(served: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """If the `given` ones are narrower or quantised, only signs are trusted: they may be packed bits."""
+    rank = np.linalg.matrix_rank(given, rtol=1e-4)
+    width = min(rank if rank < len(given) - 1 else given.shape[1], served.shape[1])
+    # Values repeat within a row. Or they do within a column, whose ratios outlast the rows' normalising.
+    ratios = np.arctan2(given[:, 1:], given[:, :-1]).T.round(5)
+    is_quantised = any(np.count_nonzero(np.diff(np.sort(own))) < own.size / 2 for own in (given, ratios))
+    if width >= served.shape[1] - 1 and not is_quantised:
+        return served
+    return unit(np.sign(served @ np.random.default_rng(0).normal(size=(served.shape[1], width))))
