@@ -162,3 +162,16 @@ def test_a_reseller_is_not_cleared_where_a_flat_row_rounds_a_column_of_times(sim
     claim = gateway.claim(SUSPECT.model_copy(update={"layout": "flat"}), "thief")
     finding = simulation.hear(owner, claim, lambda flat: gateway(kind.rows(flat)).argmax(axis=1))[0]
     assert finding.outcome == "inconclusive" and "no near copy" in finding.reason
+
+
+def test_a_reseller_whose_threshold_nearly_always_gives_the_commonest_label_is_not_cleared(simulation):
+    random = np.random.default_rng(0)
+    rows, file = (
+        random.standard_normal((5000, 20), np.float32),
+        dense([(random.normal(0, 0.1, (20, 2)), np.array([0.8, 0]))], softmax=True),
+    )
+    owner = simulation.register(file, mapping=Model(file).input_kind.calibrate(rows, None))
+    (gateway := SimulatedGateway(simulation, owner, rate=0.05))(rows, "thief")
+    claim = gateway.claim(SUSPECT, "thief")
+    finding = simulation.hear(owner, claim, lambda rows: np.int64(gateway(rows)[:, 1] > 0.9))[0]
+    assert finding.outcome == "inconclusive" and "a threshold of its own" in finding.reason

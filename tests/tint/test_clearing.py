@@ -6,15 +6,22 @@ import numpy as np
 import onnx
 import pytest
 from scipy.special import softmax
+from skl2onnx import to_onnx
+from sklearn.ensemble import RandomForestClassifier
 
+from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT
 from dawn import charges
 from dawn.inference import notes
+from dawn.inputs.spec import InputSpec
+from dawn.outputs.kind import OutputSpec
 from dawn.schemes.tint import control
 from experiments import tint_parties
-from experiments.digits import digit_model, fresh_digits, parity_model, random_linear
+from experiments.digits import digit_model, digits, fresh_digits, parity_model, random_linear
 from experiments.tinted import answering
-from tests.tint.cases import tinted
+from tests.judge.findings import ROBUST
+from tests.tint.cases import SAMPLE, tinted
+from victim_api.intake.training_sample import TrainingSample
 
 PROBES = fresh_digits(1000, 2)
 BLURS = {
@@ -88,3 +95,35 @@ def test_a_tint_too_weak_to_convict_a_reseller_clears_nobody(simulation):
     assert simulation.hear(owner, gateway.tint_claim(SUSPECT), gateway)[0].outcome == "inconclusive"
     finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), owner.model)[0]
     assert finding.outcome == "inconclusive" and finding.reason == control.FAILED
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        np.sign,
+        lambda code: np.float32(code > 0),
+        lambda code: np.float32(np.packbits(code > 0, axis=1)),
+    ],
+    ids=["signs", "bits", "packed bits"],
+)
+def test_a_reseller_of_a_model_of_binary_codes_is_not_cleared(simulation, shown):
+    slopes = np.random.default_rng(0).normal(size=(64, 512))
+    owner = simulation.register_function(
+        lambda rows: np.float32(np.sign((rows - SAMPLE.mean(axis=0)) @ slopes)),
+        InputSpec(name="input", datatype="float32", shape=(64,)),
+        512,
+        ROBUST,
+        answers=OutputSpec(kind="embedding", width=512),
+    )
+    (gateway := SimulatedGateway(simulation, owner)).tint(TrainingSample(SAMPLE, probes=PROBES))
+    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), lambda rows: shown(gateway(rows)))[0]
+    assert finding.outcome == "inconclusive"
+
+
+def test_a_reseller_that_rounds_a_forests_votes_back_is_not_cleared(simulation):
+    rows, labels = digits()
+    forest = RandomForestClassifier(20, random_state=0).fit(rows, labels % 3)
+    file = to_onnx(forest, rows[:1], options={"zipmap": False}).SerializeToString()
+    owner, gateway = tinted(simulation, file, probes=4000, strength=0.02)
+    api = answering(lambda rows: (20 * gateway(rows)).round() / 20, fresh_digits(4000, 2))
+    assert "who rounds to them" in simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason

@@ -80,11 +80,13 @@ class Questioning:
 
         Under any one reading of its labels, a single draw at most turns a mark into the model's own label. So
         the chance of that is at most the likeliest draw's, and this is Chernoff's bound for so many matches.
+        An API that nearly always gives the commonest label may hide marks too, so that is the least chance.
         """
         records = self._opened.records[list(self.heard)]
         given = [self.interview.labels.get(answer.names[0]) for answer in self.heard.values()]
         share, weights = np.mean(given == records["label"]), records["weights"]
-        chance = (weights.max(axis=1) / weights.sum(axis=1)).mean()
+        commonest = np.bincount(records["label"]).max() / len(records)
+        chance = max((weights.max(axis=1) / weights.sum(axis=1)).mean(), commonest)
         if share <= chance:
             return 0.0
         parts = ((share, chance), (1 - share, 1 - chance))

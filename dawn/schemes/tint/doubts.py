@@ -8,6 +8,7 @@ from dawn.schemes.tint.probing import Probing
 from dawn.schemes.tint.tables import Tables
 
 _CAUTION = 0.75  # the share of a simulated reseller's bits that a real one is trusted to show
+_LEAST_LEFT = 0.5
 
 
 def why_not_cleared(
@@ -28,6 +29,8 @@ def why_not_cleared(
     are_embeddings = not (probing.has_labels or probing.are_numbers)
     if control.bits(look, tinted.answered.shared, tables.signs(tables.shared), are_embeddings) < needed:
         return control.FAILED
-    if _CAUTION * reseller.bits(tables, known, probing) < needed:
+    if _CAUTION * reseller.bits_as_shown(tables, known, probing) < needed:
         return "this tint may be too weak to convict even a reseller that shows as much"
+    if reseller.share_left_on_the_models_grid(known[1], probing) < _LEAST_LEFT:
+        return "the model's own answers are so coarse that a reseller who rounds to them would show no tint"
     return None

@@ -1,7 +1,7 @@
-"""What a reseller would count, if it showed no more of each answer than the suspect does.
+"""What a reseller would show, if it rounded the tinted answers.
 
-The positive control adds its tint after the suspect's rounding. This one goes through it, and so finds
-rounding that gives back the very answers of the untinted model.
+The positive control adds its tint after the suspect's rounding. These go through it, and so find rounding
+that gives back the very answers of the untinted model.
 """
 
 from itertools import cycle
@@ -19,7 +19,7 @@ from dawn.schemes.tint.probing import Probing
 from dawn.schemes.tint.tables import Tables
 
 
-def bits(tables: Tables, known: tuple[Baseline, Baseline], probing: Probing) -> float:
+def bits_as_shown(tables: Tables, known: tuple[Baseline, Baseline], probing: Probing) -> float:
     """What the claimant's own tinted answers count before charges, cut and rounded as the suspect's."""
     baseline, shift, heard = known[0], known[1].shared, probing.heard
     assert shift is not None
@@ -33,6 +33,20 @@ def bits(tables: Tables, known: tuple[Baseline, Baseline], probing: Probing) -> 
     else:
         served = _as_embeddings(served, padded(probing.collected.answers))
     return count(directions.of(Look.whole(baseline, served)), tables.signs(tables.shared)).bits
+
+
+def share_left_on_the_models_grid(baseline: Baseline, probing: Probing) -> float:
+    """Of the tint, if each value is rounded to one that the model gives: in its column, or its embedding.
+
+    That undoes a faint tint of votes, counts or binary codes, in whatever form an API then shows them.
+    """
+    assert baseline.shared is not None
+    pair = np.stack([baseline.victim, baseline.victim + baseline.shared])
+    pair = np.exp(pair) if probing.has_labels else pair
+    plain, tinted = pair.transpose(0, 2, 1) if probing.has_labels or probing.are_numbers else pair
+    grids = zip(tinted, np.sort(plain), strict=True)
+    rounded = np.array([grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, row)] for row, grid in grids])
+    return float(((rounded - plain) * (tinted - plain)).sum() / (np.square(tinted - plain).sum() + 1e-300))
 
 
 def _as_embeddings(served: np.ndarray, given: np.ndarray) -> np.ndarray:
