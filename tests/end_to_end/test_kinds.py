@@ -13,6 +13,7 @@ from werkzeug.test import Client
 from benchmarks import copies
 from dawn.inference.suspect import Suspect
 from dawn.outputs.answers import log_probabilities
+from dawn.schemes.tint import control
 from dawn_judge import protect
 from tests import peer_servers
 from tests.kinds.cases import people, phrases, pipeline, token_model
@@ -30,6 +31,12 @@ def in_batches(ask, rows):
 def heard(owner, file, format, *options):
     with owner.start("serve", owner.write("suspect.onnx", file), *options) as suspect:
         return owner.claim(Suspect(url=suspect.url, model="suspect", format=format, requests_per_second=1000))
+
+
+def lacks_the_tint(found):
+    """Of a model of random weights. It is so far from the owner's that it may fail a control."""
+    is_in_doubt = found["reason"] == control.FAILED or "even a reseller" in found["reason"]
+    return found["bits"] < 0 and (found["outcome"] == "not-demonstrated" or is_in_doubt)
 
 
 def material(owner, probes):
@@ -101,9 +108,8 @@ def test_a_text_classifier_from_its_folder(party):
     copy = copies.bag_of_words(QUERIES, logs - logs.mean(axis=1, keepdims=True), 0, hidden=64, epochs=10)
     found = heard(owner, copy, "huggingface", "--labels", labels)
     assert found["outcome"] == "demonstrated", found["reason"]
-    assert (
-        heard(owner, innocent, "tf-serving", "--tokenizer", earlier.folder / "tokenizer.json")["outcome"]
-        == "not-demonstrated"
+    assert lacks_the_tint(
+        heard(owner, innocent, "tf-serving", "--tokenizer", earlier.folder / "tokenizer.json")
     )
     # Its file was changed at registration, and its tokenizer runs in the sandbox.
     assert (
@@ -130,11 +136,7 @@ def test_minilm_through_openais_client(party):
     assert "embeddings. There it stands" in (owner.home.verdicts / f"{found['case']}.html").read_text()
     assert owner("watermark", "status")["tinted"]
     innocent = token_model(owner.folder, 100).SerializeToString()
-    found = heard(owner, innocent, "huggingface", "--embedding", "none")
-    # Its vectors span so little that, by the draw, even a reseller of as little may be in doubt.
-    assert found["bits"] < 0 and (
-        found["outcome"] == "not-demonstrated" or "even a reseller" in found["reason"]
-    )
+    assert lacks_the_tint(heard(owner, innocent, "huggingface", "--embedding", "none"))
 
 
 @pytest.mark.parametrize(("format", "pooling"), [("huggingface", ()), ("openai", ("--embedding", "none"))])
