@@ -181,7 +181,7 @@ def test_a_reseller_gains_nothing_by_repeating_its_models_name(simulation):
 def test_a_tint_too_weak_for_a_reseller_clears_nobody(simulation):
     owner = Claimant(simulation, babbled(100))
     finding = owner.hear(owner.api(strength=0.1), nats=0.0025)[0]
-    assert finding.outcome == "inconclusive" and finding.reason == control.FAILED
+    assert finding.outcome == "inconclusive" and "even a reseller" in finding.reason
 
 
 def test_a_reseller_is_not_cleared_where_the_models_doubt_lies_in_a_few_common_words(simulation):

@@ -14,7 +14,7 @@ from dawn.inference.model import Model
 from dawn.inputs import pixels
 from dawn.inputs.mapping import MappingSpec
 from dawn.inputs.spec import Column, InputSpec
-from dawn.schemes.marks import nearby
+from dawn.schemes.marks import hearing, nearby
 from experiments.digits import dense, digit_model, fresh_digits, random_linear
 from tests.judge.cases import theft
 from tests.judge.findings import ROBUST
@@ -175,3 +175,16 @@ def test_a_reseller_whose_threshold_nearly_always_gives_the_commonest_label_is_n
     claim = gateway.claim(SUSPECT, "thief")
     finding = simulation.hear(owner, claim, lambda rows: np.int64(gateway(rows)[:, 1] > 0.9))[0]
     assert finding.outcome == "inconclusive" and "a threshold of its own" in finding.reason
+
+
+def test_a_threshold_that_only_one_class_ever_passes_is_no_evidence_against_the_marks(
+    simulation, monkeypatch
+):
+    """The model is sure of its rarer class alone, so the reseller is always right about the other."""
+    slopes, rows = np.eye(20)[:, :1], np.random.default_rng(0).standard_normal((3600, 20), np.float32)
+    file = dense([(slopes, np.array([-0.4])), (np.array([[0, 60.0]]), np.array([1.4, 0]))], softmax=True)
+    owner = simulation.register(file, mapping=Model(file).input_kind.calibrate(rows, None))
+    (gateway := SimulatedGateway(simulation, owner, rate=0.05))(rows, "thief")
+    monkeypatch.setattr(hearing, "_doubt", doubt := Mock(return_value="spied on"))
+    simulation.hear(owner, gateway.claim(SUSPECT, "thief"), lambda rows: np.int64(gateway(rows)[:, 1] > 0.9))
+    assert doubt.call_args.args[1].bits_for_true_labels() < 5

@@ -8,6 +8,7 @@ import pytest
 from scipy.special import softmax
 from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 
 from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT
@@ -17,7 +18,7 @@ from dawn.inputs.spec import InputSpec
 from dawn.outputs.kind import OutputSpec
 from dawn.schemes.tint import control
 from experiments import tint_parties
-from experiments.digits import digit_model, digits, fresh_digits, parity_model, random_linear
+from experiments.digits import dense, digit_model, digits, fresh_digits, parity_model, random_linear
 from experiments.tinted import answering
 from tests.judge.findings import ROBUST
 from tests.tint.cases import SAMPLE, tinted
@@ -127,3 +128,25 @@ def test_a_reseller_that_rounds_a_forests_votes_back_is_not_cleared(simulation):
     owner, gateway = tinted(simulation, file, probes=4000, strength=0.02)
     api = answering(lambda rows: (20 * gateway(rows)).round() / 20, fresh_digits(4000, 2))
     assert "who rounds to them" in simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason
+
+
+def test_a_reseller_that_clips_a_sure_models_probabilities_is_not_cleared(simulation):
+    rows, labels = digits()
+    fitted = LogisticRegression(max_iter=300).fit(rows, labels)
+    owner, gateway = tinted(simulation, dense([(30 * fitted.coef_.T, 30 * fitted.intercept_)], softmax=True))
+    api = answering(lambda rows: softmax(np.log(gateway(rows).clip(0.05, 0.95)), axis=1), PROBES)
+    assert "even a reseller" in simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason
+
+
+def test_nobody_is_cleared_by_probes_that_a_format_has_clipped(simulation):
+    random = np.random.default_rng(0)
+    file = dense([(random.normal(size=(64, 10)) / 4, np.zeros(10))], shape=(1, 8, 8), softmax=True)
+    owner, images = (
+        simulation.register(file, scale="unit"),
+        random.standard_normal((2500, 1, 8, 8), np.float32),
+    )
+    (gateway := SimulatedGateway(simulation, owner)).tint(TrainingSample(images[:2000], probes=images[2000:]))
+    claim = gateway.tint_claim(SUSPECT.model_copy(update={"scale": "signed"}))
+    assert (
+        "clips or rounds" in simulation.hear(owner, claim, lambda rows: owner.model(rows / 2 + 0.5))[0].reason
+    )

@@ -168,6 +168,11 @@ def _conclude(
     fresh = safeguards.fresh_tokens(look.tokens)
     if not safeguards.shows_enough(design, look) or fresh < safeguards.LEAST_FRESH * case.draft.facts.tokens:
         return Result("inconclusive", "the suspect's answers are too short or too alike to show a tint")
+    # The control below spreads a model's doubt over all tokens. If it lies in a few, a reseller shows less.
+    if safeguards.bits_of_a_reseller(claim.nats, fresh) - tests[0].charge < case.terms.threshold:
+        return Result(
+            "inconclusive", "nothing shows that so little text would have convicted even a reseller"
+        )
     residuals = directions.residuals(design, look)
     signs = Table(tests[0].table.seed).signs(*residuals.rows_and_tokens)
     if (
@@ -175,9 +180,4 @@ def _conclude(
         < case.terms.threshold
     ):
         return Result("inconclusive", control.FAILED)
-    # The control spreads a model's doubt over all tokens. Where it lies in a few, a reseller shows less.
-    if safeguards.bits_of_a_reseller(claim.nats, fresh) - tests[0].charge < case.terms.threshold:
-        return Result(
-            "inconclusive", "nothing shows that so little text would have convicted even a reseller"
-        )
     return Result("not-demonstrated", f"the evidence reached {measured}")

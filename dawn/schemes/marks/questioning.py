@@ -76,17 +76,19 @@ class Questioning:
         return fit.misfit(given, expected, interview.labels, self._case.card.labels, interview.widths)
 
     def bits_for_true_labels(self) -> float:
-        """The evidence that the answers are no marks, however the suspect numbers or names its classes.
+        """The evidence that the answers are no marks, whatever a reseller does with its labels.
 
-        Under any one reading of its labels, a single draw at most turns a mark into the model's own label. So
-        the chance of that is at most the likeliest draw's, and this is Chernoff's bound for so many matches.
-        An API that nearly always gives the commonest label may hide marks too, so that is the least chance.
+        It may number its classes otherwise, and give one of them unless it is sure of another. So triggers of
+        the API's commonest class are left out. On any other, a single draw at most leads to the model's own
+        label, and this is Chernoff's bound for so many matches.
         """
+        given = np.array([self.interview.labels[answer.names[0]] for answer in self.heard.values()])
         records = self._opened.records[list(self.heard)]
-        given = [self.interview.labels.get(answer.names[0]) for answer in self.heard.values()]
-        share, weights = np.mean(given == records["label"]), records["weights"]
-        commonest = np.bincount(records["label"]).max() / len(records)
-        chance = max((weights.max(axis=1) / weights.sum(axis=1)).mean(), commonest)
+        if not (is_counted := records["label"] != np.bincount(given).argmax()).any():
+            return 0.0
+        records, weights = records[is_counted], records["weights"][is_counted]
+        share = np.mean(given[is_counted] == records["label"])
+        chance = (weights.max(axis=1) / weights.sum(axis=1)).mean()
         if share <= chance:
             return 0.0
         parts = ((share, chance), (1 - share, 1 - chance))

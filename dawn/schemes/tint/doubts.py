@@ -24,6 +24,8 @@ def why_not_cleared(
         return "the API shows little more than a label or a few numbers, and this tint lies in the rest"
     if probing.interview.charge > charges.for_missing(0, 0):
         return f"inputs went unanswered while the labels were paired: {probing.interview.cause}"
+    if probing.are_probes_spoilt():
+        return "the description's format clips or rounds the probes, so that even a reseller may show no tint"
     look, tinted = (probing.collected.look(baseline, probing.sent) for baseline in known)
     assert tinted.answered.shared is not None
     are_embeddings = not (probing.has_labels or probing.are_numbers)

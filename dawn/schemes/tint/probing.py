@@ -10,6 +10,7 @@ from dawn.outputs import labels
 from dawn.outputs.answers import Answers
 from dawn.schemes import fit
 from dawn.schemes.interview import Interview
+from dawn.schemes.nearness import finite
 from dawn.schemes.tint import looks
 from dawn.schemes.tint.classes.views import LEAST_SCORE
 from dawn.schemes.tint.collected import Collected, padded
@@ -19,6 +20,7 @@ from dawn.schemes.transcript import Heard
 
 FRESH = 2000  # probes that each further hearing begins with, while the pool lasts
 _MADE_UP = 6  # answers to inputs of the judge's own, in twice as many tries at most
+_RELAYED, _MOST_CHANGE = 50, 0.1  # probes that are tried, and a share of their spread
 _LEAST_VARIETY = 16  # of the scores that answers have, or of the dimensions that vectors span
 
 
@@ -106,6 +108,13 @@ class Probing:
             (np.sort(rows)[:, -2] > LEAST_SCORE).sum() for rows in (look.answers, look.answered.victim)
         )
         return bool(2 * scored > len(self.heard) and len(sizes) >= _LEAST_VARIETY and 2 * given >= victim)
+
+    def are_probes_spoilt(self) -> bool:
+        """Whether a reseller would relay inputs so unlike the probes that their tint could be another."""
+        kind, some = self._card.input_kind, self._probes[self.collected.order[:_RELAYED]]
+        relayed = np.stack([kind.relayed(row, self.interview.preparation) for row in some])
+        own, other = (finite(kind.coordinates(rows)).astype(float) for rows in (some, relayed))
+        return bool(np.linalg.norm(other - own) > _MOST_CHANGE * np.linalg.norm(own - own.mean(axis=0)))
 
     def misfit(self, baseline: Baseline) -> str | None:
         look, interview = self.collected.look(baseline, self.sent), self.interview

@@ -20,12 +20,13 @@ from dawn.schemes.tint.tables import Tables
 
 
 def bits_as_shown(tables: Tables, known: tuple[Baseline, Baseline], probing: Probing) -> float:
-    """What the claimant's own tinted answers count before charges, cut and rounded as the suspect's."""
+    """What the claimant's tinted answers count before charges, cut, clipped and rounded as the suspect's."""
     baseline, shift, heard = known[0], known[1].shared, probing.heard
     assert shift is not None
     # A client's own table is noise to this count. The shifts of other probes stand in for it.
     served = baseline.victim + shift + tables.design.terms.client_strength * np.roll(shift, 1, axis=0)
     if probing.has_labels:
+        served = np.maximum(served, served.max(axis=1, keepdims=True) - _usual_range(probing))
         pairs = zip(served - np.logaddexp.reduce(served, axis=1, keepdims=True), cycle(heard))
         served = reproduction.logarithms(np.array([reproduction.as_shown(*pair) for pair in pairs]))
     elif probing.are_numbers:
@@ -47,6 +48,14 @@ def share_left_on_the_models_grid(baseline: Baseline, probing: Probing) -> float
     grids = zip(tinted, np.sort(plain), strict=True)
     rounded = np.array([grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, row)] for row, grid in grids])
     return float(((rounded - plain) * (tinted - plain)).sum() / (np.square(tinted - plain).sum() + 1e-300))
+
+
+def _usual_range(probing: Probing) -> float:
+    """Between an answer's first log-score and the last that is shown. A reseller may clip all to that."""
+    ranked = (np.sort(scores)[::-1] for scores in probing.collected.answers)
+    return float(
+        np.median([np.ptp(own[: heard.shown]) for own, heard in zip(ranked, probing.heard, strict=True)])
+    )
 
 
 def _as_embeddings(served: np.ndarray, given: np.ndarray) -> np.ndarray:
