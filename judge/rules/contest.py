@@ -12,6 +12,7 @@ from contextlib import contextmanager
 
 from dawn.errors import InvalidInput, TooLarge
 from dawn.filings import Exhibits, Opening
+from dawn.inference import onnx_file
 from dawn.schemes import openings, registry, reproduction
 from dawn.schemes.court import Court, Terms, has_made_marks
 from dawn.schemes.draft import Draft, Facts
@@ -151,8 +152,15 @@ def _in_doubt_after_marks(case: Case) -> Iterator[None]:
 
 
 def _replay(case: Case, recording: Recording, is_original: bool) -> Replay:
+    """A model's age shows something only if nothing that the accused chose since can reach its answers."""
+    if not case.card.is_chat and onnx_file.has_chance(case.exhibits.model):
+        raise _Undecided(
+            "the accused's model draws random numbers, so the judge cannot tell what it answered"
+        )
     model = case.court.load(case.exhibits.model, case.card)
     replay = Replay(recording, case.card, model, case.registered, is_original)
+    for at in range(len(recording.rows)):  # before it sees the accused's own triggers
+        replay.alone(at)
     for scheme in registry.SCHEMES:
         scheme.join(case, replay)
     return replay

@@ -1,13 +1,18 @@
+from functools import partial
+
 import numpy as np
 import onnx
 import pytest
+from onnx import helper
+from onnxruntime.capi._pybind_state import get_all_operator_schema
 from skl2onnx import to_onnx
 from sklearn.linear_model import LogisticRegression
 
 from dawn.errors import InvalidInput
 from dawn.inference import onnx_file, onnx_tables
 from dawn.inference.model import Model
-from experiments.digits import digit_model, digits, random_linear
+from dawn.inference.sessions import open_session
+from experiments.digits import digit_model, digits, onnx_of, random_linear
 
 
 def test_the_owner_folds_a_side_file_in_and_the_judge_refuses_one(tmp_path):
@@ -49,3 +54,33 @@ def test_a_damaged_file_is_named(tmp_path, content):
     (tmp_path / "broken.onnx").write_bytes(content)
     with pytest.raises(InvalidInput, match=r"broken\.onnx is not an ONNX file"):
         onnx_file.read(tmp_path / "broken.onnx")
+
+
+@pytest.mark.parametrize(
+    ("switch", "varies"), [([], False), (["half", "off"], False), (["half", "on"], True)]
+)
+def test_a_dropout_has_chance_only_if_the_runtime_trains_with_it(switch, varies):
+    weights = {"half": np.float32(0.5), "on": True, "off": False}
+    file = onnx_of([helper.make_node("Dropout", ["input", *switch], ["scores"])], weights, [64], 64)
+    run = partial(open_session(file).run, None, {"input": np.ones((1, 64), np.float32)})
+    assert onnx_file.has_chance(file) == varies == (not np.array_equal(run(), run()))
+
+
+def test_a_dropout_in_an_inner_graph_may_have_any_switch():
+    inner = helper.make_graph(
+        [helper.make_node("Dropout", ["input", "half", "off"], ["kept"])], "inner", [], []
+    )
+    node = helper.make_node("If", ["off"], ["scores"], then_branch=inner, else_branch=inner)
+    assert onnx_file.has_chance(onnx_of([node], {"half": np.float32(0.5), "off": False}, [64], 64))
+
+
+def test_every_operator_of_the_runtime_that_takes_a_seed_has_chance():
+    seeded = {
+        (schema.domain, schema.name)
+        for schema in get_all_operator_schema()
+        if "seed" in (*schema.attributes, *(given.name for given in schema.inputs))
+    }
+    assert len(seeded) > 9
+    for domain, name in seeded - {("com.microsoft", "MurmurHash3")}:  # a hash, which keeps no state
+        node = helper.make_node(name, ["input"] * 3, ["scores"], domain=domain)
+        assert onnx_file.has_chance(onnx_of([node], {}, [64], 64)), name

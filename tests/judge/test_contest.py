@@ -1,14 +1,17 @@
 """The paper's rules 2 to 4, and the ways to cheat in a contest."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
+import onnx
 import pytest
 
 from attacks.lookup import Copy
 from attacks.simulation import SUSPECT
 from dawn.filings import Exhibits, Opening
 from dawn.inputs.mapping import MappingSpec
+from dawn.schemes import transcript
 from experiments.digits import dense, digit_model, digits, fitted, fresh_digits
 from tests.judge.cases import failed, theft
 
@@ -140,3 +143,23 @@ def test_a_thief_cannot_pass_the_stolen_marks_off_as_its_own(simulation, trick):
         "upheld",
         ["answers"],
     )
+
+
+def test_an_early_model_that_draws_random_numbers_wins_nothing(simulation):
+    """One input could move its generator on, and so pick its answer to the next."""
+    proto = onnx.load_model_from_string(digit_model(0))
+    proto.graph.node.append(onnx.helper.make_node("RandomUniformLike", ["input"], ["unused"], seed=1.0))
+    owner, pirate = simulation.register(proto.SerializeToString()), simulation.register(digit_model(1))
+    assert contest(simulation, owner, forge(simulation, pirate, owner.model)) == ("inconclusive", [])
+
+
+def test_a_model_answers_every_recorded_input_before_it_sees_the_accuseds_triggers(simulation, monkeypatch):
+    accused = simulation.register(digit_model(0), mapping=ROBUST)
+    heard = forge(simulation, simulation.register(digit_model(1)), accused.model)
+    recorded = transcript.unpack(heard).rows
+    accused.draw(records := accused.records(triggers := recorded[:20] + np.float32(0.001)))
+    spy = Mock(wraps=accused.model)
+    monkeypatch.setattr(simulation, "model", lambda _: spy)
+    contest(simulation, accused, heard, records, triggers)
+    seen = np.concatenate([call.args[0] for call in spy.call_args_list])
+    assert len(seen) > len(recorded) and np.array_equal(seen[: len(recorded)], recorded)

@@ -31,7 +31,7 @@ def of(tables: Tables, card: ModelCard, victim: Loaded) -> tuple[Baseline, Basel
 
 def require_no_chance(file: bytes) -> None:
     """Such a model could vary on just those probes that `require_repeatable` does not try."""
-    if any(name.startswith(("Random", "Multinomial", "Bernoulli")) for name in onnx_file.operators(file)):
+    if onnx_file.has_chance(file):
         raise InvalidInput(_VARIES)
 
 
