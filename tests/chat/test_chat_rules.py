@@ -209,6 +209,17 @@ def test_a_reseller_is_not_cleared_where_the_models_doubt_lies_in_a_few_common_w
     assert finding.outcome == "inconclusive" and "even a reseller" in finding.reason
 
 
+def test_a_reseller_that_writes_in_capitals_is_not_cleared(simulation):
+    words, prompts = [*WORDS, *map(str.upper, WORDS)], [probe[0].content for probe in babbled(800).probes]
+    vocabulary = Vocabulary(chat_forgeries.tokenizer_of(words))
+    design = chat_forgeries.design_of(
+        prompts, [VICTIM.answer(f"{prompt}?") for prompt in prompts], vocabulary
+    )
+    owner = Claimant(simulation, design, words=words)
+    # Whatever tint the small letters had, the capitals' signs owe nothing to it.
+    assert owner.hear(lambda prompt: VICTIM.answer(prompt).upper(), nats=0.07)[0].reason == control.FAILED
+
+
 def test_the_control_cancels_in_a_resellers_text(simulation):
     owner = Claimant(simulation)
     design, table = owner.design, Table(roots.seed(owner.root))

@@ -17,10 +17,12 @@ from attacks.tint_forgeries import Plot
 from dawn import limits
 from dawn.inference.model import Model
 from dawn.inputs.mapping import MappingSpec
+from dawn.outputs.embedding import unit
 from dawn.schemes import transcript
 from dawn.schemes.marks.rankings import rearrange
 from dawn.schemes.marks.recounting import RecordedBets
 from dawn.schemes.marks.stakes import MarksTranscript
+from dawn.schemes.replay import PAIRING
 from experiments.digits import dense, digit_model, fresh_digits, parity_model, random_linear
 from experiments.tint_parties import serving_with
 from tests.judge.cases import theft
@@ -350,3 +352,28 @@ def test_a_framed_accused_does_not_lose_before_a_judge_who_did_not_witness_its_m
     heard = simulation.hear(forger, filing, gateway)[1]
     (other := SimulatedCourt(1)).board.update(simulation.board)
     assert other.contest(accused, *gateway.contest(), heard).outcome == "inconclusive"
+
+
+def test_a_reseller_who_names_its_classes_to_suit_an_early_model_overturns_nothing(simulation):
+    random, classes = np.random.default_rng(0), 400
+    centres, names = (
+        unit(random.normal(size=(classes, 64))),
+        np.array([f"item-{at}" for at in range(classes)]),
+    )
+    rows = np.float32(centres[random.integers(classes, size=7000)] + random.normal(0, 0.05, (7000, 64)))
+    early, file = (dense([(10 * random.normal(centres, 0.02).T, np.zeros(classes))]) for _ in range(2))
+    simulation.reference, asked = rows[:3000], rows[3000:]
+    thief = simulation.register(early, labels=names.tolist())
+    owner = simulation.register(file, mapping=Model(file).input_kind.calibrate(asked, None))
+    gateway = SimulatedGateway(simulation, owner, rate=0.02)
+    given, own = gateway(asked, "thief").argmax(axis=1), thief.model(asked).argmax(axis=1)
+    # Each of the first marks gets the name of the class that the early model gives to its trigger.
+    renamed = np.arange(classes)
+    for at in np.flatnonzero(given != own)[:27]:
+        swapped = [given[at], renamed.tolist().index(own[at])]
+        renamed[swapped] = renamed[swapped[::-1]]
+    claim = gateway.claim(SUSPECT.model_copy(update={"labels": "derived"}), "thief")
+    finding, heard = simulation.hear(owner, claim, lambda rows: names[renamed[gateway(rows).argmax(axis=1)]])
+    assert finding.outcome == "demonstrated"
+    finding = simulation.contest(thief, *SimulatedGateway(simulation, thief).contest(), heard)
+    assert (finding.outcome, finding.reason) == ("inconclusive", PAIRING)

@@ -150,3 +150,9 @@ def test_nobody_is_cleared_by_probes_that_a_format_has_clipped(simulation):
     assert (
         "clips or rounds" in simulation.hear(owner, claim, lambda rows: owner.model(rows / 2 + 0.5))[0].reason
     )
+
+
+def test_a_reseller_whose_lowest_score_is_the_best_is_not_cleared(simulation):
+    owner, gateway = tinted(simulation)
+    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), lambda rows: -gateway(rows))[0]
+    assert finding.outcome == "inconclusive" and "the opposite of the tint" in finding.reason

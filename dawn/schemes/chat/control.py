@@ -22,7 +22,10 @@ def bits(residuals: Residuals, signs: np.ndarray, strength: float, nats: float) 
     """Before charges, for a tint that costs so many `nats` a token.
 
     It would cost strength²/2 if the model were never sure. A model follows it only as far as it is in doubt.
+    A token that the references lack gets none, since a reseller may have spelt it anew, as in capitals.
     """
     step = min(1, 2 * nats / strength**2) * strength / math.sqrt(2)  # of each of a token's two signs
-    planted = replace(residuals, seen=residuals.seen * np.exp(-step * signs) / math.cosh(step))
+    tokens = residuals.rows_and_tokens[1]
+    steps = step * np.isin(tokens, tokens[residuals.expected > 0])
+    planted = replace(residuals, seen=residuals.seen * np.exp(-steps * signs) / np.cosh(steps))
     return count(planted.directions(), -signs).bits

@@ -20,7 +20,7 @@ from dawn.schemes import reproduction, transcript
 from dawn.schemes.marks.recounting import RecordedBets, Substitutes
 from dawn.schemes.marks.stakes import MarksTranscript
 from dawn.schemes.nearness import has_near_mark
-from dawn.schemes.replay import BAR, EXTREME_INPUTS, Explanation, Replay, Rerun, Source, allowance
+from dawn.schemes.replay import BAR, EXTREME_INPUTS, PAIRING, Explanation, Replay, Rerun, Source, allowance
 from dawn.schemes.transcript import Recording
 
 _TRACE = 10  # bits before charges, which independent answers have once in a thousand times
@@ -57,22 +57,27 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
         return Explanation.undecidable(EXTREME_INPUTS) if is_in_doubt else _IN_MODEL
 
     counts = _Counts(bets, sources, replay, np.array(heard.charges or 0))
+    steering = replay.bits_of_steering(heard.classes)
     # A transcript that is cut keeps the heaviest bets. Which those are depends on the witness's draws.
     is_cut = is_witnessed and heard.is_cut(transcript.capacity(inputs.of(heard.input)))
     # An honest tint is independent of the witness's draws. One that carries them is a copy in disguise.
     if replay.is_original and counts.hold_the_evidence(counts.plain if is_witnessed else counts.tinted):
+        if is_witnessed and counts.could_be_steered(counts.plain, steering):
+            return Explanation.undecidable(PAIRING)
         return Explanation.undecidable(_CUT) if is_cut else _IN_MODEL
     loses = _MISMATCH if replay.is_original else _IN_MODEL
     if is_witnessed and not replay.has_marks:
         return Explanation.undecidable(EXTREME_INPUTS) if is_in_doubt else loses
     if is_cut:
         return Explanation.undecidable(_CUT)
-    own_bits, bar = counts.of_the_model(), BAR + replay.bits_of_steering(heard.classes)
-    if is_witnessed and heard.charges and (own_bits - heard.charges).max() >= bar:
+    own_bits = counts.of_the_model()
+    if is_witnessed and heard.charges and (own_bits - heard.charges).max() >= BAR + steering:
         return loses
 
     if not counts.hold_the_evidence(counts.with_draws_alone):
         return Explanation.undecidable(_UNSHOWN if replay.has_unopened_marks else _NOT_DRAWN)
+    if is_witnessed and counts.could_be_steered(counts.with_draws_alone, steering):
+        return Explanation.undecidable(PAIRING)
     # An original model is too old to hold a copy, but its tint need not be.
     if (is_witnessed and replay.change) or not replay.is_original:
         if own_bits.max() >= _TRACE:
@@ -111,6 +116,11 @@ class _Counts:
         ]
         own, recorded = (self._bets.bits(each) - self._charges for each in (whole, [None] * len(whole)))
         return bool((own >= np.maximum(recorded, 0) / 2).all())
+
+    def could_be_steered(self, answers: Substitutes, steering: float) -> bool:
+        """Whether a derived map could give these their evidence. A thief names classes after the draws."""
+        counted = self._bets.bits([self._no_answer if scores is None else scores for scores in answers])
+        return bool(steering and (counted - self._charges).min() < BAR + steering)
 
     def of_the_model(self) -> np.ndarray:
         """For each log. Nothing of the recorded answers enters it, not even how they were rounded.

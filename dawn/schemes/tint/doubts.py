@@ -1,8 +1,9 @@
 """An API is cleared only if the test could have worked. None of this can convict, so it may see the table."""
 
 from dawn import charges
+from dawn.schemes.count import count
 from dawn.schemes.interview import HINT
-from dawn.schemes.tint import control, reseller
+from dawn.schemes.tint import control, directions, reseller
 from dawn.schemes.tint.looks import Baseline
 from dawn.schemes.tint.probing import Probing
 from dawn.schemes.tint.tables import Tables
@@ -28,8 +29,13 @@ def why_not_cleared(
         return "the description's format clips or rounds the probes, so that even a reseller may show no tint"
     look, tinted = (probing.collected.look(baseline, probing.sent) for baseline in known)
     assert tinted.answered.shared is not None
+    table = tables.signs(tables.shared)
+    if count(directions.of(look), -table).bits >= charges.UNCLEARED:  # that would pass for the control's tint
+        return (
+            "the answers follow the opposite of the tint, as a reseller's do whose lowest score is the best"
+        )
     are_embeddings = not (probing.has_labels or probing.are_numbers)
-    if control.bits(look, tinted.answered.shared, tables.signs(tables.shared), are_embeddings) < needed:
+    if control.bits(look, tinted.answered.shared, table, are_embeddings) < needed:
         return control.FAILED
     if _CAUTION * reseller.bits_as_shown(tables, known, probing) < needed:
         return "this tint may be too weak to convict even a reseller that shows as much"

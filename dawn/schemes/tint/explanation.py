@@ -18,7 +18,7 @@ from dawn.filings import Claim
 from dawn.outputs.labels import LabelMap
 from dawn.schemes.count import count
 from dawn.schemes.nearness import has_near_mark
-from dawn.schemes.replay import BAR, EXTREME_INPUTS, Explanation, Replay, Source, allowance
+from dawn.schemes.replay import BAR, EXTREME_INPUTS, PAIRING, Explanation, Replay, Source, allowance
 from dawn.schemes.scheme import Case
 from dawn.schemes.tint import NAME, directions, kinds, reproducing
 from dawn.schemes.tint.looks import Baseline, Look
@@ -124,7 +124,7 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
         if mismatch.undecided and bits(again.uncut) < BAR + steering:
             return mismatch  # the model lacks the evidence, so the marks may hold all of it
         if not is_old and (replay.has_marks or is_first) and remaining < BAR + steering:
-            return Explanation.undecidable("the evidence could all come from the pairing of the labels")
+            return Explanation.undecidable(PAIRING)
         return Explanation(gives_answers=True, is_in_model=True, is_younger_than_draw=not is_old)
 
     # The evidence lay in the marks. They excuse it only if the accused cannot have placed them.
