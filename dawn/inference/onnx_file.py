@@ -88,28 +88,11 @@ def operators(file: bytes) -> set[str]:
 
 
 def has_chance(file: bytes) -> bool:
-    """Whether it draws random numbers. Even with a seed, each run then leaves a state for the next."""
-    model = parse(file)
-    graph = model.graph
-    constants = {tensor.name: tensor for tensor in graph.initializer} | {
-        node.output[0]: node.attribute[0].t
-        for node in graph.node
-        if (node.domain, node.op_type) == ("", "Constant") and node.output and node.attribute
-    }
-    false = {name for name, tensor in constants.items() if _is_false(tensor)}
-    false -= {"", *(given.name for given in graph.input)}
-    # A dropout's third input switches training on. In an inner graph, that name could mean anything.
-    switched_off = sum(node.op_type == "Dropout" and "".join(node.input[2:3]) in false for node in graph.node)
-    may_draw = sum(
-        any(node.input[2:3]) if node.op_type == "Dropout" else bool(_RANDOM.search(node.op_type))
-        for node in _every(onnx.NodeProto, model)
-    )
-    return may_draw > switched_off
-
-
-def _is_false(tensor: onnx.TensorProto) -> bool:
-    return (
-        tensor.data_type == onnx.TensorProto.BOOL and not any(tensor.raw_data) and not any(tensor.int32_data)
+    """Whether it may draw random numbers. Even with a seed, each run then leaves a state for the next."""
+    return any(
+        # A dropout's third input can switch training on, and a file has many ways to hide its value.
+        any(node.input[2:]) if node.op_type == "Dropout" else _RANDOM.search(node.op_type)
+        for node in _every(onnx.NodeProto, parse(file))
     )
 
 

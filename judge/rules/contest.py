@@ -10,6 +10,8 @@ control is `rejected`, so that a claimant cannot stage one and have its verdict 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from dawn.errors import InvalidInput, TooLarge
 from dawn.filings import Exhibits, Opening
 from dawn.inference import onnx_file
@@ -155,11 +157,12 @@ def _replay(case: Case, recording: Recording, is_original: bool) -> Replay:
     """A model's age shows something only if nothing that the accused chose since can reach its answers."""
     if not case.card.is_chat and onnx_file.has_chance(case.exhibits.model):
         raise _Undecided(
-            "the accused's model draws random numbers, so the judge cannot tell what it answered"
+            "the accused's model may draw random numbers, so the judge cannot tell what it answered"
         )
     model = case.court.load(case.exhibits.model, case.card)
     replay = Replay(recording, case.card, model, case.registered, is_original)
-    for at in range(len(recording.rows)):  # before it sees the accused's own triggers
+    # Before it sees the accused's own triggers, and not in the recording's order, which follows the draws.
+    for at in np.random.default_rng(case.court.secret()).permutation(len(recording.rows)).tolist():
         replay.alone(at)
     for scheme in registry.SCHEMES:
         scheme.join(case, replay)

@@ -194,10 +194,17 @@ def two_of(words, logs=(-0.7, -0.7)):
     [
         [two_of(["1", "2", "3"])],
         [two_of(WORDS[:5])],
+        [two_of(WORDS, (-0.2, -1.9))],
         [two_of(WORDS), two_of(WORDS, (0, -7))],
         [two_of(WORDS)] * 2,
     ],
-    ids=["only-digits-are-open", "five-tags", "a-later-version-is-sure", "a-later-version-may-drift"],
+    ids=[
+        "only-digits-are-open",
+        "five-tags",
+        "the-likeliest-token-stays",
+        "a-later-version-is-sure",
+        "a-later-version-may-drift",
+    ],
 )
 def test_a_tint_that_may_not_convict_a_reseller_clears_nobody(tmp_path, court, versions):
     (folder := tmp_path / "tokenizer").mkdir()

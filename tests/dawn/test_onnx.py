@@ -56,22 +56,23 @@ def test_a_damaged_file_is_named(tmp_path, content):
         onnx_file.read(tmp_path / "broken.onnx")
 
 
-@pytest.mark.parametrize(
-    ("switch", "varies"), [([], False), (["half", "off"], False), (["half", "on"], True)]
-)
-def test_a_dropout_has_chance_only_if_the_runtime_trains_with_it(switch, varies):
-    weights = {"half": np.float32(0.5), "on": True, "off": False}
-    file = onnx_of([helper.make_node("Dropout", ["input", *switch], ["scores"])], weights, [64], 64)
+@pytest.mark.parametrize(("switch", "varies"), [([], False), (["half"], False), (["half", "on"], True)])
+def test_a_dropout_has_chance_only_with_a_switch_for_training(switch, varies):
+    node = helper.make_node("Dropout", ["input", *switch], ["scores"])
+    file = onnx_of([node], {"half": np.float32(0.5), "on": True}, [64], 64)
     run = partial(open_session(file).run, None, {"input": np.ones((1, 64), np.float32)})
     assert onnx_file.has_chance(file) == varies == (not np.array_equal(run(), run()))
 
 
-def test_a_dropout_in_an_inner_graph_may_have_any_switch():
+def test_a_switch_that_seems_to_be_off_is_not_trusted_even_in_an_inner_graph():
     inner = helper.make_graph(
         [helper.make_node("Dropout", ["input", "half", "off"], ["kept"])], "inner", [], []
     )
-    node = helper.make_node("If", ["off"], ["scores"], then_branch=inner, else_branch=inner)
-    assert onnx_file.has_chance(onnx_of([node], {"half": np.float32(0.5), "off": False}, [64], 64))
+    for node in (
+        inner.node[0],
+        helper.make_node("If", ["off"], ["scores"], then_branch=inner, else_branch=inner),
+    ):
+        assert onnx_file.has_chance(onnx_of([node], {"half": np.float32(0.5), "off": False}, [64], 64))
 
 
 def test_every_operator_of_the_runtime_that_takes_a_seed_has_chance():

@@ -162,4 +162,7 @@ def test_a_model_answers_every_recorded_input_before_it_sees_the_accuseds_trigge
     monkeypatch.setattr(simulation, "model", lambda _: spy)
     contest(simulation, accused, heard, records, triggers)
     seen = np.concatenate([call.args[0] for call in spy.call_args_list])
-    assert len(seen) > len(recorded) and np.array_equal(seen[: len(recorded)], recorded)
+    first = seen[: len(recorded)].tolist()
+    assert (
+        len(seen) > len(first) and sorted(first) == sorted(recorded.tolist()) and first != recorded.tolist()
+    )

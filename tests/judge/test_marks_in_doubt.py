@@ -368,10 +368,12 @@ def test_a_reseller_who_names_its_classes_to_suit_an_early_model_overturns_nothi
     gateway = SimulatedGateway(simulation, owner, rate=0.02)
     given, own = gateway(asked, "thief").argmax(axis=1), thief.model(asked).argmax(axis=1)
     # Each of the first marks gets the name of the class that the early model gives to its trigger.
-    renamed = np.arange(classes)
-    for at in np.flatnonzero(given != own)[:27]:
+    renamed, settled = np.arange(classes), set()
+    for at in np.flatnonzero(given != own)[:30]:
         swapped = [given[at], renamed.tolist().index(own[at])]
-        renamed[swapped] = renamed[swapped[::-1]]
+        if settled.isdisjoint(swapped):
+            renamed[swapped] = renamed[swapped[::-1]]
+            settled.add(given[at])
     claim = gateway.claim(SUSPECT.model_copy(update={"labels": "derived"}), "thief")
     finding, heard = simulation.hear(owner, claim, lambda rows: names[renamed[gateway(rows).argmax(axis=1)]])
     assert finding.outcome == "demonstrated"

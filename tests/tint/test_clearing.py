@@ -156,3 +156,13 @@ def test_a_reseller_whose_lowest_score_is_the_best_is_not_cleared(simulation):
     owner, gateway = tinted(simulation)
     finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), lambda rows: -gateway(rows))[0]
     assert finding.outcome == "inconclusive" and "the opposite of the tint" in finding.reason
+
+
+def test_a_reseller_whose_rare_classes_have_changed_places_is_not_cleared(simulation):
+    random = np.random.default_rng(0)
+    slopes = random.normal(0, 0.5, (64, 1)) * [0, 1, 1] + random.normal(0, 0.2, (64, 3)) * [0, 1, 1]
+    owner, gateway = tinted(
+        simulation, dense([(slopes, [2, 0, 0] - SAMPLE.mean(axis=0) @ slopes)], softmax=True)
+    )
+    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), lambda rows: gateway(rows)[:, [0, 2, 1]])[0]
+    assert finding.outcome == "inconclusive" and "other classes of the model" in finding.reason

@@ -1,5 +1,6 @@
 """What the tint costs a chat model's clients."""
 
+import math
 import textwrap
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
@@ -30,6 +31,14 @@ class ChatCost:
     plain_length: float | None = None  # the mean of tokens in an answer. None: only a server was asked.
     tinted_length: float | None = None
     examples: list[Example] = field(default_factory=list)
+
+    def nats_at_any_temperature(self, terms: ChatTerms) -> float:
+        """A low estimate. A greedy reseller shows the tint only where that changes the likeliest token.
+
+        Such a change gains a shift of about √π strengths, and a tint costs half of the mean shift gained.
+        """
+        strength = math.hypot(terms.strength, terms.client_strength)
+        return min(self.nats, self.likeliest_changed * strength * math.sqrt(math.pi) / 2)
 
 
 def open_tokens(variances: Iterable[float]) -> float:

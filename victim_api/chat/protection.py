@@ -138,7 +138,9 @@ class Protection:
         # The evidence of a hearing is in the cost on the probes.
         on_probes = self._cost(tint, design.probes) if cost and self.sample != self.probes else cost
         is_open = on_probes is not None and on_probes.open_tokens >= safeguards.LEAST_OPEN_TOKENS
-        evidence = {"nats_on_probes": on_probes.nats if on_probes and is_open else 0}
+        evidence = {
+            "nats_on_probes": on_probes.nats_at_any_temperature(design.terms) if on_probes and is_open else 0
+        }
         version.keep("cost", json.dumps(cost and asdict(replace(cost, examples=[])) | evidence).encode())
         left_out = sum(map(bool, map(unfit_as_probe, self.probes or ()))) * is_new
         inherited = document.first_version if document.first_version != version.version else None

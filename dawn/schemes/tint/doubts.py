@@ -4,6 +4,7 @@ from dawn import charges
 from dawn.schemes.count import count
 from dawn.schemes.interview import HINT
 from dawn.schemes.tint import control, directions, reseller
+from dawn.schemes.tint.classes import views as classes
 from dawn.schemes.tint.looks import Baseline
 from dawn.schemes.tint.probing import Probing
 from dawn.schemes.tint.tables import Tables
@@ -34,6 +35,8 @@ def why_not_cleared(
         return (
             "the answers follow the opposite of the tint, as a reseller's do whose lowest score is the best"
         )
+    if probing.has_labels and classes.seem_misplaced(look):
+        return f"the API's scores follow other classes of the model more closely than their own; {HINT}"
     are_embeddings = not (probing.has_labels or probing.are_numbers)
     if control.bits(look, tinted.answered.shared, table, are_embeddings) < needed:
         return control.FAILED

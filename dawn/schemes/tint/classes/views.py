@@ -10,6 +10,7 @@ from dawn.schemes.tint import bounding
 from dawn.schemes.tint.looks import Baseline, Look
 
 LEAST_SCORE = math.log(1e-6)
+_MOST_MISPLACED = 0.25  # of the classes
 _RIDGE = 0.1  # of a dimension's usual sum of squares
 
 
@@ -81,6 +82,15 @@ def shown(view: str, answers: np.ndarray) -> np.ndarray:
 
 def seen(view: str, look: Look) -> np.ndarray:
     return _signed(look.shown(view))
+
+
+def seem_misplaced(look: Look) -> bool:
+    """Rare classes can change places and leave most labels right, so their scores are compared too."""
+    given, victim = (np.logaddexp(logs, LEAST_SCORE) for logs in (look.answers, look.answered.victim))
+    likeness = (given - given.mean(axis=0)).T @ (
+        (victim - victim.mean(axis=0)) / (victim.std(axis=0) + 1e-30)
+    )
+    return bool((likeness.diagonal() < likeness.max(axis=1)).mean() > _MOST_MISPLACED)
 
 
 def _controls(view: str, known: Baseline) -> list[np.ndarray]:
