@@ -9,6 +9,7 @@ from scipy.special import softmax
 from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 
 from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT
@@ -158,11 +159,17 @@ def test_a_reseller_whose_lowest_score_is_the_best_is_not_cleared(simulation):
     assert finding.outcome == "inconclusive" and "the opposite of the tint" in finding.reason
 
 
+@pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
 def test_a_reseller_whose_rare_classes_have_changed_places_is_not_cleared(simulation):
-    random = np.random.default_rng(0)
-    slopes = random.normal(0, 0.5, (64, 1)) * [0, 1, 1] + random.normal(0, 0.2, (64, 3)) * [0, 1, 1]
-    owner, gateway = tinted(
-        simulation, dense([(slopes, [2, 0, 0] - SAMPLE.mean(axis=0) @ slopes)], softmax=True)
+    random = np.random.default_rng(3)
+    labels = random.choice(3, 6000, p=[0.8, 0.1, 0.1])
+    centres = random.normal(random.normal(0, 0.7, 20), 0.3, (3, 20)) * [[0], [1], [1]]  # two faults are alike
+    rows = np.float32(random.normal(centres[labels]))
+    network = MLPClassifier((32,), max_iter=60, random_state=0).fit(rows, labels)
+    owner = simulation.register(
+        dense(list(zip(network.coefs_, network.intercepts_, strict=True)), softmax=True)
     )
-    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), lambda rows: gateway(rows)[:, [0, 2, 1]])[0]
+    probes = (gateway := SimulatedGateway(simulation, owner)).tint(TrainingSample(rows[:3000])).design.probes
+    api = answering(lambda rows: gateway(rows)[:, [0, 2, 1]], probes)
+    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0]
     assert finding.outcome == "inconclusive" and "other classes of the model" in finding.reason
