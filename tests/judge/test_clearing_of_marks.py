@@ -188,3 +188,17 @@ def test_a_threshold_that_only_one_class_ever_passes_is_no_evidence_against_the_
     monkeypatch.setattr(hearing, "_doubt", doubt := Mock(return_value="spied on"))
     simulation.hear(owner, gateway.claim(SUSPECT, "thief"), lambda rows: np.int64(gateway(rows)[:, 1] > 0.9))
     assert doubt.call_args.args[1].bits_for_true_labels() < 5
+
+
+@pytest.mark.parametrize("offered", [(0, 1), (3, 8)])
+def test_a_reseller_that_offers_only_two_of_the_classes_is_not_cleared(simulation, offered):
+    owner, rows, offered = (
+        simulation.register(digit_model(0), mapping=ROBUST),
+        fresh_digits(10_000, 0),
+        np.array(offered),
+    )
+    gateway = SimulatedGateway(simulation, owner, rate=0.1)
+    gateway(rows[np.isin(owner.model(rows).argmax(axis=1), offered)], "thief")
+    claim = gateway.claim(SUSPECT, "thief")
+    finding = simulation.hear(owner, claim, lambda rows: offered[gateway(rows)[:, offered].argmax(axis=1)])[0]
+    assert finding.outcome == "inconclusive" and "agree too little" in finding.reason

@@ -173,3 +173,12 @@ def test_a_reseller_whose_rare_classes_have_changed_places_is_not_cleared(simula
     api = answering(lambda rows: gateway(rows)[:, [0, 2, 1]], probes)
     finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0]
     assert finding.outcome == "inconclusive" and "other classes of the model" in finding.reason
+
+
+def test_a_reseller_that_rounds_whole_logits_back_is_not_cleared(simulation):
+    fitted = LogisticRegression(max_iter=300).fit(*digits())
+    proto = onnx.load_model_from_string(dense([(fitted.coef_.T, fitted.intercept_)]))
+    proto.graph.node[-1].op_type = "Round"
+    owner, gateway = tinted(simulation, proto.SerializeToString(), strength=0.05)
+    api = answering(lambda rows: gateway(rows).round(), PROBES)
+    assert "who rounds to them" in simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason

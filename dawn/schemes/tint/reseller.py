@@ -43,8 +43,15 @@ def share_left_on_the_models_grid(baseline: Baseline, probing: Probing) -> float
     """
     assert baseline.shared is not None
     pair = np.stack([baseline.victim, baseline.victim + baseline.shared])
-    pair = np.exp(pair) if probing.has_labels else pair
-    plain, tinted = pair.transpose(0, 2, 1) if probing.has_labels or probing.are_numbers else pair
+    if not probing.has_labels:
+        return _share_left(*(pair.transpose(0, 2, 1) if probing.are_numbers else pair))
+    # Votes lie on a grid of probabilities, and whole logits on one of odds against the first class.
+    forms = np.exp(pair), np.exp(pair - pair.max(axis=2, keepdims=True))
+    return min(_share_left(*form.transpose(0, 2, 1)) for form in forms)
+
+
+def _share_left(plain: np.ndarray, tinted: np.ndarray) -> float:
+    """Of their difference, once each tinted value is the nearest in its row of the plain ones."""
     grids = zip(tinted, np.sort(plain), strict=True)
     rounded = np.array([grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, row)] for row, grid in grids])
     return float(((rounded - plain) * (tinted - plain)).sum() / (np.square(tinted - plain).sum() + 1e-300))
