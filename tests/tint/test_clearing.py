@@ -124,7 +124,8 @@ def test_a_reseller_of_a_model_of_binary_codes_is_not_cleared(simulation, shown)
 
 def test_a_reseller_that_rounds_a_forests_votes_back_is_not_cleared(simulation):
     rows, labels = digits()
-    forest = RandomForestClassifier(20, random_state=0).fit(rows, labels % 3)
+    labels = (labels + (np.random.default_rng(0).random(len(labels)) < 0.3)) % 3  # so that it is seldom sure
+    forest = RandomForestClassifier(20, random_state=0).fit(rows, labels)
     file = to_onnx(forest, rows[:1], options={"zipmap": False}).SerializeToString()
     owner, gateway = tinted(simulation, file, probes=4000, strength=0.02)
     api = answering(lambda rows: (20 * gateway(rows)).round() / 20, fresh_digits(4000, 2))

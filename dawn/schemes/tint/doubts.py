@@ -10,7 +10,7 @@ from dawn.schemes.tint.probing import Probing
 from dawn.schemes.tint.tables import Tables
 
 _CAUTION = 0.75  # the share of a simulated reseller's bits that a real one is trusted to show
-_LEAST_LEFT = 0.5
+_LEAST_LEFT = 0.5  # of the tint, once it is rounded to the values that the model gives
 
 
 def why_not_cleared(
