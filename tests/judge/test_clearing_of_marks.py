@@ -202,3 +202,15 @@ def test_a_reseller_that_offers_only_two_of_the_classes_is_not_cleared(simulatio
     claim = gateway.claim(SUSPECT, "thief")
     finding = simulation.hear(owner, claim, lambda rows: offered[gateway(rows)[:, offered].argmax(axis=1)])[0]
     assert finding.outcome == "inconclusive" and "agree too little" in finding.reason
+
+
+def test_a_reseller_that_allows_each_input_only_two_classes_is_not_cleared(simulation):
+    owner, rows = simulation.register(random_linear([64], 40), mapping=ROBUST), fresh_digits(2000, 0)
+    (gateway := SimulatedGateway(simulation, owner, rate=0.1))(rows, "thief")
+
+    def api(rows):
+        department = owner.model(rows).argmax(axis=1, keepdims=True) // 2
+        return np.where(np.arange(40) // 2 == department, gateway(rows), -np.inf).argmax(axis=1)
+
+    finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), api)[0]
+    assert finding.outcome == "inconclusive" and "agree too little" in finding.reason

@@ -129,7 +129,9 @@ def test_a_reseller_that_rounds_a_forests_votes_back_is_not_cleared(simulation):
     file = to_onnx(forest, rows[:1], options={"zipmap": False}).SerializeToString()
     owner, gateway = tinted(simulation, file, probes=4000, strength=0.02)
     api = answering(lambda rows: (20 * gateway(rows)).round() / 20, fresh_digits(4000, 2))
-    assert "who rounds to them" in simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason
+    assert simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].outcome == "inconclusive"
+    # An API of every decimal passes the other checks.
+    assert "who rounds to them" in simulation.hear(owner, gateway.tint_claim(SUSPECT), owner.model)[0].reason
 
 
 def test_a_reseller_that_clips_a_sure_models_probabilities_is_not_cleared(simulation):
@@ -183,3 +185,13 @@ def test_a_reseller_that_rounds_whole_logits_back_is_not_cleared(simulation):
     owner, gateway = tinted(simulation, proto.SerializeToString(), strength=0.05)
     api = answering(lambda rows: gateway(rows).round(), PROBES)
     assert "who rounds to them" in simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason
+
+
+@pytest.mark.parametrize("temperature", [5, 6])
+def test_a_reseller_that_smooths_each_class_over_its_neighbours_is_not_cleared(simulation, temperature):
+    owner, gateway = tinted(simulation)
+    logits = owner.model(fresh_digits(2000, 7))
+    soft, labels = softmax(logits / temperature, axis=1), logits.argmax(axis=1)
+    mixture = np.array([soft[labels == label].mean(axis=0) for label in range(10)])
+    api = answering(lambda rows: (softmax(gateway(rows), axis=1) @ mixture).round(2), PROBES)
+    assert simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].outcome == "inconclusive"

@@ -78,23 +78,17 @@ class Questioning:
     def bits_for_true_labels(self) -> float:
         """The evidence that the answers are no marks, whatever a reseller does with its labels.
 
-        It may number its classes otherwise, or give one of them unless it is sure of another. So the API's
-        commonest class is left out. Any other true label comes of a mark by a single draw, or as often as
-        the API gives it to other classes. This is Chernoff's bound for so many matches.
+        It may number its classes otherwise, allow only some, or give one unless it is sure of another.
+        So the API's commonest class is left out, and a mark is taken to end in any other true label half of
+        the time, as it would where only two are allowed. This is Chernoff's bound for so many matches.
         """
         given = np.array([self.interview.labels[answer.names[0]] for answer in self.heard.values()])
-        records, classes = self._opened.records[list(self.heard)], len(self._case.card.labels)
-        true, weights = records["label"], records["weights"]
-        if not (is_counted := true != np.bincount(given).argmax()).any():
+        true = self._opened.records["label"][list(self.heard)]
+        is_right = (given == true)[true != np.bincount(given).argmax()]
+        if 2 * is_right.sum() <= len(is_right):
             return 0.0
-        others = len(true) - np.bincount(true, minlength=classes)
-        in_error = np.bincount(given[given != true], minlength=classes) / np.maximum(others, 1)
-        chance = np.maximum(weights.max(axis=1) / weights.sum(axis=1), in_error[true])[is_counted].mean()
-        share = (given == true)[is_counted].mean()
-        if share <= chance:
-            return 0.0
-        parts = ((share, chance), (1 - share, 1 - chance))
-        return int(is_counted.sum()) * sum(seen * math.log2(seen / odds) for seen, odds in parts if seen)
+        shares = is_right.mean(), 1 - is_right.mean()
+        return len(is_right) * sum(share * math.log2(2 * share) for share in shares if share)
 
     def most_bits(self, members: np.ndarray) -> float:
         """What a log would count before charges, against a suspect that repeats every mark that is opened."""

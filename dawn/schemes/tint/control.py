@@ -9,8 +9,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from dawn.outputs.kind import OutputKind
 from dawn.schemes.count import count
 from dawn.schemes.tint import directions
+from dawn.schemes.tint.classes.views import LEAST_SCORE
 from dawn.schemes.tint.looks import Look
 
 FAILED = (
@@ -22,14 +24,18 @@ _LEAST_STRETCH = 4  # between two bends, in usual sizes of the tint. Chance coul
 _RIDGE = 0.02  # of a coordinate's mean variance
 
 
-def bits(look: Look, shift: np.ndarray, table: np.ndarray, are_embeddings: bool) -> float:
-    """Before charges. `shift` is what the table adds to the model's answer to each answered probe."""
-    planted = (
-        replace(look, answers=look.answers - _through_a_matrix(look.answers, look.answered.victim, shift))
-        if are_embeddings
-        else _Planted(look.baseline, look.is_answered, look.answers, shift=shift)
-    )
-    return count(directions.of(planted), -table).bits
+def bits(look: Look, shift: np.ndarray, table: np.ndarray, kind: OutputKind) -> float:
+    """Before charges, under the least favourable way in which such answers could follow the model's.
+
+    `shift` is what the table adds to the model's answer to each answered probe.
+    """
+    answers, victim = look.answers, look.answered.victim
+    planted: list[Look] = [_Planted(look.baseline, look.is_answered, answers, shift=shift)]
+    if kind.has_labels:
+        planted.append(replace(look, answers=answers - _through_a_mixture(answers, victim, shift)))
+    elif not kind.are_numbers:
+        planted = [replace(look, answers=answers - _through_a_matrix(answers, victim, shift))]
+    return min(count(directions.of(each), -table).bits for each in planted)
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,15 @@ def _along_a_bent_line(given: np.ndarray, values: np.ndarray, is_first: np.ndarr
             bends.append(bend)
     before, after = np.dstack([np.maximum(values[..., None], [-np.inf, *bends[1:]]), is_first])
     return (after - before) @ np.linalg.lstsq(before - before.mean(axis=0), given - given.mean())[0]
+
+
+def _through_a_mixture(answers: np.ndarray, victim: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """How far log-scores would move, if each probability is a mixture of the model's, as after smoothing."""
+    mixture = np.linalg.lstsq(np.exp(victim), np.exp(answers))[0]
+    plain, tinted = (
+        np.maximum(np.exp(own) @ mixture, np.exp(LEAST_SCORE)) for own in (victim, victim + shift)
+    )
+    return np.log(tinted / plain)
 
 
 def _through_a_matrix(answers: np.ndarray, victim: np.ndarray, shift: np.ndarray) -> np.ndarray:

@@ -37,8 +37,7 @@ def why_not_cleared(
         )
     if probing.has_labels and classes.seem_misplaced(look):
         return f"the API's scores follow other classes of the model more closely than their own; {HINT}"
-    are_embeddings = not (probing.has_labels or probing.are_numbers)
-    if control.bits(look, tinted.answered.shared, table, are_embeddings) < needed:
+    if control.bits(look, tinted.answered.shared, table, probing.output_kind) < needed:
         return control.FAILED
     if _CAUTION * reseller.bits_as_shown(tables, known, probing) < needed:
         return "this tint may be too weak to convict even a reseller that shows as much"

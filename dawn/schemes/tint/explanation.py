@@ -140,10 +140,13 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
     if max(map(bits, [*in_victims_order, again.unmarked(recorded, is_sure)])) >= BAR:
         return Explanation.undecidable(_DOUBTFUL_MARKS)
     # The witness draws only a mark's first class. The order of the others is the accused's own choice.
-    if bits(again.with_draws_alone(is_sure)) < min(BAR, bits(recorded) - THRESHOLD + BAR):
+    needed = min(BAR, bits(recorded) - THRESHOLD + BAR)
+    if (drawn := bits(again.with_draws_alone(is_sure))) < needed:
         return Explanation.undecidable(
             "the classes that the witness drew for the marks do not hold the evidence"
         )
+    if drawn < needed + replay.bits_of_steering(look.answers.shape[1]):
+        return Explanation.undecidable(PAIRING)
     # The accused's model chooses the rows on which it fails, so those must not hold what is left.
     if count(directions.of(replace(look, answers=unmarked)), arrays["table"]).bits - charge >= BAR:
         return Explanation.undecidable(EXTREME_INPUTS)

@@ -34,6 +34,7 @@ class Probing:
     ) -> None:
         self.interview, self._card, self._probes = interview, card, probes
         self.has_labels, self.are_numbers = bool(card.labels), card.output_kind.are_numbers
+        self.output_kind = card.output_kind
         blocks = np.array_split(np.arange(len(probes)), max(1, len(probes) // FRESH))
         turned = blocks[(hearing - 1) % len(blocks) :] + blocks[: (hearing - 1) % len(blocks)]
         order = np.concatenate([interview.random.permutation(block) for block in turned])
