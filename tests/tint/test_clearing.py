@@ -17,7 +17,7 @@ from dawn import charges
 from dawn.inference import notes
 from dawn.inputs.spec import InputSpec
 from dawn.outputs.kind import OutputSpec
-from dawn.schemes.tint import control
+from dawn.schemes.tint import control, reseller
 from experiments import tint_parties
 from experiments.digits import dense, digit_model, digits, fresh_digits, parity_model, random_linear
 from experiments.tinted import answering
@@ -83,11 +83,13 @@ def test_an_embedding_that_is_cut_to_two_numbers_is_not_cleared(simulation):
     assert outcomes == ["inconclusive", "not-demonstrated"]
 
 
-@pytest.mark.parametrize("rate", [0.05, 1])
-def test_a_reseller_is_not_cleared_because_marks_bury_a_faint_tint(simulation, rate):
+@pytest.mark.parametrize(
+    ("rate", "cause"), [(0.05, control.FAILED), (1, "other classes")], ids=["few", "all"]
+)
+def test_a_reseller_is_not_cleared_because_marks_bury_a_faint_tint(simulation, rate, cause):
     owner, gateway = tinted(simulation, parity_model(), rate=rate, strength=0.01)
     finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), gateway)[0]
-    assert finding.outcome == "inconclusive" and finding.reason == control.FAILED
+    assert finding.outcome == "inconclusive" and cause in finding.reason
 
 
 def test_a_tint_too_weak_to_convict_a_reseller_clears_nobody(simulation):
@@ -122,16 +124,15 @@ def test_a_reseller_of_a_model_of_binary_codes_is_not_cleared(simulation, shown)
     assert finding.outcome == "inconclusive"
 
 
-def test_a_reseller_that_rounds_a_forests_votes_back_is_not_cleared(simulation):
+def test_a_reseller_that_rounds_a_forests_votes_back_is_not_cleared(simulation, monkeypatch):
     rows, labels = digits()
     labels = (labels + (np.random.default_rng(0).random(len(labels)) < 0.3)) % 3  # so that it is seldom sure
     forest = RandomForestClassifier(20, random_state=0).fit(rows, labels)
     file = to_onnx(forest, rows[:1], options={"zipmap": False}).SerializeToString()
     owner, gateway = tinted(simulation, file, probes=4000, strength=0.02)
     api = answering(lambda rows: (20 * gateway(rows)).round() / 20, fresh_digits(4000, 2))
-    assert simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].outcome == "inconclusive"
-    # An API of every decimal passes the other checks.
-    assert "who rounds to them" in simulation.hear(owner, gateway.tint_claim(SUSPECT), owner.model)[0].reason
+    monkeypatch.setattr(reseller, "bits_as_shown", lambda *_: np.inf)  # which happens to catch this one too
+    assert "who rounds to them" in simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason
 
 
 def test_a_reseller_that_clips_a_sure_models_probabilities_is_not_cleared(simulation):

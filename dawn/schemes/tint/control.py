@@ -21,6 +21,7 @@ FAILED = (
 )
 _BENDS = np.arange(1, 16) / 16  # the quantiles of the model's answers at which a line may bend
 _LEAST_STRETCH = 4  # between two bends, in usual sizes of the tint. Chance could make a shorter one steep.
+_MIXTURE_ERROR = 0.2  # in nats, within which a mixture gives half of the scores
 _RIDGE = 0.02  # of a coordinate's mean variance
 
 
@@ -32,7 +33,8 @@ def bits(look: Look, shift: np.ndarray, table: np.ndarray, kind: OutputKind) -> 
     answers, victim = look.answers, look.answered.victim
     planted: list[Look] = [_Planted(look.baseline, look.is_answered, answers, shift=shift)]
     if kind.has_labels:
-        planted.append(replace(look, answers=answers - _through_a_mixture(answers, victim, shift)))
+        if (moved := _through_a_mixture(answers, victim, shift)) is not None:
+            planted.append(replace(look, answers=answers - moved))
     elif not kind.are_numbers:
         planted = [replace(look, answers=answers - _through_a_matrix(answers, victim, shift))]
     return min(count(directions.of(each), -table).bits for each in planted)
@@ -68,13 +70,13 @@ def _along_a_bent_line(given: np.ndarray, values: np.ndarray, is_first: np.ndarr
     return (after - before) @ np.linalg.lstsq(before - before.mean(axis=0), given - given.mean())[0]
 
 
-def _through_a_mixture(answers: np.ndarray, victim: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    """How far log-scores would move, if each probability is a mixture of the model's, as after smoothing."""
+def _through_a_mixture(answers: np.ndarray, victim: np.ndarray, shift: np.ndarray) -> np.ndarray | None:
+    """How far log-scores would move, if each probability is a mixture of the model's. None if it is not."""
     mixture = np.linalg.lstsq(np.exp(victim), np.exp(answers))[0]
     plain, tinted = (
-        np.maximum(np.exp(own) @ mixture, np.exp(LEAST_SCORE)) for own in (victim, victim + shift)
+        np.log(np.maximum(np.exp(own) @ mixture, np.exp(LEAST_SCORE))) for own in (victim, victim + shift)
     )
-    return np.log(tinted / plain)
+    return tinted - plain if np.median(np.abs(answers - plain)) < _MIXTURE_ERROR else None
 
 
 def _through_a_matrix(answers: np.ndarray, victim: np.ndarray, shift: np.ndarray) -> np.ndarray:
