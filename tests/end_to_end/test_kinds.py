@@ -35,7 +35,8 @@ def heard(owner, file, format, *options):
 
 def lacks_the_tint(found):
     """Of a model of random weights. It is so far from the owner's that it may fail a control."""
-    is_in_doubt = found["reason"] == control.FAILED or "even a reseller" in found["reason"]
+    doubts = (control.FAILED, "even a reseller", "other classes of the model", "in another order")
+    is_in_doubt = any(doubt in found["reason"] for doubt in doubts)
     return found["bits"] < 0 and (found["outcome"] == "not-demonstrated" or is_in_doubt)
 
 

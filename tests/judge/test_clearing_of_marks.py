@@ -23,6 +23,12 @@ from tests.judge.findings import ROBUST
 IDENTITY = MappingSpec(name="identity")
 
 
+@pytest.fixture
+def labels_as_blurred_scores(monkeypatch):
+    """Bare labels clear nobody. With this they stand for scores too blurred to be known as the model's."""
+    monkeypatch.setattr(Questioning, "shows_scores", lambda _: True)
+
+
 @pytest.mark.parametrize(
     ("mapping", "rate", "queries", "cause"),
     [
@@ -77,6 +83,7 @@ def test_a_sweep_that_drops_the_only_long_log_clears_no_reseller(simulation):
     assert finding.outcome == "inconclusive" and "dropped" in {log.state for log in finding.logs}
 
 
+@pytest.mark.usefixtures("labels_as_blurred_scores")
 def test_a_reseller_of_labels_is_not_cleared_where_the_gateways_index_is_crowded(simulation, monkeypatch):
     """Outliers widen the mapping's noise, so the ordinary rows share a few cells."""
     monkeypatch.setattr(nearby, "_CROWD", 4)
@@ -96,6 +103,7 @@ def test_a_reseller_of_labels_is_not_cleared_where_the_gateways_index_is_crowded
 
 
 @pytest.mark.parametrize("others", [0, 50])
+@pytest.mark.usefixtures("labels_as_blurred_scores")
 def test_a_reseller_is_not_cleared_of_marks_that_were_withheld_while_the_witness_was_away(
     simulation, monkeypatch, others
 ):
@@ -117,6 +125,7 @@ def test_a_reseller_is_not_cleared_of_marks_that_were_withheld_while_the_witness
 @pytest.mark.parametrize(
     ("described", "reach", "cause"), [({"size": 32}, 1, "resized"), ({"scale": "bytes"}, 3, "no near copy")]
 )
+@pytest.mark.usefixtures("labels_as_blurred_scores")
 def test_a_reseller_whose_images_were_resized_or_clipped_is_not_cleared(
     simulation, monkeypatch, described, reach, cause
 ):
@@ -219,3 +228,16 @@ def test_a_reseller_that_allows_each_input_only_two_classes_is_not_cleared(simul
 
     finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), api)[0]
     assert finding.outcome == "inconclusive" and "agree too little" in finding.reason
+
+
+def test_a_reseller_that_puts_impossible_labels_right_is_not_cleared(simulation):
+    """Its catalogue allows each input two classes, and names the usual one, which is mostly true."""
+    owner, rows = simulation.register(random_linear([64], 40), mapping=ROBUST), fresh_digits(2000, 0)
+    (gateway := SimulatedGateway(simulation, owner, rate=0.1))(rows, "thief")
+
+    def api(rows):
+        usual, given = owner.model(rows).argmax(axis=1), gateway(rows).argmax(axis=1)
+        return np.where(given // 2 == usual // 2, given, usual)
+
+    finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), api)[0]
+    assert finding.outcome == "inconclusive" and "little but labels" in finding.reason

@@ -132,6 +132,8 @@ def _doubt(
             "the answers agree too little with the claimant's model to rule out a reseller with a threshold "
             f"of its own, or with classes in another order ({HINT})"
         )
+    if not questioning.shows_scores():
+        return "the API shows little but labels, and a reseller who checks those could have put them right"
     if questioning.gives_unmarked_answers():
         return (
             "the answers are like those of the claimant's model without its marks, as a reseller's could be"

@@ -76,7 +76,7 @@ class Questioning:
         return fit.misfit(given, expected, interview.labels, self._case.card.labels, interview.widths)
 
     def bits_for_true_labels(self) -> float:
-        """The evidence that the answers are no marks, whatever a reseller does with its labels.
+        """The evidence that the answers are no marks that a reseller has read in its own way.
 
         It may number its classes otherwise, allow only some, or give one unless it is sure of another.
         So the API's commonest class is left out, and a mark is taken to end in any other true label half of
@@ -112,6 +112,10 @@ class Questioning:
         except InvalidInput:
             return False
         return known >= _WITHIN_REACH * len(some)
+
+    def shows_scores(self) -> bool:
+        scored = sum(answer.probabilities is not None for answer in self.heard.values())
+        return scored >= _SHOWING_SCORES * len(self.heard)
 
     def gives_unmarked_answers(self) -> bool:
         """Whether the suspect answers as the claimant's gateway does to an input that it does not mark."""
