@@ -235,6 +235,18 @@ def test_the_control_cancels_in_a_resellers_text(simulation):
     assert control_of(VICTIM.answer) > 100 and control_of(owner.api()) < 10
 
 
+def test_the_control_plants_little_on_tokens_that_the_references_hold_only_once():
+    """As a large pool's do with a word in capitals."""
+    signs, seen = (
+        np.random.default_rng(0).choice([-1.0, 1.0], 2000),
+        np.random.default_rng(1).poisson(50, 2000),
+    )
+    usual, rare = (
+        directions.Residuals(np.arange(2000), 2000, seen, np.full(2000, expected), 0) for expected in (50, 1)
+    )
+    assert control.bits(usual, signs, 0.4, 0.08) > 100 and control.bits(rare, signs, 0.4, 0.08) < 10
+
+
 def test_a_sampled_answer_is_not_asked_for_again_once_its_reply_is_lost():
     replies = iter([None, "second try", "next"])
 

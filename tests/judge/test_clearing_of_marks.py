@@ -230,14 +230,16 @@ def test_a_reseller_that_allows_each_input_only_two_classes_is_not_cleared(simul
     assert finding.outcome == "inconclusive" and "agree too little" in finding.reason
 
 
-def test_a_reseller_that_puts_impossible_labels_right_is_not_cleared(simulation):
+@pytest.mark.parametrize("confidence", [None, 0.7])
+def test_a_reseller_that_puts_impossible_labels_right_is_not_cleared(simulation, confidence):
     """Its catalogue allows each input two classes, and names the usual one, which is mostly true."""
     owner, rows = simulation.register(random_linear([64], 40), mapping=ROBUST), fresh_digits(2000, 0)
     (gateway := SimulatedGateway(simulation, owner, rate=0.1))(rows, "thief")
 
     def api(rows):
         usual, given = owner.model(rows).argmax(axis=1), gateway(rows).argmax(axis=1)
-        return np.where(given // 2 == usual // 2, given, usual)
+        labels = np.where(given // 2 == usual // 2, given, usual)
+        return np.where(np.eye(40)[labels], confidence, (1 - confidence) / 39) if confidence else labels
 
     finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), api)[0]
     assert finding.outcome == "inconclusive" and "little but labels" in finding.reason

@@ -16,16 +16,20 @@ FAILED = (
     "the API's text is too short, or too unlike the model's, for a tint of the measured cost to show: "
     "one that the judge added to it would not have convicted"
 )
+_USUAL_EXCESS = 3  # times as often as the references, up to which another model may simply like a token
 
 
 def bits(residuals: Residuals, signs: np.ndarray, strength: float, nats: float) -> float:
     """Before charges, for a tint that costs so many `nats` a token.
 
     It would cost strength²/2 if the model were never sure. A model follows it only as far as it is in doubt.
-    A token that the references lack gets none, since a reseller may have spelt it anew, as in capitals.
+    A token that is far commoner than in the references gets less: a reseller may have put it in capitals.
     """
     step = min(1, 2 * nats / strength**2) * strength / math.sqrt(2)  # of each of a token's two signs
-    tokens = residuals.rows_and_tokens[1]
-    steps = step * np.isin(tokens, tokens[residuals.expected > 0])
+    # The single tokens' places come first, and equal their numbers.
+    single = residuals.places.searchsorted(residuals.rows_and_tokens[1])
+    steps = step * np.minimum(
+        1, _USUAL_EXCESS * residuals.expected[single] / np.maximum(residuals.seen[single], 1)
+    )
     planted = replace(residuals, seen=residuals.seen * np.exp(-steps * signs) / np.cosh(steps))
     return count(planted.directions(), -signs).bits

@@ -114,7 +114,13 @@ class Questioning:
         return known >= _WITHIN_REACH * len(some)
 
     def shows_scores(self) -> bool:
-        scored = sum(answer.probabilities is not None for answer in self.heard.values())
+        """Whether the answers rank a trigger's candidates. The first score is the same in a mark."""
+        is_binary = len(self._case.card.labels) == 2
+        scored = sum(
+            is_binary or len(set(answer.candidates) - {answer.probabilities[0]}) > 1
+            for answer in self.heard.values()
+            if answer.probabilities
+        )
         return scored >= _SHOWING_SCORES * len(self.heard)
 
     def gives_unmarked_answers(self) -> bool:
