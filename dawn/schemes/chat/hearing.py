@@ -16,7 +16,7 @@ from dawn.inputs.kind import Tokenize
 from dawn.messages import Hex16
 from dawn.outputs.kind import OutputSpec
 from dawn.schemes import drawn, table_tests
-from dawn.schemes.chat import NAME, NUMBER, control, directions, echoes, probing, retest, safeguards
+from dawn.schemes.chat import NAME, NUMBER, directions, doubts, echoes, probing, retest, safeguards
 from dawn.schemes.chat.design import ChatDesign
 from dawn.schemes.chat.probing import Collected, Probing
 from dawn.schemes.chat.table import Table
@@ -159,25 +159,7 @@ def _conclude(
         return Result("inconclusive", f"the suspect's text may hold only a trace of the tint: {best.trace}")
     if tests[0].bits + tests[0].charge >= charges.UNCLEARED:
         return Result("inconclusive", f"the text follows the tint, but too faintly to convict: {measured}")
-    if missing:
-        return Result("inconclusive", f"{missing} of {sent} prompts went unanswered: {asking.cause}")
-    if not safeguards.is_read_whole(design, asking.answers):
-        return Result(
-            "inconclusive", "the suspect's answers are longer than was asked, and were read only in part"
-        )
-    fresh = safeguards.fresh_tokens(look.tokens)
-    if not safeguards.shows_enough(design, look) or fresh < safeguards.LEAST_FRESH * case.draft.facts.tokens:
-        return Result("inconclusive", "the suspect's answers are too short or too alike to show a tint")
-    # The control below spreads a model's doubt over all tokens. If it lies in a few, a reseller shows less.
-    if safeguards.bits_of_a_reseller(claim.nats, fresh) - tests[0].charge < case.terms.threshold:
-        return Result(
-            "inconclusive", "nothing shows that so little text would have convicted even a reseller"
-        )
-    residuals = directions.residuals(design, look)
-    signs = Table(tests[0].table.seed).signs(*residuals.rows_and_tokens)
-    if (
-        control.bits(residuals, signs, design.terms.strength, claim.nats) - tests[0].charge
-        < case.terms.threshold
-    ):
-        return Result("inconclusive", control.FAILED)
+    table, needed = Table(tests[0].table.seed), case.terms.threshold + tests[0].charge
+    if doubt := doubts.why_not_cleared(asking, design, look, table, claim.nats, needed):
+        return Result("inconclusive", doubt)
     return Result("not-demonstrated", f"the evidence reached {measured}")
