@@ -91,6 +91,11 @@ class Replay:
             return False
         return entry.order < self.heard.claimant.order or entry.timestamp <= self.heard.ended
 
+    def run_model(self, secret: np.random.Generator) -> None:
+        """Before it sees the accused's triggers, and not in the recorded order, which follows the draws."""
+        for at in secret.permutation(len(self._rows)).tolist():
+            self.alone(at)
+
     def _alone(self, at: int) -> tuple[np.ndarray | None, np.ndarray | None]:
         """A recorded input as the API got it, and the model's own scores, each as a batch of one."""
         try:

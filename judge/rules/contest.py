@@ -161,9 +161,7 @@ def _replay(case: Case, recording: Recording, is_original: bool) -> Replay:
         )
     model = case.court.load(case.exhibits.model, case.card)
     replay = Replay(recording, case.card, model, case.registered, is_original)
-    # Before it sees the accused's own triggers, and not in the recording's order, which follows the draws.
-    for at in np.random.default_rng(case.court.secret()).permutation(len(recording.rows)).tolist():
-        replay.alone(at)
+    replay.run_model(np.random.default_rng(case.court.secret()))
     for scheme in registry.SCHEMES:
         scheme.join(case, replay)
     return replay

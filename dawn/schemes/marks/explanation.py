@@ -119,8 +119,7 @@ class _Counts:
 
     def could_be_steered(self, answers: Substitutes, steering: float) -> bool:
         """Whether a derived map could give these their evidence. A thief names classes after the draws."""
-        counted = self._bets.bits([self._no_answer if scores is None else scores for scores in answers])
-        return bool(steering and (counted - self._charges).min() < BAR + steering)
+        return bool(steering and (self._bits(answers) - self._charges).min() < BAR + steering)
 
     def of_the_model(self) -> np.ndarray:
         """For each log. Nothing of the recorded answers enters it, not even how they were rounded.
@@ -128,10 +127,7 @@ class _Counts:
         The order of the scores counts too, since that is what chooses a mark's candidates.
         """
         ranked = [None if scores is None else np.sort(scores).searchsorted(scores) for scores in self.plain]
-        counted = [
-            self._bets.bits([self._no_answer if scores is None else scores for scores in answers])
-            for answers in (self.tinted, self.plain, ranked)
-        ]
+        counted = [self._bits(answers) for answers in (self.tinted, self.plain, ranked)]
         return np.logaddexp2.reduce(counted) - np.log2(len(counted))
 
     def without_marks(self, is_undone: np.ndarray) -> np.ndarray:
@@ -142,6 +138,9 @@ class _Counts:
                 for at, source in enumerate(self._sources)
             ]
         )
+
+    def _bits(self, answers: Substitutes) -> np.ndarray:
+        return self._bets.bits([self._no_answer if scores is None else scores for scores in answers])
 
     def _with_draw_alone(self, at: int, again: Rerun) -> np.ndarray | None:
         """A draw is fair. The accused chooses which draws to serve, and how to rank the other classes."""
