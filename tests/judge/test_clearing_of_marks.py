@@ -4,6 +4,7 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 from attacks import simulated_gateway
 from attacks.simulated_gateway import SimulatedGateway
@@ -27,6 +28,7 @@ IDENTITY = MappingSpec(name="identity")
 def labels_as_blurred_scores(monkeypatch):
     """Bare labels clear nobody. With this they stand for scores too blurred to be known as the model's."""
     monkeypatch.setattr(Questioning, "shows_scores", lambda _: True)
+    monkeypatch.setattr(Questioning, "gives_unmarked_answers", lambda _: False)
 
 
 @pytest.mark.parametrize(
@@ -45,9 +47,15 @@ def test_a_live_reseller_of_the_owners_gateway_is_never_cleared(simulation, mapp
     assert finding.outcome == "inconclusive" and cause in finding.reason
 
 
-def test_the_owners_unmarked_answers_are_not_cleared(simulation):
+@pytest.mark.parametrize("shown", [2, 10])
+def test_the_owners_unmarked_answers_are_not_cleared(simulation, shown):
     case = theft(simulation, 100, owner=simulation.register(digit_model(0), mapping=ROBUST))
-    finding = simulation.hear(case.owner, case.claim(), case.owner.model)[0]
+
+    def api(rows):
+        chances = softmax(case.owner.model(rows), axis=1)
+        return chances * (chances >= np.sort(chances)[:, [-shown]])
+
+    finding = simulation.hear(case.owner, case.claim(), api)[0]
     assert finding.outcome == "inconclusive" and "without its marks" in finding.reason
 
 

@@ -124,7 +124,7 @@ class Questioning:
         return scored >= _SHOWING_SCORES * len(self.heard)
 
     def gives_unmarked_answers(self) -> bool:
-        """Whether the suspect answers as the claimant's gateway does to an input that it does not mark."""
+        """Whether the suspect may answer as the claimant's gateway does to an input that it does not mark."""
         labelled = {
             number: self.interview.labels.get(answer.names[0]) for number, answer in self.heard.items()
         }
@@ -135,7 +135,7 @@ class Questioning:
             return False
         compared = list(filter(None, map(self._both_scores, same)))
         if len(compared) < _SHOWING_SCORES * len(same):
-            return False
+            return True
         own, theirs = map(np.concatenate, zip(*compared, strict=True))
         return bool(own @ theirs >= _SAME_SCORES * np.linalg.norm(own) * np.linalg.norm(theirs))
 
