@@ -1,6 +1,6 @@
 """Every forgery against the witness, and against the paper's protocol with and without screening.
 
-Then the tricks that go around the betting test, and the forgeries of a tint.
+Then the tricks that go around the betting test, the forgeries of a tint, and resellers who rework answers.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ from attacks.false_claims import FORGERIES
 from attacks.simulation import SimulatedCourt
 from attacks.tint_forgeries import TINT_FORGERIES
 from dawn.errors import InvalidInput
-from experiments import tint_forgeries
+from experiments import resellers, tint_forgeries
 from experiments.forgeries import LOW_BITS, PROTOCOLS, Trials
 from experiments.studies import design, display
 from experiments.studies.design import Row, Study, Table
@@ -28,14 +28,15 @@ class Config(design.Config):
     costly: int  # attempts at a trick that takes seconds
     tint_forged: int  # attempts at a forgery of a tint, in which each table takes a second
     tint_tricks: int = 3  # attempts at each, some of which take ten seconds
+    resellers: int = 300  # of each kind of model
     adversarial_rows: int = 1000
 
 
 def trials(config: Config) -> Iterator[Row]:
     if config.datasets != ("mnist",):
         raise InvalidInput("the false-claims study has models for MNIST only")
-    names = (*FORGERIES, *TRICKS, *TINT_FORGERIES, *(TINT_TRICKS if config.tint_tricks else ()))
-    return ({"forgery": name} for name in names)
+    slow = (*(TINT_TRICKS if config.tint_tricks else ()), *(resellers.OWNERS if config.resellers else ()))
+    return ({"forgery": name} for name in (*FORGERIES, *TRICKS, *TINT_FORGERIES, *slow))
 
 
 _court = cache(Trials)
@@ -46,6 +47,10 @@ def _trick(play: Callable[[SimulatedCourt, int], Played], attempts: int) -> Row:
     for seed in range(attempts):
         simulation.reset()
         played.append(play(simulation, seed))
+    return _summary(played)
+
+
+def _summary(played: list[Played]) -> Row:
     return {
         "attempts": len(played),
         "demonstrated": sum(game.hearing.outcome == "demonstrated" for game in played),
@@ -60,6 +65,9 @@ def trial(config: Config, forgery: str) -> list[Row]:
         return [_trick(play, config.witnessed if is_cheap else config.costly)]
     if forgery in TINT_TRICKS:
         return [_trick(TINT_TRICKS[forgery], config.tint_tricks)]
+    if forgery in resellers.OWNERS:
+        findings = (finding for _, finding in resellers.heard(forgery, config.resellers))
+        return [_summary([Played(finding.outcome == "not-demonstrated", finding) for finding in findings])]
     if forgery in TINT_FORGERIES:
         return [tint_forgeries.witnessed(forgery, config.tint_forged)]
     court = _court(config.adversarial_rows)
@@ -78,6 +86,7 @@ STUDY = Study(
         "quick": Config(
             tint_forged=1,
             tint_tricks=0,
+            resellers=0,
             witnessed=2,
             forged=2,
             self_attested=1,
@@ -88,6 +97,7 @@ STUDY = Study(
         "paper": Config(
             tint_forged=1000,
             tint_tricks=100,
+            resellers=10_000,
             witnessed=10_000,
             forged=10_000,
             self_attested=1000,

@@ -18,7 +18,7 @@ from dawn.inference.remote import Remote
 from dawn.inference.suspect import Suspect
 from dawn.outputs.embedding import unit
 from dawn.schemes.count import count, counts
-from dawn.schemes.tint import NAME, control, directions, export, reseller, serving
+from dawn.schemes.tint import NAME, control, directions, export, reseller, reworking, serving
 from dawn.schemes.tint.design import table
 from dawn.schemes.tint.looks import Look
 from dawn.schemes.tint.options import TintOptions
@@ -167,7 +167,7 @@ def test_independent_apis_are_not_demonstrated(served, theft):
     assert theft.hear(served.prepared.model)[0].outcome == "not-demonstrated"
     assert "the same vector" in theft.hear(lambda rows: np.ones((1, 5)))[0].reason
     ragged = theft.hear(lambda rows: served.prepared.model(rows)[:, : 2 + rows[0, 0] % 40])[0]
-    assert ragged.outcome == "not-demonstrated"
+    assert ragged.bits < 0 and ragged.reason == reworking.POSSIBLE
 
 
 def test_other_tables_keep_to_the_bound(served, theft):

@@ -5,20 +5,25 @@ from dataclasses import replace
 import numpy as np
 import onnx
 import pytest
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from skl2onnx import to_onnx
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
+from attacks import reselling
 from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT
 from dawn import charges
 from dawn.inference import notes
 from dawn.inputs.spec import InputSpec
+from dawn.outputs.answers import log_probabilities
 from dawn.outputs.kind import OutputSpec
-from dawn.schemes.tint import control, reseller
-from experiments import tint_parties
+from dawn.schemes.tint import control, reseller, reworking
+from dawn.schemes.tint.looks import Look
+from dawn.schemes.tint.tinter import Tinter
+from experiments import resellers, tint_parties
 from experiments.digits import dense, digit_model, digits, fresh_digits, parity_model, random_linear
 from experiments.tinted import answering
 from tests.judge.findings import ROBUST
@@ -196,3 +201,30 @@ def test_a_reseller_that_smooths_each_class_over_its_neighbours_is_not_cleared(s
     mixture = np.array([soft[labels == label].mean(axis=0) for label in range(10)])
     api = answering(lambda rows: (softmax(gateway(rows), axis=1) @ mixture).round(2), PROBES)
     assert simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].outcome == "inconclusive"
+
+
+@pytest.mark.parametrize("count", [40, 100])
+def test_a_reseller_that_gives_the_nearest_of_a_stock_of_answers_is_not_cleared(simulation, count):
+    owner, gateway = tinted(simulation, resellers.OWNERS["resellers-of-a-sure-model"].file())
+    stock = owner.model(fresh_digits(count, 5))
+    api = answering(lambda rows: stock[cdist(gateway(rows), stock).argmin(axis=1)], PROBES)
+    assert simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason == reworking.POSSIBLE
+
+
+def test_another_model_has_answers_of_its_own_and_no_reworking_has(simulation):
+    owner, gateway = tinted(simulation)
+    design, plain = tint_parties.fitted_design(digit_model(0), 1000), owner.model(PROBES)
+    baseline = Tinter(design, gateway.card.input_kind, 10).baseline(plain)
+    served = log_probabilities(gateway(PROBES))
+    baseline = replace(baseline, shared=served - baseline.victim)
+    for other in (plain, simulation.model(digit_model(1))(PROBES)):
+        assert reworking.is_ruled_out(Look.whole(baseline, log_probabilities(other)))
+    for name, step in reselling.FOR_CLASSES.items():
+        rework = step(np.exp(baseline.victim), np.random.default_rng(0))
+        assert not reworking.is_ruled_out(Look.whole(baseline, rework(np.exp(served)))), name
+
+
+@pytest.mark.parametrize("name", resellers.OWNERS)
+def test_no_reseller_that_is_drawn_at_random_is_cleared(name):
+    for steps, finding in resellers.heard(name, 6):
+        assert finding.outcome in ("demonstrated", "inconclusive"), steps

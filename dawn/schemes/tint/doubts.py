@@ -3,7 +3,7 @@
 from dawn import charges
 from dawn.schemes.count import count
 from dawn.schemes.interview import HINT
-from dawn.schemes.tint import control, directions, reseller
+from dawn.schemes.tint import control, directions, reseller, reworking
 from dawn.schemes.tint.classes import views as classes
 from dawn.schemes.tint.looks import Baseline
 from dawn.schemes.tint.probing import Probing
@@ -20,7 +20,7 @@ def why_not_cleared(
     if probing.missing:
         return f"{probing.missing} of {probing.sent} probes went unanswered: {probing.interview.cause}"
     if misfit := probing.misfit(known[0]):
-        hint = HINT if probing.has_labels else "check the description"
+        hint = HINT if probing.output_kind.has_labels else "check the description"
         return f"the suspect's answers do not fit the task: {misfit}; {hint}"
     if not probing.shows_enough(known[0]):
         return "the API shows little more than a label or a few numbers, and this tint lies in the rest"
@@ -35,7 +35,7 @@ def why_not_cleared(
         return (
             "the answers follow the opposite of the tint, as a reseller's do whose lowest score is the best"
         )
-    if probing.has_labels and classes.seem_misplaced(look):
+    if probing.output_kind.has_labels and classes.seem_misplaced(look):
         return f"the API's scores follow other classes of the model more closely than their own; {HINT}"
     if control.bits(look, tinted.answered.shared, table, probing.output_kind) < needed:
         return control.FAILED
@@ -43,4 +43,4 @@ def why_not_cleared(
         return "this tint may be too weak to convict even a reseller that shows as much"
     if reseller.share_left_on_the_models_grid(known[1], probing) < _LEAST_LEFT:
         return "the model's own answers are so coarse that a reseller who rounds to them would show no tint"
-    return None
+    return None if reworking.is_ruled_out(tinted) else reworking.POSSIBLE

@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 
 from dawn.commitments import ModelCard
+from dawn.errors import InvalidInput
 from dawn.outputs import labels
 from dawn.outputs.answers import Answers
 from dawn.schemes import fit
@@ -33,7 +34,6 @@ class Probing:
         hearing: int,
     ) -> None:
         self.interview, self._card, self._probes = interview, card, probes
-        self.has_labels, self.are_numbers = bool(card.labels), card.output_kind.are_numbers
         self.output_kind = card.output_kind
         blocks = np.array_split(np.arange(len(probes)), max(1, len(probes) // FRESH))
         turned = blocks[(hearing - 1) % len(blocks) :] + blocks[: (hearing - 1) % len(blocks)]
@@ -84,7 +84,7 @@ class Probing:
 
     def _read(self, answer: Answers) -> np.ndarray:
         """In the form in which answers are compared, and in the claimant's classes if it has any."""
-        if not (kind := self._card.output_kind).has_labels:  # in the precision that a recording keeps
+        if not (kind := self.output_kind).has_labels:  # in the precision that a recording keeps
             return kind.comparable(answer.scores, kind.forms[0])[0].astype(np.float32)
         return labels.translate(answer, self.interview.labels, self._card.width)[1][0]
 
@@ -95,9 +95,9 @@ class Probing:
     def shows_enough(self, baseline: Baseline) -> bool:
         """Whether the answers hold what a tint lives in: vectors, or scores that say more than a label."""
         look = self.collected.look(baseline, self.sent)
-        if self.are_numbers:
+        if self.output_kind.are_numbers:
             return numbers.shows_enough(look)
-        if not self._card.labels:
+        if not self.output_kind.has_labels:
             given, victim = (
                 np.linalg.matrix_rank(rows, rtol=1e-4) for rows in (look.answers, look.answered.victim)
             )
@@ -113,15 +113,18 @@ class Probing:
     def are_probes_spoilt(self) -> bool:
         """Whether a reseller would relay inputs so unlike the probes that their tint could be another."""
         kind, some = self._card.input_kind, self._probes[self.collected.order[:_RELAYED]]
-        relayed = np.stack([kind.relayed(row, self.interview.preparation) for row in some])
+        try:
+            relayed = np.stack([kind.relayed(row, self.interview.preparation) for row in some])
+        except InvalidInput:
+            return True
         own, other = (finite(kind.coordinates(rows)).astype(float) for rows in (some, relayed))
         return bool(np.linalg.norm(other - own) > _MOST_CHANGE * np.linalg.norm(own - own.mean(axis=0)))
 
     def misfit(self, baseline: Baseline) -> str | None:
         look, interview = self.collected.look(baseline, self.sent), self.interview
-        if self.are_numbers:
+        if self.output_kind.are_numbers:
             return numbers.misfit(look)
-        if not self._card.labels:
+        if not self.output_kind.has_labels:
             return (
                 "it gives every input the same vector" if np.ptp(look.answers, axis=0).max() < 1e-6 else None
             )

@@ -25,11 +25,11 @@ def bits_as_shown(tables: Tables, known: tuple[Baseline, Baseline], probing: Pro
     assert shift is not None
     # A client's own table is noise to this count. The shifts of other probes stand in for it.
     served = baseline.victim + shift + tables.design.terms.client_strength * np.roll(shift, 1, axis=0)
-    if probing.has_labels:
+    if probing.output_kind.has_labels:
         served = np.maximum(served, served.max(axis=1, keepdims=True) - _usual_range(probing))
         pairs = zip(served - np.logaddexp.reduce(served, axis=1, keepdims=True), cycle(heard))
         served = reproduction.logarithms(np.array([reproduction.as_shown(*pair) for pair in pairs]))
-    elif probing.are_numbers:
+    elif probing.output_kind.are_numbers:
         served = numbers.as_shown(served, probing.collected.look(baseline, probing.sent))
     else:
         served = _as_embeddings(served, padded(probing.collected.answers))
@@ -43,8 +43,8 @@ def share_left_on_the_models_grid(baseline: Baseline, probing: Probing) -> float
     """
     assert baseline.shared is not None
     pair = np.stack([baseline.victim, baseline.victim + baseline.shared])
-    if not probing.has_labels:
-        return _share_left(*(pair.transpose(0, 2, 1) if probing.are_numbers else pair))
+    if not probing.output_kind.has_labels:
+        return _share_left(*(pair.transpose(0, 2, 1) if probing.output_kind.are_numbers else pair))
     # Votes lie on a grid of probabilities, and whole logits on one of odds against the first class.
     forms = np.exp(pair), np.exp(pair - pair.max(axis=2, keepdims=True))
     return min(_share_left(*form.transpose(0, 2, 1)) for form in forms)

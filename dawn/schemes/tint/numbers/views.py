@@ -56,10 +56,10 @@ def bounded_directions(look: Look) -> list[Direction]:
         # Each output is measured by its first answers, in the form that is nearer to a line through them.
         given = _direction_of(look.answers[:fitted], victim[:fitted]) * look.shown(view)
         forms = [
-            _standard(_known(look.answered, form), fitted)
+            standard(_known(look.answered, form), fitted)
             for form in (VIEWS["numbers"], _logarithm_for(victim[:fitted]))
         ]
-        wanted = _standard(given, fitted)
+        wanted = standard(given, fitted)
         controls = max(forms, key=lambda form: float((form[:fitted, :, 0] * wanted[:fitted]).sum()))
         found.append(bounding.direction(view, look, _signed(wanted), _signed(controls)))
     return found
@@ -78,7 +78,7 @@ def seen(view: str, look: Look) -> np.ndarray:
 
 def misfit(look: Look) -> str | None:
     """Why these may not be the numbers that the model gives, as when they come in another order."""
-    likeness = np.abs(_ranks(look.answers).T @ _ranks(look.answered.victim)) / len(look.answers)
+    likeness = np.abs(ranks(look.answers).T @ ranks(look.answered.victim)) / len(look.answers)
     if likeness.diagonal().mean() < _LEAST_LIKENESS:
         return "its numbers hardly rise or fall with the model's"
     others = np.where(np.eye(len(likeness)), -1, likeness).max(axis=1)
@@ -94,8 +94,8 @@ def shows_enough(look: Look) -> bool:
 def as_shown(served: np.ndarray, look: Look) -> np.ndarray:
     """The `served` answers in the suspect's own values, rank for rank: with its units, curve and rounding."""
     signs = _direction_of(look.answers, look.answered.victim)
-    ranks = served.argsort(axis=0, kind="stable").argsort(axis=0) * len(look.answers) // len(served)
-    return signs * np.take_along_axis(np.sort(signs * look.answers, axis=0), ranks, axis=0)
+    places = served.argsort(axis=0, kind="stable").argsort(axis=0) * len(look.answers) // len(served)
+    return signs * np.take_along_axis(np.sort(signs * look.answers, axis=0), places, axis=0)
 
 
 def _regressed(view: str, look: Look) -> tuple[np.ndarray, np.ndarray]:
@@ -107,7 +107,7 @@ def _regressed(view: str, look: Look) -> tuple[np.ndarray, np.ndarray]:
         bends = np.maximum(own.victim - np.quantile(own.victim, _BENDS), 0)
         bends[bends < 1e-6 * np.abs(own.victim)] = 0  # or rounding alone could make a column of them
         forms = (_known(own, form)[:, 0] for form in (VIEWS["numbers"], _logarithm_for(own.victim)))
-        controls = np.hstack([np.ones_like(own.victim), _standard(np.hstack([*forms, bends]))])
+        controls = np.hstack([np.ones_like(own.victim), standard(np.hstack([*forms, bends]))])
         bands = np.array_split(
             np.argsort(victim[:, at], kind="stable"), max(1, min(_BANDS, len(wanted) // 25))
         )
@@ -135,19 +135,19 @@ def _logarithm_for(victim: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     return lambda answers: np.log(np.maximum(answers, least))
 
 
-def _standard(values: np.ndarray, fitted: int | None = None) -> np.ndarray:
+def standard(values: np.ndarray, fitted: int | None = None) -> np.ndarray:
     """By the mean and the spread of the first so many rows. A column that hardly varies there is 0."""
     mean, spread = values[:fitted].mean(axis=0), values[:fitted].std(axis=0)
     return (values - mean) / np.where(spread > 1e-9 * np.abs(mean), spread, np.inf)
 
 
-def _ranks(rows: np.ndarray) -> np.ndarray:
+def ranks(rows: np.ndarray) -> np.ndarray:
     """Within each column, standardised."""
-    return _standard(np.array([np.sort(column).searchsorted(column) for column in rows.T], float).T)
+    return standard(np.array([np.sort(column).searchsorted(column) for column in rows.T], float).T)
 
 
 def _direction_of(answers: np.ndarray, victim: np.ndarray) -> np.ndarray:
-    return np.where((_ranks(answers) * _ranks(victim)).sum(axis=0) < 0, -1.0, 1.0)
+    return np.where((ranks(answers) * ranks(victim)).sum(axis=0) < 0, -1.0, 1.0)
 
 
 def _signed(values: np.ndarray) -> np.ndarray:
