@@ -15,7 +15,7 @@ from dawn.inference.model import Model
 from dawn.inputs import pixels
 from dawn.inputs.mapping import MappingSpec
 from dawn.inputs.spec import Column, InputSpec
-from dawn.schemes.marks import hearing, nearby
+from dawn.schemes.marks import hearing, nearby, reworking
 from dawn.schemes.marks.questioning import Questioning
 from experiments.digits import dense, digit_model, fresh_digits, random_linear
 from tests.judge.cases import theft
@@ -28,7 +28,8 @@ IDENTITY = MappingSpec(name="identity")
 def labels_as_blurred_scores(monkeypatch):
     """Bare labels clear nobody. With this they stand for scores too blurred to be known as the model's."""
     monkeypatch.setattr(Questioning, "shows_scores", lambda _: True)
-    monkeypatch.setattr(Questioning, "gives_unmarked_answers", lambda _: False)
+    for doubt in ("gives_unmarked_answers", "could_be_reworked"):
+        monkeypatch.setattr(Questioning, doubt, lambda _: False)
 
 
 @pytest.mark.parametrize(
@@ -251,3 +252,18 @@ def test_a_reseller_that_puts_impossible_labels_right_is_not_cleared(simulation,
 
     finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), api)[0]
     assert finding.outcome == "inconclusive" and "little but labels" in finding.reason
+
+
+def test_a_reseller_that_pools_families_of_classes_is_not_cleared(simulation):
+    """All of a trigger's candidates lie in its family, whose commonest class is mostly the true one."""
+    random, family = np.random.default_rng(0), np.arange(200) // 40
+    centres = random.normal(random.normal(0, 0.8, (5, 64))[family], 0.4)
+    usual = np.where(np.arange(200) % 40, 0.15 / 39, 0.85) * random.lognormal(0, 0.3, 200)
+    rows = np.float32(random.normal(centres[random.choice(200, 5000, p=usual / usual.sum())]))
+    file = dense([(centres.T, np.log(usual) - np.square(centres).sum(axis=1) / 2)], softmax=True)
+    owner = simulation.register(file, mapping=Model(file).input_kind.calibrate(rows, None))
+    (gateway := SimulatedGateway(simulation, owner, rate=0.05))(rows, "thief")
+    shares = (family == family[:, None]) * usual
+    shares /= shares.sum(axis=1, keepdims=True)
+    finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), lambda rows: gateway(rows) @ shares)[0]
+    assert finding.outcome == "inconclusive" and reworking.POSSIBLE in finding.reason

@@ -8,6 +8,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from skl2onnx import to_onnx
+from sklearn.cluster import KMeans
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
@@ -19,6 +20,7 @@ from dawn import charges
 from dawn.inference import notes
 from dawn.inputs.spec import InputSpec
 from dawn.outputs.answers import log_probabilities
+from dawn.outputs.embedding import unit
 from dawn.outputs.kind import OutputSpec
 from dawn.schemes.tint import control, reseller, reworking
 from dawn.schemes.tint.looks import Look
@@ -208,6 +210,16 @@ def test_a_reseller_that_gives_the_nearest_of_a_stock_of_answers_is_not_cleared(
     owner, gateway = tinted(simulation, resellers.OWNERS["resellers-of-a-sure-model"].file())
     stock = owner.model(fresh_digits(count, 5))
     api = answering(lambda rows: stock[cdist(gateway(rows), stock).argmin(axis=1)], PROBES)
+    assert simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason == reworking.POSSIBLE
+
+
+def test_a_reseller_that_gives_the_centres_of_clustered_embeddings_is_not_cleared(simulation):
+    random = np.random.default_rng(1)
+    rows = np.float32(random.normal(random.choice(random.normal(size=(60, 64)), 4000), 0.25))
+    owner = simulation.register(tint_parties.as_embedding(random_linear([64], 48)))
+    (gateway := SimulatedGateway(simulation, owner)).tint(TrainingSample(rows[:2000], probes=rows[2000:]))
+    stock = KMeans(30, n_init=1, random_state=0).fit(unit(gateway(rows[:2000]))).cluster_centers_
+    api = answering(lambda rows: stock[cdist(unit(gateway(rows)), stock).argmin(axis=1)], rows[2000:])
     assert simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason == reworking.POSSIBLE
 
 

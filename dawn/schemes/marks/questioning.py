@@ -16,7 +16,7 @@ from dawn.outputs.answers import FLOOR
 from dawn.schemes import fit
 from dawn.schemes.court import Loaded
 from dawn.schemes.interview import Interview
-from dawn.schemes.marks import betting
+from dawn.schemes.marks import betting, reworking
 from dawn.schemes.marks.logs import UNOPENED
 from dawn.schemes.marks.openings import Opened
 from dawn.schemes.scheme import Case
@@ -122,6 +122,9 @@ class Questioning:
             if answer.probabilities
         )
         return scored >= _SHOWING_SCORES * len(self.heard)
+
+    def could_be_reworked(self) -> bool:
+        return not reworking.is_ruled_out(self._opened.records[list(self.heard)], list(self.heard.values()))
 
     def gives_unmarked_answers(self) -> bool:
         """Whether the suspect may answer as the claimant's gateway does to an input that it does not mark."""
