@@ -5,6 +5,9 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from scipy.special import softmax
+from skl2onnx import to_onnx
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 
 from attacks import simulated_gateway
 from attacks.simulated_gateway import SimulatedGateway
@@ -17,7 +20,7 @@ from dawn.inputs.mapping import MappingSpec
 from dawn.inputs.spec import Column, InputSpec
 from dawn.schemes.marks import hearing, nearby, reworking
 from dawn.schemes.marks.questioning import Questioning
-from experiments.digits import dense, digit_model, fresh_digits, random_linear
+from experiments.digits import dense, digit_model, digits, fresh_digits, random_linear
 from tests.judge.cases import theft
 from tests.judge.findings import ROBUST
 
@@ -60,12 +63,16 @@ def test_the_owners_unmarked_answers_are_not_cleared(simulation, shown):
     assert finding.outcome == "inconclusive" and "without its marks" in finding.reason
 
 
-def test_an_independent_model_is_still_cleared(simulation):
-    case = theft(simulation, 100, owner=simulation.register(digit_model(0), mapping=ROBUST))
-    assert (
-        simulation.hear(case.owner, case.claim(), simulation.model(digit_model(1)))[0].outcome
-        == "not-demonstrated"
-    )
+@pytest.mark.parametrize("classes", [2, 3, 10])
+def test_an_independent_model_is_still_cleared(simulation, classes):
+    rows, labels = digits()
+    files = [
+        to_onnx(learner.fit(rows, labels % classes), rows[:1], options={"zipmap": False}).SerializeToString()
+        for learner in (LogisticRegression(max_iter=300), RandomForestClassifier(50, random_state=0))
+    ]
+    case = theft(simulation, 400, owner=simulation.register(files[0], mapping=ROBUST))
+    finding = simulation.hear(case.owner, case.claim(), simulation.model(files[1]))[0]
+    assert finding.outcome == "not-demonstrated", finding.reason
 
 
 def test_a_reseller_is_convicted_where_a_column_lies_far_from_zero(simulation):
@@ -254,12 +261,13 @@ def test_a_reseller_that_puts_impossible_labels_right_is_not_cleared(simulation,
     assert finding.outcome == "inconclusive" and "little but labels" in finding.reason
 
 
-def test_a_reseller_that_pools_families_of_classes_is_not_cleared(simulation):
-    """All of a trigger's candidates lie in its family, whose commonest class is mostly the true one."""
-    random, family = np.random.default_rng(0), np.arange(200) // 40
+@pytest.mark.parametrize(("size", "queries"), [(40, 5000), (33, 2500)])
+def test_a_reseller_that_pools_families_of_classes_is_not_cleared(simulation, size, queries):
+    """All of a trigger's candidates lie in its family, or all but one. Its commonest class is mostly true."""
+    random, family = np.random.default_rng(0), np.arange(classes := 5 * size) // size
     centres = random.normal(random.normal(0, 0.8, (5, 64))[family], 0.4)
-    usual = np.where(np.arange(200) % 40, 0.15 / 39, 0.85) * random.lognormal(0, 0.3, 200)
-    rows = np.float32(random.normal(centres[random.choice(200, 5000, p=usual / usual.sum())]))
+    usual = np.where(np.arange(classes) % size, 0.15 / size, 0.85) * random.lognormal(0, 0.3, classes)
+    rows = np.float32(random.normal(centres[random.choice(classes, queries, p=usual / usual.sum())]))
     file = dense([(centres.T, np.log(usual) - np.square(centres).sum(axis=1) / 2)], softmax=True)
     owner = simulation.register(file, mapping=Model(file).input_kind.calibrate(rows, None))
     (gateway := SimulatedGateway(simulation, owner, rate=0.05))(rows, "thief")

@@ -213,6 +213,19 @@ def test_a_reseller_that_gives_the_nearest_of_a_stock_of_answers_is_not_cleared(
     assert simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason == reworking.POSSIBLE
 
 
+def test_nor_is_one_that_also_has_a_rule_about_the_input(simulation):
+    owner, gateway = tinted(simulation, resellers.OWNERS["resellers-of-a-sure-model"].file())
+    stock = owner.model(fresh_digits(40, 5))
+
+    def api(rows):
+        scores = stock[cdist(gateway(rows), stock).argmin(axis=1)] + 1e-9
+        scores[rows[:, 36] > np.quantile(PROBES[:, 36], 0.75), 0] /= 1000
+        return scores / scores.sum(axis=1, keepdims=True)
+
+    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), answering(api, PROBES))[0]
+    assert finding.outcome == "inconclusive" and "few different answers" in finding.reason
+
+
 def test_a_reseller_that_gives_the_centres_of_clustered_embeddings_is_not_cleared(simulation):
     random = np.random.default_rng(1)
     rows = np.float32(random.normal(random.choice(random.normal(size=(60, 64)), 4000), 0.25))

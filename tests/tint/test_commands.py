@@ -76,7 +76,7 @@ def test_a_gateway_gives_each_client_a_table_and_the_claim_names_the_thief(party
 
 def test_a_function_gets_the_tint_in_its_own_form_and_marks_beside_it(party):
     owner, model = party(), Model(digit_model(0))
-    protected(owner, "--probes", saved(owner, "probes", SAMPLE[:250]))
+    protected(owner, "--probes", saved(owner, "probes", SAMPLE[:750]))
     owner("model", "export", owner.folder / "served.onnx")
     tinted, rows = (
         softmax(Model((owner.folder / "served.onnx").read_bytes())(QUERIES[:300]), axis=1),

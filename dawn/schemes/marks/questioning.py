@@ -124,7 +124,9 @@ class Questioning:
         return scored >= _SHOWING_SCORES * len(self.heard)
 
     def could_be_reworked(self) -> bool:
-        return not reworking.is_ruled_out(self._opened.records[list(self.heard)], list(self.heard.values()))
+        """Of two classes a mark is a fair coin, and the true labels alone rule that out."""
+        records, answers = self._opened.records[list(self.heard)], list(self.heard.values())
+        return len(self._case.card.labels) > 2 and not reworking.is_ruled_out(records, answers)
 
     def gives_unmarked_answers(self) -> bool:
         """Whether the suspect may answer as the claimant's gateway does to an input that it does not mark."""

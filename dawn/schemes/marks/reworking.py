@@ -1,7 +1,8 @@
 """Evidence that a suspect's answers are not marks, reworked.
 
-A mark borrows its order of the classes from other answers. So whatever a reseller does to it, the result does
-not rank a trigger's candidates as the model did for that very input. Another model's answer does.
+A mark borrows its order of the classes from other answers, and hints at little more than the true label. So
+whatever a reseller does to it, the result ranks a trigger's candidates only as is usual for that label.
+Another model's answer ranks them as the model did for that very input.
 """
 
 from collections.abc import Sequence
@@ -20,7 +21,9 @@ def is_ruled_out(records: np.ndarray, answers: Sequence[Heard]) -> bool:
     given = np.zeros(is_offered.shape)
     for row, answer in zip(given, answers, strict=True):
         row[: len(answer.candidates)] = answer.candidates
-    groups = is_offered.nonzero()[0], records["candidates"][is_offered]
+    triggers = is_offered.nonzero()[0]
+    pairs = np.column_stack([records["label"][triggers], records["candidates"][is_offered]])
+    groups = triggers, np.unique(pairs, axis=0, return_inverse=True)[1].ravel()
     own, theirs = (
         _less_means(_places(np.where(is_offered, scores, -np.inf))[is_offered], groups)
         for scores in (records["scores"], given)
@@ -35,7 +38,7 @@ def _places(scores: np.ndarray) -> np.ndarray:
 
 
 def _less_means(values: np.ndarray, groups: Sequence[np.ndarray]) -> np.ndarray:
-    """Without each trigger's mean, or each class's: a reseller knows which classes are common."""
+    """Without the mean of any group: of a trigger, or of a pair of a true label and a candidate."""
     for group in [*groups] * _SWEEPS:
         values = values - (np.bincount(group, values) / np.bincount(group).clip(1))[group]
     return values.round(1)  # or what the sweeps have not yet taken out could pass for agreement
