@@ -80,7 +80,7 @@ def test_an_api_that_dresses_a_label_as_scores_is_not_cleared(simulation):
 
 def test_an_embedding_that_is_cut_to_two_numbers_is_not_cleared(simulation):
     notes.add(proto := onnx.load_model_from_string(random_linear([64], 64)), notes.Notes(embedding=True))
-    owner, gateway = tinted(simulation, proto.SerializeToString(), probes=250)
+    owner, gateway = tinted(simulation, proto.SerializeToString())
     outcomes = [
         simulation.hear(
             owner, gateway.tint_claim(SUSPECT), lambda rows, width=width: owner.model(rows)[:, :width]
@@ -205,12 +205,24 @@ def test_a_reseller_that_smooths_each_class_over_its_neighbours_is_not_cleared(s
     assert simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].outcome == "inconclusive"
 
 
-@pytest.mark.parametrize("count", [40, 100])
-def test_a_reseller_that_gives_the_nearest_of_a_stock_of_answers_is_not_cleared(simulation, count):
+@pytest.fixture(params=["the positive control", "answers of its own"])
+def only_doubt(request, monkeypatch):
+    """Each of the two stops these resellers without the other."""
+    if request.param == "the positive control":
+        return control.FAILED
+    monkeypatch.setattr(control, "bits", lambda *_: np.inf)
+    return reworking.POSSIBLE
+
+
+def from_stock(stock, answers):
+    return stock[cdist(answers, stock).argmin(axis=1)]
+
+
+def test_a_reseller_that_gives_the_nearest_of_a_stock_of_answers_is_not_cleared(simulation, only_doubt):
     owner, gateway = tinted(simulation, resellers.OWNERS["resellers-of-a-sure-model"].file())
-    stock = owner.model(fresh_digits(count, 5))
-    api = answering(lambda rows: stock[cdist(gateway(rows), stock).argmin(axis=1)], PROBES)
-    assert simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason == reworking.POSSIBLE
+    stock = owner.model(fresh_digits(40, 5))
+    api = answering(lambda rows: from_stock(stock, gateway(rows)), PROBES)
+    assert simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason == only_doubt
 
 
 def test_nor_is_one_that_also_has_a_rule_about_the_input(simulation):
@@ -218,22 +230,55 @@ def test_nor_is_one_that_also_has_a_rule_about_the_input(simulation):
     stock = owner.model(fresh_digits(40, 5))
 
     def api(rows):
-        scores = stock[cdist(gateway(rows), stock).argmin(axis=1)] + 1e-9
+        scores = from_stock(stock, gateway(rows)) + 1e-9
         scores[rows[:, 36] > np.quantile(PROBES[:, 36], 0.75), 0] /= 1000
         return scores / scores.sum(axis=1, keepdims=True)
 
     finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), answering(api, PROBES))[0]
-    assert finding.outcome == "inconclusive" and "few different answers" in finding.reason
+    assert finding.reason == control.FAILED
 
 
-def test_a_reseller_that_gives_the_centres_of_clustered_embeddings_is_not_cleared(simulation):
+def test_nor_is_one_whose_cache_repeats_its_noise_for_repeated_probes(simulation, only_doubt):
+    owner = simulation.register(resellers.OWNERS["resellers-of-a-sure-model"].file())
+    probes, random = np.repeat(PROBES[:800], 2, axis=0), np.random.default_rng(0)
+    (gateway := SimulatedGateway(simulation, owner)).tint(TrainingSample(SAMPLE, probes=probes))
+    stock = np.log(owner.model(fresh_digits(40, 5)) + 1e-12)
+    api = answering(
+        lambda rows: random.normal(stock[cdist(gateway(rows), np.exp(stock)).argmin(1)], 0.01), probes
+    )
+    assert simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason == only_doubt
+
+
+def clustered_embeddings(simulation, clusters, centres, spread_of_lengths):
+    """The owner, its gateway, the probes, and so many centres of its answers' directions."""
     random = np.random.default_rng(1)
-    rows = np.float32(random.normal(random.choice(random.normal(size=(60, 64)), 4000), 0.25))
+    rows = random.normal(random.choice(random.normal(size=(clusters, 64)), 4000), 0.25)
+    sample, probes = np.split(np.float32(rows * random.lognormal(0, spread_of_lengths, (4000, 1))), 2)
     owner = simulation.register(tint_parties.as_embedding(random_linear([64], 48)))
-    (gateway := SimulatedGateway(simulation, owner)).tint(TrainingSample(rows[:2000], probes=rows[2000:]))
-    stock = KMeans(30, n_init=1, random_state=0).fit(unit(gateway(rows[:2000]))).cluster_centers_
-    api = answering(lambda rows: stock[cdist(unit(gateway(rows)), stock).argmin(axis=1)], rows[2000:])
-    assert simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason == reworking.POSSIBLE
+    (gateway := SimulatedGateway(simulation, owner)).tint(TrainingSample(sample, probes=probes))
+    return (
+        owner,
+        gateway,
+        probes,
+        KMeans(centres, n_init=1, random_state=0).fit(unit(gateway(sample))).cluster_centers_,
+    )
+
+
+def test_a_reseller_that_gives_the_centres_of_clustered_embeddings_is_not_cleared(simulation, only_doubt):
+    owner, gateway, probes, centres = clustered_embeddings(simulation, 60, 30, 0)
+    api = answering(lambda rows: from_stock(centres, unit(gateway(rows))), probes)
+    assert simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason == only_doubt
+
+
+def test_nor_is_one_that_keeps_their_lengths(simulation):
+    owner, gateway, probes, centres = clustered_embeddings(simulation, 20, 20, 0.25)
+
+    def api(rows):
+        served = gateway(rows)
+        return from_stock(centres, unit(served)) * np.linalg.norm(served, axis=1, keepdims=True) - 1
+
+    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), answering(api, probes))[0]
+    assert finding.reason == control.FAILED
 
 
 def test_another_model_has_answers_of_its_own_and_no_reworking_has(simulation):
@@ -241,7 +286,7 @@ def test_another_model_has_answers_of_its_own_and_no_reworking_has(simulation):
     design, plain = tint_parties.fitted_design(digit_model(0), 1000), owner.model(PROBES)
     baseline = Tinter(design, gateway.card.input_kind, 10).baseline(plain)
     served = log_probabilities(gateway(PROBES))
-    baseline = replace(baseline, shared=served - baseline.victim)
+    baseline = replace(baseline, shared=served - baseline.victim, lengths=np.linalg.norm(served, axis=1))
     for other in (plain, simulation.model(digit_model(1))(PROBES)):
         assert reworking.is_ruled_out(Look.whole(baseline, log_probabilities(other)))
     for name, step in reselling.FOR_CLASSES.items():

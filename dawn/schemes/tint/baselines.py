@@ -25,8 +25,8 @@ def of(tables: Tables, card: ModelCard, victim: Loaded) -> tuple[Baseline, Basel
     served = tint(design.probes, scores, tint.weights(tables.signs(tables.shared)))
     if not np.isfinite(served).all():
         raise InvalidInput("the model's scores are not of the kind that the tint's design says")
-    seen = design.terms.comparable(served)
-    return baseline, replace(baseline, shared=seen - baseline.victim)
+    seen, lengths = design.terms.comparable(served), np.linalg.norm(served.astype(float), axis=1)
+    return baseline, replace(baseline, shared=seen - baseline.victim, lengths=lengths)
 
 
 def require_no_chance(file: bytes) -> None:

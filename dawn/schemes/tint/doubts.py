@@ -43,8 +43,4 @@ def why_not_cleared(
         return "this tint may be too weak to convict even a reseller that shows as much"
     if reseller.share_left_on_the_models_grid(known[1], probing) < _LEAST_LEFT:
         return "the model's own answers are so coarse that a reseller who rounds to them would show no tint"
-    if not reworking.is_ruled_out(tinted):
-        return reworking.POSSIBLE
-    if probing.gives_stock_answers(known[0]):
-        return "the API gives few different answers, and a reseller's that did would show little of the tint"
-    return None
+    return None if reworking.is_ruled_out(tinted) else reworking.POSSIBLE

@@ -66,12 +66,12 @@ class Baseline:
     victim: np.ndarray  # the untinted model's answers, in the form in which they are compared
     references: np.ndarray
     shared: np.ndarray | None = None  # the shift that every client gets, when a client's own table is tested
+    lengths: np.ndarray | None = None  # of the answers with that shift, as served. A comparison ignores them.
 
     def of(self, chosen: np.ndarray) -> "Baseline":
-        shared = None if self.shared is None else self.shared[chosen]
-        return Baseline(
-            self.views, self.features[chosen], self.victim[chosen], self.references[:, chosen], shared
-        )
+        shared, lengths = (None if own is None else own[chosen] for own in (self.shared, self.lengths))
+        references = self.references[:, chosen]
+        return Baseline(self.views, self.features[chosen], self.victim[chosen], references, shared, lengths)
 
     def of_output(self, at: int) -> "Baseline":
         shared = None if self.shared is None else self.shared[:, [at]]

@@ -23,7 +23,6 @@ FRESH = 2000  # probes that each further hearing begins with, while the pool las
 _MADE_UP = 6  # answers to inputs of the judge's own, in twice as many tries at most
 _RELAYED, _MOST_CHANGE = 50, 0.1  # probes that are tried, and a share of their spread
 _LEAST_VARIETY = 16  # of the scores that answers have, or of the dimensions that vectors span
-_LARGEST_STOCK = 500
 
 
 class Probing:
@@ -110,16 +109,6 @@ class Probing:
             (np.sort(rows)[:, -2] > LEAST_SCORE).sum() for rows in (look.answers, look.answered.victim)
         )
         return bool(2 * scored > len(self.heard) and len(sizes) >= _LEAST_VARIETY and 2 * given >= victim)
-
-    def gives_stock_answers(self, baseline: Baseline) -> bool:
-        """Such answers follow the model from one kind of input to another, and ignore a faint change.
-
-        Answers that vary in one way only are merely rounded, and on average they do follow it.
-        """
-        look = self.collected.look(baseline, self.sent)
-        given, victim = (len(np.unique(rows, axis=0)) for rows in (look.answers, look.answered.victim))
-        ways = self._card.width - self.output_kind.has_labels
-        return ways > 1 and given < min(victim / 2, _LARGEST_STOCK)
 
     def are_probes_spoilt(self) -> bool:
         """Whether a reseller would relay inputs so unlike the probes that their tint could be another."""

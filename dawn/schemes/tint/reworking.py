@@ -7,15 +7,16 @@ generalised covariance measure. It cannot convict, so it may see the table.
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
+from dawn.schemes.tint import neighbours
 from dawn.schemes.tint.looks import Look
 from dawn.schemes.tint.numbers.views import ranks, standard
 
 POSSIBLE = "nothing shows that its answers depend on the input, other than through the gateway's own answers"
-_MOST_PROBES = 4000  # the work grows with their cube
+_FEWEST_PROBES, _MOST_PROBES = 50, 4000  # the work grows with their cube
+_OUTPUTS_FOR_A_LENGTH = 8  # a length is repeated once for so many, or it would be lost among them
 _LEAST_Z, _VALUES_FOR_ONE_MORE = 5, 1000
 _LINEAR, _RIDGE = 10, 0.1  # beside a kernel whose values reach 1
 
@@ -24,20 +25,26 @@ _Left = tuple[np.ndarray, np.ndarray]  # of the features, and of the suspect's a
 
 def is_ruled_out(look: Look) -> bool:
     """A kernel fits smooth reworking best, and a neighbour fits steps. Both must leave enough."""
-    # The kernel's own faults add up over outputs and probes, so its bar rises with their number.
-    allowance = math.sqrt(look.answered.victim[:_MOST_PROBES].size / _VALUES_FOR_ONE_MORE)
-    return _z(look, _left_by_a_neighbour) >= _LEAST_Z and _z(look, _left_by_a_kernel) >= _LEAST_Z + allowance
-
-
-def _z(look: Look, leave: Callable[[np.ndarray, np.ndarray, np.ndarray], _Left]) -> float:
-    """How well two halves of the probes agree on the covariance that is left: by chance, about 0 ± 1."""
     known = look.answered
-    assert known.shared is not None
-    whole = known.victim + known.shared, known.features, ranks(look.answers)
-    (features, answers), (other_features, other_answers) = (
-        leave(*(rows[start:_MOST_PROBES:2] for rows in whole)) for start in (0, 1)
+    assert known.shared is not None and known.lengths is not None
+    # Two copies of a probe could get one answer from a cache, with the same noise.
+    if len(used := neighbours.distinct(known.features[:_MOST_PROBES])) < _FEWEST_PROBES:
+        return False
+    served, lengths = (known.victim + known.shared)[used], known.lengths[used, None]
+    served = np.hstack([served, np.repeat(lengths, served.shape[1] // _OUTPUTS_FOR_A_LENGTH + 1, axis=1)])
+    whole = served, known.features[used], ranks(look.answers[used])
+    halves = [[rows[start::2] for rows in whole] for start in (0, 1)]
+    # The kernel's own faults add up over outputs and probes, so its bar rises with their number.
+    allowance = math.sqrt(known.victim[used].size / _VALUES_FOR_ONE_MORE)
+    return all(
+        _z(*(leave(*half) for half in halves)) >= bar
+        for leave, bar in ((_left_by_a_neighbour, _LEAST_Z), (_left_by_a_kernel, _LEAST_Z + allowance))
     )
-    terms = (features @ other_features.T) * (answers @ other_answers.T)
+
+
+def _z(half: _Left, other: _Left) -> float:
+    """How well two halves of the probes agree on the covariance that is left: by chance, about 0 ± 1."""
+    terms = (half[0] @ other[0].T) * (half[1] @ other[1].T)
     return float(terms.sum() / (np.linalg.norm(terms) + 1e-30))
 
 
@@ -45,7 +52,7 @@ def _left_by_a_kernel(served: np.ndarray, features: np.ndarray, answers: np.ndar
     """Each row less what a regression on the other rows predicts of it."""
     kernel = 1 + _RIDGE * np.eye(len(served))
     for form in (standard(served), ranks(served)):
-        distances = _distances(form)
+        distances = neighbours.distances(form)
         kernel += np.exp(-distances / (distances.mean() + 1e-30)) + _LINEAR * form @ form.T / form.shape[1]
     inverse = np.linalg.inv(kernel)
     leaving = inverse / inverse.diagonal()[:, None]
@@ -54,11 +61,5 @@ def _left_by_a_kernel(served: np.ndarray, features: np.ndarray, answers: np.ndar
 
 def _left_by_a_neighbour(served: np.ndarray, features: np.ndarray, answers: np.ndarray) -> _Left:
     """Each row less the one for which the gateway's answer is most alike."""
-    np.fill_diagonal(distances := _distances(standard(served)), np.inf)
-    nearest = distances.argmin(axis=1)
+    nearest = neighbours.nearest(standard(served))
     return features - features[nearest], answers - answers[nearest]
-
-
-def _distances(rows: np.ndarray) -> np.ndarray:
-    products = rows @ rows.T
-    return np.sqrt(np.maximum(products.diagonal()[:, None] + products.diagonal() - 2 * products, 0))
