@@ -18,7 +18,7 @@ from dawn.inference.model import Model
 from dawn.inputs import pixels
 from dawn.inputs.mapping import MappingSpec
 from dawn.inputs.spec import Column, InputSpec
-from dawn.schemes.marks import hearing, nearby, reworking
+from dawn.schemes.marks import hearing, nearby
 from dawn.schemes.marks.questioning import Questioning
 from experiments.digits import dense, digit_model, digits, fresh_digits, random_linear
 from tests.judge.cases import theft
@@ -31,8 +31,7 @@ IDENTITY = MappingSpec(name="identity")
 def labels_as_blurred_scores(monkeypatch):
     """Bare labels clear nobody. With this they stand for scores too blurred to be known as the model's."""
     monkeypatch.setattr(Questioning, "shows_scores", lambda _: True)
-    for doubt in ("gives_unmarked_answers", "could_be_reworked"):
-        monkeypatch.setattr(Questioning, doubt, lambda _: False)
+    monkeypatch.setattr(Questioning, "gives_unmarked_answers", lambda _: False)
 
 
 @pytest.mark.parametrize(
@@ -274,4 +273,21 @@ def test_a_reseller_that_pools_families_of_classes_is_not_cleared(simulation, si
     shares = (family == family[:, None]) * usual
     shares /= shares.sum(axis=1, keepdims=True)
     finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), lambda rows: gateway(rows) @ shares)[0]
-    assert finding.outcome == "inconclusive" and reworking.POSSIBLE in finding.reason
+    assert finding.outcome == "inconclusive" and "only the likeliest classes" in finding.reason
+
+
+def test_a_reseller_that_recalibrates_many_scores_is_not_cleared(simulation):
+    """It offers 30 of 300 classes, by a regression on all the scores. A mark leaves most in their order."""
+    random = np.random.default_rng(0)
+    centres, labels = random.normal(0, 0.5, (300, 64)), random.integers(30, size=8000)
+    rows = np.float32(random.normal(centres[labels]))
+    file = dense([(centres.T, -np.square(centres).sum(axis=1) / 2)])
+    owner = simulation.register(file, mapping=Model(file).input_kind.calibrate(rows, None))
+    served = (gateway := SimulatedGateway(simulation, owner, rate=0.03))(rows, "thief")
+    head = LogisticRegression(C=0.001, max_iter=300).fit(served[:2000], labels[:2000])
+
+    def api(rows):
+        return np.pad(head.predict_proba(gateway(rows)), [(0, 0), (0, 270)])
+
+    finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), api)[0]
+    assert finding.outcome == "inconclusive" and "only the likeliest classes" in finding.reason

@@ -8,7 +8,7 @@ from dawn.errors import InvalidInput, Unavailable
 from dawn.schemes import openings
 from dawn.schemes.court import Loaded
 from dawn.schemes.interview import HINT, Interview
-from dawn.schemes.marks import checks, logs, results, reworking, stakes
+from dawn.schemes.marks import checks, logs, results, stakes
 from dawn.schemes.marks.claim import MarksClaim
 from dawn.schemes.marks.logs import UNOPENED, Log, Watermarks
 from dawn.schemes.marks.openings import Opened, open_triggers
@@ -138,4 +138,6 @@ def _doubt(
         return (
             "the answers are like those of the claimant's model without its marks, as a reseller's could be"
         )
-    return reworking.POSSIBLE if questioning.could_be_reworked() else None
+    if questioning.do_marks_hint_at_the_label():
+        return "these marks move only the likeliest classes, so a reseller could put them right from the rest"
+    return None

@@ -16,7 +16,7 @@ from dawn.outputs.answers import FLOOR
 from dawn.schemes import fit
 from dawn.schemes.court import Loaded
 from dawn.schemes.interview import Interview
-from dawn.schemes.marks import betting, reworking
+from dawn.schemes.marks import betting
 from dawn.schemes.marks.logs import UNOPENED
 from dawn.schemes.marks.openings import Opened
 from dawn.schemes.scheme import Case
@@ -123,10 +123,13 @@ class Questioning:
         )
         return scored >= _SHOWING_SCORES * len(self.heard)
 
-    def could_be_reworked(self) -> bool:
-        """Of two classes a mark is a fair coin, and the true labels alone rule that out."""
-        records, answers = self._opened.records[list(self.heard)], list(self.heard.values())
-        return len(self._case.card.labels) > 2 and not reworking.is_ruled_out(records, answers)
+    def do_marks_hint_at_the_label(self) -> bool:
+        """A mark that is drawn among all the other classes does not, so no reworking finds the true label.
+
+        Otherwise the drawn class is akin to the true one, and the unlikely classes keep their order.
+        """
+        candidates = (self._opened.records["weights"][list(self.heard)] > 0).sum(axis=1)
+        return bool(candidates.min() < len(self._case.card.labels) - 1)
 
     def gives_unmarked_answers(self) -> bool:
         """Whether the suspect may answer as the claimant's gateway does to an input that it does not mark."""
