@@ -6,6 +6,7 @@ from dawn.schemes.interview import HINT
 from dawn.schemes.tint import control, directions, reseller, reworking
 from dawn.schemes.tint.classes import views as classes
 from dawn.schemes.tint.looks import Baseline
+from dawn.schemes.tint.numbers import views as numbers
 from dawn.schemes.tint.probing import Probing
 from dawn.schemes.tint.tables import Tables
 
@@ -43,4 +44,6 @@ def why_not_cleared(
         return "this tint may be too weak to convict even a reseller that shows as much"
     if reseller.share_left_on_the_models_grid(known[1], probing) < _LEAST_LEFT:
         return "the model's own answers are so coarse that a reseller who rounds to them would show no tint"
+    if probing.output_kind.are_numbers and not numbers.are_on_the_models_scale(look):
+        return "its numbers are not on the model's scale, so they could be totals that are made from them"
     return None if reworking.is_ruled_out(tinted) else reworking.POSSIBLE

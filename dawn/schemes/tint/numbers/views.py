@@ -22,6 +22,7 @@ _RIDGE = 0.3  # of a dimension's mean square
 _LEAST_LIKENESS = 0.3  # between the ranks of the suspect's answers and the model's
 _LEAST_MARGIN = 0.01  # by which that must exceed the likeness with any other output
 _LEAST_VARIETY = 16
+_NEAR = 0.5  # of the spread of the model's answers
 
 VIEWS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "numbers": lambda answers: answers.astype(float),
@@ -89,6 +90,22 @@ def misfit(look: Look) -> str | None:
 
 def shows_enough(look: Look) -> bool:
     return len(np.unique(look.answers)) >= _LEAST_VARIETY
+
+
+def are_on_the_models_scale(look: Look) -> bool:
+    """Whether most outputs are near the model's, if need be in another view of either.
+
+    Otherwise they could be totals of the model's number and a field of the request. Those rise with it
+    steeply, and yet a tint would hardly move them.
+    """
+    given, victim = look.answers, look.answered.victim
+    pairs = [pair for view in VIEWS.values() for pair in ((view(given), victim), (given, view(victim)))]
+    is_near = np.any([_spread(theirs - own) < _NEAR * _spread(own) for theirs, own in pairs], axis=0)
+    return bool(is_near.mean() > 0.5)
+
+
+def _spread(values: np.ndarray) -> np.ndarray:
+    return np.abs(values - np.median(values, axis=0)).mean(axis=0)
 
 
 def as_shown(served: np.ndarray, look: Look) -> np.ndarray:
