@@ -383,3 +383,12 @@ def test_answers_that_repeat_one_word_do_not_shield_a_stored_passage(simulation)
     look = Look(np.arange(25), np.ones(25, bool), answers)
     assert counted_on(directions.residuals(design, look), seed).bits > 64
     assert safeguards.broad_bits(design, look, seed) < 20
+
+
+def test_a_reseller_whose_replies_mostly_quote_the_prompt_is_not_cleared(simulation):
+    prompts = [VICTIM.answer(f"customer {number}", 27) for number in range(800)]
+    references = [VICTIM.answer(f"{prompt} before") for prompt in prompts]
+    vocabulary = Vocabulary(chat_forgeries.tokenizer_of(WORDS))
+    served = (owner := Claimant(simulation, chat_forgeries.design_of(prompts, references, vocabulary))).api()
+    finding = owner.hear(lambda prompt: " ".join(f"{prompt} {served(prompt)}".split()[:32]))[0]
+    assert finding.outcome == "inconclusive" and "only quotes the prompts" in finding.reason

@@ -288,14 +288,19 @@ def test_equal_answers_of_the_model_keep_the_probes_order_on_every_processor():
     assert np.allclose(entries(victim), entries(victim + 1e-13 * np.arange(1000)[:, None]), atol=1e-4)
 
 
-def test_a_reseller_that_adds_a_field_of_the_request_is_not_cleared():
-    """The model predicts a change, which is larger for a large value. The reseller gives the new value."""
+@pytest.mark.parametrize(
+    ("predicted", "weight", "cause"),
+    [(0.05, 1, "not on the model's scale"), (1, 0.02, "an input column")],
+    ids=["a change is added to it", "a forecast is damped towards it"],
+)
+def test_a_reseller_that_mixes_in_a_field_of_the_request_is_not_cleared(predicted, weight, cause):
+    """The field is today's value. The model predicts its change, or its next value."""
     random, court = np.random.default_rng(0), SimulatedCourt(0)
     rows = np.float32(np.column_stack([80 * np.exp(ROWS[:9000, 0] / 2), ROWS[:9000, 1:]]))
-    changes = random.normal(rows[:, 0] / 20 + np.cos(rows[:, 1:]).sum(axis=1), 1.5)
-    fitted = lightgbm.LGBMRegressor(n_estimators=60, verbose=-1, n_jobs=1).fit(rows[:6000], changes[:6000])
+    truth = random.normal(predicted * rows[:, 0] + np.cos(rows[:, 1:]).sum(axis=1), 1.5)
+    fitted = lightgbm.LGBMRegressor(n_estimators=60, verbose=-1, n_jobs=1).fit(rows[:6000], truth[:6000])
     owner = court.register(native.converted(lambda: native.of_lightgbm(fitted.booster_), "it"))
     gateway = SimulatedGateway(court, owner)
-    probes = gateway.tint(TrainingSample(rows[6000:], changes[6000:, None])).design.probes
-    api = answering(lambda asked: asked[:, :1] + gateway(asked), probes)
-    assert "not on the model's scale" in court.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason
+    probes = gateway.tint(TrainingSample(rows[6000:], truth[6000:, None])).design.probes
+    api = answering(lambda asked: asked[:, :1] + weight * gateway(asked), probes)
+    assert cause in court.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason

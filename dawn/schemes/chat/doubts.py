@@ -21,6 +21,8 @@ def why_not_cleared(
     fresh, heard = safeguards.fresh_tokens(look.tokens), (look.tokens >= 0).sum()
     if not safeguards.shows_enough(design, look) or fresh < safeguards.LEAST_FRESH * heard:
         return "the suspect's answers are too short or too alike to show a tint"
+    if safeguards.quotes_its_prompts(design, asking.collected):
+        return "much of the suspect's text only quotes the prompts, and could hold no tint"
     # The control spreads a model's doubt over all tokens. If it lies in a few, a reseller shows less.
     if safeguards.bits_of_a_reseller(nats, fresh) < needed:
         return "nothing shows that so little text would have convicted even a reseller"

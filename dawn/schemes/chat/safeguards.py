@@ -4,6 +4,7 @@ These checks can only turn an outcome into `inconclusive`, so they are no part o
 """
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ import numpy as np
 from dawn.schemes.chat import directions
 from dawn.schemes.chat.design import ChatDesign
 from dawn.schemes.chat.directions import Look, places_of
+from dawn.schemes.chat.probing import Collected
 from dawn.schemes.chat.table import Table, counted_on
 from dawn.schemes.count import Count, count
 from dawn.schemes.table_tests import CLUSTERS
@@ -21,6 +23,7 @@ LEAST_SIGNS = 2000  # on which a text must bear, for a test to have had a chance
 LEAST_FRESH = 0.75  # of a text's tokens. More boilerplate could drown the tint in the rest.
 _RUN, _REPEATS = 8, 5  # tokens in a row, and how often they must come to be boilerplate
 _TOKEN_BYTES = 4
+_WORD = re.compile(r"\w+")
 _MOST_CUT = 0.25  # of the answers
 LEAST_OPEN_TOKENS = 200  # between which a model must choose, since a sign holds at most one bit
 _BITS_PER_NAT = 0.12  # in a reseller's text, for each nat of cost. A sure model gives 0.17, and most more.
@@ -74,6 +77,21 @@ def fresh_tokens(tokens: np.ndarray) -> int:
         for step in range(_RUN):
             is_fresh[:, step : step + starts.shape[1]] &= ~starts
     return int(is_fresh.sum())
+
+
+def quotes_its_prompts(design: ChatDesign, collected: Collected) -> bool:
+    """Whether so much of the text repeats the prompt that it could crowd out a reseller's tinted words."""
+    quoted = heard = 0
+    for probe, answer in zip(collected.asked, collected.answers, strict=True):
+        asked, given = " ".join(turn.content for turn in design.probes[probe]), answer or ""
+        quoted += len(_runs_of_words(asked) & _runs_of_words(given))
+        heard += len(_WORD.findall(given))
+    return quoted > (1 - LEAST_FRESH) * heard
+
+
+def _runs_of_words(text: str) -> set[tuple[str, ...]]:
+    words = _WORD.findall(text.casefold())
+    return set(zip(words, words[1:], words[2:], strict=False))
 
 
 def shows_enough(design: ChatDesign, look: Look) -> bool:

@@ -46,4 +46,6 @@ def why_not_cleared(
         return "the model's own answers are so coarse that a reseller who rounds to them would show no tint"
     if probing.output_kind.are_numbers and not numbers.are_on_the_models_scale(look):
         return "its numbers are not on the model's scale, so they could be totals that are made from them"
+    if probing.follows_a_field(known[0]):
+        return "its answers follow an input column more closely than the model, as a blend of both would"
     return None if reworking.is_ruled_out(tinted) else reworking.POSSIBLE
