@@ -22,7 +22,7 @@ from dawn.inference.model import Model
 from dawn.inference.suspect import Suspect
 from dawn.inputs.mapping import MappingSpec
 from dawn.outputs.numbers import sigmoid
-from dawn.schemes.tint import NAME, control, export
+from dawn.schemes.tint import NAME, control, export, response
 from dawn.schemes.tint.looks import Baseline, Look
 from dawn.schemes.tint.numbers import cost, views
 from dawn_judge.conversion import native
@@ -304,3 +304,29 @@ def test_a_reseller_that_mixes_in_a_field_of_the_request_is_not_cleared(predicte
     probes = gateway.tint(TrainingSample(rows[6000:], truth[6000:, None])).design.probes
     api = answering(lambda asked: asked[:, :1] + weight * gateway(asked), probes)
     assert cause in court.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason
+
+
+def test_a_tint_is_not_planted_in_prices_that_are_rounded_to_a_list():
+    """The reseller also adds a small fee by a field, so its answers would pass for its own."""
+    random = np.random.default_rng(0)
+    prices, shift = (
+        random.normal(10 * random.integers(1, 21, (2000, 1)), 1.5),
+        random.normal(0, 0.6, (2000, 1)),
+    )
+    resold = (prices + shift).round(-1) + 2 * (ROWS[:2000, :1] > 0)
+    assert response.share(resold, prices, shift, has_labels=False) < 0.2
+    assert response.share(random.normal(prices, 0.5), prices, shift, has_labels=False) > 0.8
+
+
+def test_a_reseller_that_smooths_a_forecast_and_adds_a_rule_is_not_cleared():
+    random, hours = np.random.default_rng(0), np.arange(24) * np.pi / 12
+    curves = np.array([np.ones(24), np.sin(hours), np.cos(hours)])
+    slopes = random.normal(random.normal(size=(8, 3)) @ curves, 0.02)
+    notes.add(
+        proto := onnx.load_model_from_string(dense([(slopes, np.zeros(24))])), notes.Notes(kind="numbers")
+    )
+    own = Tinted(proto.SerializeToString(), strength=0.05, monotone=[])
+    smoothing = np.linalg.pinv(curves) @ curves
+    assert (
+        own.hear(lambda rows: own.api(rows) @ smoothing + (rows[:, :1] > 0) / 2)[0].reason == control.FAILED
+    )

@@ -11,8 +11,8 @@ import numpy as np
 
 from dawn.outputs.kind import OutputKind
 from dawn.schemes.count import count
-from dawn.schemes.tint import directions, neighbours
-from dawn.schemes.tint.classes.views import LEAST_SCORE, shown
+from dawn.schemes.tint import directions, response
+from dawn.schemes.tint.classes.views import LEAST_SCORE
 from dawn.schemes.tint.looks import Look
 
 FAILED = (
@@ -23,7 +23,6 @@ _BENDS = np.arange(1, 16) / 16  # the quantiles of the model's answers at which 
 _LEAST_STRETCH = 4  # between two bends, in usual sizes of the tint. Chance could make a shorter one steep.
 _MIXTURE_ERROR = 0.2  # in nats, within which a mixture gives half of the scores
 _RIDGE = 0.02  # of a coordinate's mean variance
-_NEIGHBOURS = 4000  # probes among which they are sought
 _HALVES = slice(0, None, 2), slice(1, None, 2)
 
 
@@ -33,38 +32,17 @@ def bits(look: Look, shift: np.ndarray, table: np.ndarray, kind: OutputKind) -> 
     `shift` is what the table adds to the model's answer to each answered probe.
     """
     answers, victim = look.answers, look.answered.victim
-    if kind.has_labels and victim.shape[1] > 2:
-        shift = shift * _share_followed_closely(shown("log-scores", answers), shown("log-scores", victim))
+    if kind.has_labels or kind.are_numbers:
+        shift = shift * response.share(answers, victim, shift, kind.has_labels)
     planted: list[Look] = [_Planted(look.baseline, look.is_answered, answers, shift=shift)]
     if kind.has_labels:
         if (moved := _through_a_mixture(answers, victim, shift)) is not None:
             planted.append(replace(look, answers=answers - moved))
     elif not kind.are_numbers:
         # Quantised vectors follow the model from one cluster to another, but not within one.
-        pairs = (answers, victim), _to_the_nearest(answers, victim)
+        pairs = (answers, victim), response.to_the_nearest(answers, victim)
         planted = [replace(look, answers=answers - _through_a_matrix(*pair, shift)) for pair in pairs]
     return min(count(directions.of(each), -table).bits for each in planted)
-
-
-def _share_followed_closely(answers: np.ndarray, victim: np.ndarray) -> float:
-    """The slope of the answers from a probe to its nearest, as a share of that over all probes.
-
-    Stock answers follow the model from one kind of input to another, and ignore a change as faint as a tint.
-    Answers that vary in one way only are merely rounded, and on average they do follow it.
-    """
-    whole = answers - answers.mean(axis=0), victim - victim.mean(axis=0)
-    near, overall = (
-        (given * own).sum() / (np.square(own).sum() + 1e-30)
-        for given, own in (_to_the_nearest(answers, victim), whole)
-    )
-    return float(np.clip(near / overall, 0, 1)) if overall > 0 else 0
-
-
-def _to_the_nearest(answers: np.ndarray, victim: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How both differ between each probe and the one for which the model's answer is most alike."""
-    used = np.sort(np.unique(victim[:_NEIGHBOURS], axis=0, return_index=True)[1])
-    nearest = used[neighbours.nearest(victim[used])]
-    return answers[used] - answers[nearest], victim[used] - victim[nearest]
 
 
 @dataclass(frozen=True)
