@@ -318,15 +318,10 @@ def test_a_tint_is_not_planted_in_prices_that_are_rounded_to_a_list():
     assert response.share(random.normal(prices, 0.5), prices, shift, has_labels=False) > 0.8
 
 
-def test_a_reseller_that_smooths_a_forecast_and_adds_a_rule_is_not_cleared():
+def test_nor_in_a_forecast_that_is_smoothed_over_its_hours():
     random, hours = np.random.default_rng(0), np.arange(24) * np.pi / 12
     curves = np.array([np.ones(24), np.sin(hours), np.cos(hours)])
-    slopes = random.normal(random.normal(size=(8, 3)) @ curves, 0.02)
-    notes.add(
-        proto := onnx.load_model_from_string(dense([(slopes, np.zeros(24))])), notes.Notes(kind="numbers")
-    )
-    own = Tinted(proto.SerializeToString(), strength=0.05, monotone=[])
-    smoothing = np.linalg.pinv(curves) @ curves
-    assert (
-        own.hear(lambda rows: own.api(rows) @ smoothing + (rows[:, :1] > 0) / 2)[0].reason == control.FAILED
-    )
+    forecasts, shift = random.normal(5 * ROWS[:2000, 1:4] @ curves, 1), random.normal(0, 0.6, (2000, 24))
+    resold = (forecasts + shift) @ np.linalg.pinv(curves) @ curves + (ROWS[:2000, :1] > 0)
+    assert response.share(resold, forecasts, shift, has_labels=False) < 0.2
+    assert response.share(random.normal(forecasts, 0.5), forecasts, shift, has_labels=False) > 0.8
