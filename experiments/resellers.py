@@ -28,7 +28,7 @@ class Owner:
     options: TintOptions | None  # without them it serves marks
 
 
-def _classifier(sureness: float = 1) -> bytes:
+def classifier(sureness: float = 1) -> bytes:
     *hidden, (matrix, bias) = fitted(*digits(), seed=0, width=32 * (sureness == 1))
     return dense([*hidden, (sureness * matrix, sureness * bias)], softmax=True)
 
@@ -46,15 +46,15 @@ def _regression(width: int) -> bytes:
 
 _OF_NUMBERS = TintOptions(strength=0.05, monotone=[])
 OWNERS = {
-    "resellers-of-ten-classes": Owner(_classifier, reselling.FOR_CLASSES, TintOptions()),
-    "resellers-of-a-sure-model": Owner(partial(_classifier, 5), reselling.FOR_CLASSES, TintOptions()),
+    "resellers-of-ten-classes": Owner(classifier, reselling.FOR_CLASSES, TintOptions()),
+    "resellers-of-a-sure-model": Owner(partial(classifier, 5), reselling.FOR_CLASSES, TintOptions()),
     "resellers-of-two-classes": Owner(parity_model, reselling.FOR_CLASSES, TintOptions()),
     "resellers-of-one-number": Owner(partial(_regression, 1), reselling.FOR_NUMBERS, _OF_NUMBERS),
     "resellers-of-five-numbers": Owner(partial(_regression, 5), reselling.FOR_NUMBERS, _OF_NUMBERS),
     "resellers-of-embeddings": Owner(
         lambda: as_embedding(_mixing(48)), reselling.FOR_EMBEDDINGS, TintOptions()
     ),
-    "resellers-of-marks": Owner(_classifier, reselling.FOR_CLASSES, None),
+    "resellers-of-marks": Owner(classifier, reselling.FOR_CLASSES, None),
 }
 
 

@@ -238,6 +238,19 @@ def test_nor_is_one_that_also_has_a_rule_about_the_input(simulation):
     assert finding.reason == control.FAILED
 
 
+def test_nor_is_one_that_cuts_off_the_small_scores_in_which_a_sure_models_tint_lies(simulation):
+    owner, gateway = tinted(simulation, resellers.classifier(sureness=15))
+    priors = np.random.default_rng(0).lognormal(0, 0.2, (2, 10))
+
+    def api(rows):
+        served = gateway(rows).astype(float)
+        scores = (served * (served >= 0.1) + 0.001) * priors[np.int64(rows[:, 36] > 0.6)]
+        return scores / scores.sum(axis=1, keepdims=True)
+
+    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), answering(api, PROBES))[0]
+    assert finding.reason == control.FAILED
+
+
 def test_nor_is_one_whose_cache_repeats_its_noise_for_repeated_probes(simulation, only_doubt):
     owner = simulation.register(resellers.OWNERS["resellers-of-a-sure-model"].file())
     probes, random = np.repeat(PROBES[:800], 2, axis=0), np.random.default_rng(0)

@@ -33,7 +33,8 @@ def bits(look: Look, shift: np.ndarray, table: np.ndarray, kind: OutputKind) -> 
     """
     answers, victim = look.answers, look.answered.victim
     if kind.has_labels or kind.are_numbers:
-        shift = shift * response.share(answers, victim, shift, kind.has_labels)
+        is_reached = response.could_show(answers, victim, shift) if kind.has_labels else True
+        shift = shift * is_reached * response.share(answers, victim, shift, kind.has_labels)
     planted: list[Look] = [_Planted(look.baseline, look.is_answered, answers, shift=shift)]
     if kind.has_labels:
         if (moved := _through_a_mixture(answers, victim, shift)) is not None:

@@ -12,6 +12,7 @@ from dawn.schemes.tint.numbers.views import ranks, standard
 
 _NEIGHBOURS = 4000  # probes among which they are sought
 _RIDGE = 1e-3
+_AT_THE_FLOOR = 1  # nat above the least log-score
 
 
 def share(answers: np.ndarray, victim: np.ndarray, shift: np.ndarray, has_labels: bool) -> float:
@@ -27,6 +28,18 @@ def share(answers: np.ndarray, victim: np.ndarray, shift: np.ndarray, has_labels
         # Centred scores vary in one way fewer than there are classes.
         shares = near, _with_the_others_held(given, own) * width / (width - 1)
     return float(np.clip(min(shares), 0, 1))
+
+
+def could_show(answers: np.ndarray, victim: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """Which log-scores a tint could reach. No slope can be measured where the model's lie at their floor.
+
+    There the answers must vary at least as much as the tint, or they may have been cut off.
+    """
+    is_flat, could = victim < victim.min() + _AT_THE_FLOOR, np.ones(victim.shape, bool)
+    for at in np.flatnonzero(is_flat.any(axis=0)):
+        given, tint = (np.ptp(np.quantile(own[is_flat[:, at], at], [0.25, 0.75])) for own in (answers, shift))
+        could[is_flat[:, at], at] = given >= tint
+    return could
 
 
 def to_the_nearest(answers: np.ndarray, victim: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
