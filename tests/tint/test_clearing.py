@@ -238,13 +238,14 @@ def test_nor_is_one_that_also_has_a_rule_about_the_input(simulation):
     assert finding.reason == control.FAILED
 
 
-def test_nor_is_one_that_cuts_off_the_small_scores_in_which_a_sure_models_tint_lies(simulation):
+@pytest.mark.parametrize("floors", [(0.001, 0.001), (0.001, 0.0002)])
+def test_nor_is_one_that_cuts_off_the_small_scores_in_which_a_sure_models_tint_lies(simulation, floors):
     owner, gateway = tinted(simulation, resellers.classifier(sureness=15))
     priors = np.random.default_rng(0).lognormal(0, 0.2, (2, 10))
 
     def api(rows):
-        served = gateway(rows).astype(float)
-        scores = (served * (served >= 0.1) + 0.001) * priors[np.int64(rows[:, 36] > 0.6)]
+        served, group = gateway(rows).astype(float), np.int64(rows[:, 36] > 0.6)
+        scores = (served * (served >= 0.1) + np.array(floors)[group, None]) * priors[group]
         return scores / scores.sum(axis=1, keepdims=True)
 
     finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), answering(api, PROBES))[0]

@@ -36,6 +36,8 @@ def could_show(answers: np.ndarray, victim: np.ndarray, shift: np.ndarray) -> np
     There the answers must vary at least as much as the tint, or they may have been cut off.
     """
     is_flat, could = victim < victim.min() + _AT_THE_FLOOR, np.ones(victim.shape, bool)
+    if victim.shape[1] > 2:  # a shift that all of a row's small scores share shows nothing
+        answers = answers - np.median(answers, axis=1, keepdims=True)
     for at in np.flatnonzero(is_flat.any(axis=0)):
         given, tint = (np.ptp(np.quantile(own[is_flat[:, at], at], [0.25, 0.75])) for own in (answers, shift))
         could[is_flat[:, at], at] = given >= tint
