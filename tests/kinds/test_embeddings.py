@@ -164,10 +164,11 @@ def test_an_earlier_model_with_a_tint_of_its_own_overturns_but_hides_no_copy(ser
 
 
 def test_independent_apis_are_not_demonstrated(served, theft):
-    assert theft.hear(served.prepared.model)[0].outcome == "not-demonstrated"
+    untinted = theft.hear(served.prepared.model)[0]  # too like the gateway's answers to pass for its own
+    assert untinted.bits < 0 and untinted.reason == reworking.POSSIBLE
     assert "the same vector" in theft.hear(lambda rows: np.ones((1, 5)))[0].reason
     ragged = theft.hear(lambda rows: served.prepared.model(rows)[:, : 2 + rows[0, 0] % 40])[0]
-    assert ragged.bits < 0 and ragged.reason == reworking.POSSIBLE
+    assert ragged.bits < 0 and ragged.outcome == "inconclusive"
 
 
 def test_other_tables_keep_to_the_bound(served, theft):
