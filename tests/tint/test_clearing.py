@@ -142,7 +142,8 @@ def test_a_reseller_that_rounds_a_forests_votes_back_is_not_cleared(simulation, 
     assert "who rounds to them" in simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason
 
 
-def test_a_reseller_that_clips_a_sure_models_probabilities_is_not_cleared(simulation):
+def test_a_reseller_that_clips_a_sure_models_probabilities_is_not_cleared(simulation, monkeypatch):
+    monkeypatch.setattr(control, "bits", lambda *_: np.inf)  # which catches this one too
     rows, labels = digits()
     fitted = LogisticRegression(max_iter=300).fit(rows, labels)
     owner, gateway = tinted(simulation, dense([(30 * fitted.coef_.T, 30 * fitted.intercept_)], softmax=True))
