@@ -13,7 +13,8 @@ from dawn.inference.suspect import Labels, Suspect
 from dawn.inputs.kind import Layout, Preparation, Size
 from dawn.inputs.spec import Scale
 
-UNCLEARED = 20.0  # bits before charges that clear no API. An independent one has them once in a million.
+UNCLEARED = 20.0  # bits of marks, before charges, that clear no API. Chance gives them once in a million.
+FAINT_TINT = 10.0  # the same for a tint, which a reseller can dilute. Chance gives them once in a thousand.
 THRESHOLD = 64.0
 FREE_VALUES = 16  # that are paid for, where no list can hold all that could be tried
 FOR_BOUNDING = 6.0  # a count that bounds the missing answers has this weight, as have all that name them

@@ -157,7 +157,7 @@ def _conclude(
             )
     if best.trace:
         return Result("inconclusive", f"the suspect's text may hold only a trace of the tint: {best.trace}")
-    if tests[0].bits + tests[0].charge >= charges.UNCLEARED:
+    if tests[0].bits + tests[0].charge >= charges.FAINT_TINT:
         return Result("inconclusive", f"the text follows the tint, but too faintly to convict: {measured}")
     table, needed = Table(tests[0].table.seed), case.terms.threshold + tests[0].charge
     if doubt := doubts.why_not_cleared(asking, design, look, table, claim.nats, needed):

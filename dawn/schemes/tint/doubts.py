@@ -3,7 +3,7 @@
 from dawn import charges
 from dawn.schemes.count import count
 from dawn.schemes.interview import HINT
-from dawn.schemes.tint import control, directions, reseller, reworking
+from dawn.schemes.tint import control, directions, quirks, reseller, reworking
 from dawn.schemes.tint.classes import views as classes
 from dawn.schemes.tint.looks import Baseline
 from dawn.schemes.tint.numbers import views as numbers
@@ -32,7 +32,9 @@ def why_not_cleared(
     look, tinted = (probing.collected.look(baseline, probing.sent) for baseline in known)
     assert tinted.answered.shared is not None
     table = tables.signs(tables.shared)
-    if count(directions.of(look), -table).bits >= charges.UNCLEARED:  # that would pass for the control's tint
+    if (
+        count(directions.of(look), -table).bits >= charges.FAINT_TINT
+    ):  # that would pass for the control's tint
         return (
             "the answers follow the opposite of the tint, as a reseller's do whose lowest score is the best"
         )
@@ -48,4 +50,9 @@ def why_not_cleared(
         return "its numbers are not on the model's scale, so they could be totals that are made from them"
     if probing.follows_a_field(known[0]):
         return "its answers follow an input column more closely than the model, as a blend of both would"
-    return None if reworking.is_ruled_out(tinted) else reworking.POSSIBLE
+    if not reworking.is_ruled_out(tinted):
+        return reworking.POSSIBLE
+    kind, references = probing.output_kind, len(tables.design.references)
+    if (kind.has_labels or kind.are_numbers) and quirks.may_be_shared(tinted, references, kind.has_labels):
+        return quirks.SHARED
+    return None

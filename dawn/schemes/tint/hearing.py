@@ -147,7 +147,7 @@ def _conclude(
         return Result(
             "inconclusive", f"the suspect's answers may hold only a trace of the tint: {best.trace}"
         )
-    if tests[0].bits + tests[0].charge >= charges.UNCLEARED:
+    if tests[0].bits + tests[0].charge >= charges.FAINT_TINT:
         return Result("inconclusive", f"the answers follow the tint, but too faintly to convict: {measured}")
     if doubt := doubts.why_not_cleared(probing, tables, known, threshold + tests[0].charge):
         return Result("inconclusive", doubt)

@@ -46,7 +46,7 @@ def residual(view: str, look: Look) -> np.ndarray:
     known = look.answered
     others = [other(known.victim) for name, other in VIEWS.items() if name != view]
     controls = np.stack([np.ones_like(known.victim), *others, *_controls(view, known)], axis=2)
-    return _left_by_regression(_signed(controls).transpose(1, 0, 2), seen(view, look))
+    return left_by_regression(_signed(controls).transpose(1, 0, 2), seen(view, look))
 
 
 def _summed_and_regressed(view: str, look: Look, inverse: np.ndarray) -> Iterator[Direction]:
@@ -101,7 +101,7 @@ def _controls(view: str, known: Baseline) -> list[np.ndarray]:
     return controls
 
 
-def _left_by_regression(controls: np.ndarray, values: np.ndarray) -> np.ndarray:
+def left_by_regression(controls: np.ndarray, values: np.ndarray) -> np.ndarray:
     """What a regression leaves. Each class has its own."""
     turned, wanted = controls.transpose(0, 2, 1), values.T[..., None]
     fitted = np.linalg.solve(turned @ controls + 1e-6 * np.eye(controls.shape[2]), turned @ wanted)
