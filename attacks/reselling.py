@@ -23,7 +23,7 @@ def drawn(steps: Mapping[str, Step], seen: np.ndarray, random: np.random.Generat
         reworks.append(steps[name](seen, random))
         seen = reworks[-1](seen)
     if steps is FOR_CLASSES and random.random() < _SUMMING_TO_ONE:
-        reworks.append(_shares)
+        reworks.append(shares)
 
     def in_turn(answers: np.ndarray) -> np.ndarray:
         for rework in reworks:
@@ -33,7 +33,7 @@ def drawn(steps: Mapping[str, Step], seen: np.ndarray, random: np.random.Generat
     return ", then ".join(names), in_turn
 
 
-def _between(random: np.random.Generator, least: float, most: float) -> float:
+def between(random: np.random.Generator, least: float, most: float) -> float:
     """Evenly on a scale of logarithms."""
     return float(np.exp(random.uniform(np.log(least), np.log(most))))
 
@@ -43,7 +43,7 @@ def _places(answers: np.ndarray) -> np.ndarray:
     return (-answers).argsort(axis=1, kind="stable").argsort(axis=1)
 
 
-def _shares(scores: np.ndarray) -> np.ndarray:
+def shares(scores: np.ndarray) -> np.ndarray:
     return (scores + _TINY) / (scores + _TINY).sum(axis=1, keepdims=True)
 
 
@@ -56,7 +56,7 @@ def _logs(scores: np.ndarray) -> np.ndarray:
 
 def _bands(seen: np.ndarray, random: np.random.Generator) -> Rework:
     """Each value becomes the middle of its band, as in a histogram's calibration."""
-    count = round(_between(random, 2, 40))
+    count = round(between(random, 2, 40))
     marks = np.quantile(seen, np.arange(1, 2 * count) / (2 * count), axis=0)
     return lambda answers: np.take_along_axis(marks[::2], (answers[:, None] > marks[1::2]).sum(axis=1), 0)
 
@@ -78,7 +78,7 @@ def _digits(seen: np.ndarray, random: np.random.Generator) -> Rework:
 
 
 def _largest(seen: np.ndarray, random: np.random.Generator) -> Rework:
-    count = int(_between(random, 1, max(seen.shape[1], 2)))
+    count = int(between(random, 1, max(seen.shape[1], 2)))
     return lambda answers: answers * (_places(answers) < count)
 
 
@@ -90,7 +90,7 @@ def _reordered(seen: np.ndarray, random: np.random.Generator) -> Rework:
 
 
 def _nearest_stock_answer(seen: np.ndarray, random: np.random.Generator) -> Rework:
-    stock = random.choice(seen, round(_between(random, 8, 500)))
+    stock = random.choice(seen, round(between(random, 8, 500)))
     return lambda answers: stock[(np.square(stock).sum(axis=1) - 2 * answers @ stock.T).argmin(axis=1)]
 
 
@@ -108,13 +108,13 @@ _ANY: dict[str, Step] = {
 
 
 def _temperature(seen: np.ndarray, random: np.random.Generator) -> Rework:
-    temperature = _between(random, 0.1, 10)
+    temperature = between(random, 0.1, 10)
     return lambda scores: softmax(_logs(scores) / temperature, axis=1)
 
 
 def _priors(seen: np.ndarray, random: np.random.Generator) -> Rework:
-    weights = random.lognormal(0, _between(random, 0.3, 4), seen.shape[1])
-    return lambda scores: _shares(scores * weights)
+    weights = random.lognormal(0, between(random, 0.3, 4), seen.shape[1])
+    return lambda scores: shares(scores * weights)
 
 
 def _platt(seen: np.ndarray, random: np.random.Generator) -> Rework:
@@ -123,7 +123,7 @@ def _platt(seen: np.ndarray, random: np.random.Generator) -> Rework:
 
 
 def _second_softmax(seen: np.ndarray, random: np.random.Generator) -> Rework:
-    scale = _between(random, 1, 10)
+    scale = between(random, 1, 10)
     return lambda scores: softmax(scale * scores, axis=1)
 
 
@@ -133,36 +133,34 @@ def _decimals(seen: np.ndarray, random: np.random.Generator) -> Rework:
 
 
 def _rounded_logits(seen: np.ndarray, random: np.random.Generator) -> Rework:
-    unit = _between(random, 0.1, 3)
+    unit = between(random, 0.1, 3)
     return lambda scores: softmax((_logs(scores) / unit).round() * unit, axis=1)
 
 
 def _clipped_scores(seen: np.ndarray, random: np.random.Generator) -> Rework:
-    least, most = _between(random, 0.001, 0.2), 1 - _between(random, 0.001, 0.4)
+    least, most = between(random, 0.001, 0.2), 1 - between(random, 0.001, 0.4)
     return lambda scores: scores.clip(least, most)
 
 
 def _cut_off(seen: np.ndarray, random: np.random.Generator) -> Rework:
-    least = _between(random, 0.001, 0.3)
+    least = between(random, 0.001, 0.3)
     return lambda scores: scores * ((scores >= least) | (_places(scores) == 0))
 
 
 def _rest_shared(seen: np.ndarray, random: np.random.Generator) -> Rework:
     """The classes after the first few share what is left, evenly or as they usually do."""
-    count = int(_between(random, 1, seen.shape[1]))
+    count = int(between(random, 1, seen.shape[1]))
     weights = seen.mean(axis=0) ** random.integers(2)
 
     def shared(scores: np.ndarray) -> np.ndarray:
         is_rest = _places(scores) >= count
-        return np.where(
-            is_rest, (scores * is_rest).sum(1, keepdims=True) * _shares(is_rest * weights), scores
-        )
+        return np.where(is_rest, (scores * is_rest).sum(1, keepdims=True) * shares(is_rest * weights), scores)
 
     return shared
 
 
 def _smoothed(seen: np.ndarray, random: np.random.Generator) -> Rework:
-    share = _between(random, 0.01, 0.7)
+    share = between(random, 0.01, 0.7)
     return lambda scores: (1 - share) * scores + share * seen.mean(axis=0)
 
 
@@ -186,19 +184,19 @@ def _sure_or_silent(seen: np.ndarray, random: np.random.Generator) -> Rework:
 
 def _confusions(seen: np.ndarray, random: np.random.Generator) -> Rework:
     """Each class lends some of its score to those that it is taken for."""
-    soft = softmax(_logs(seen) / _between(random, 1, 10), axis=1)
-    lent = _shares((_places(seen) == 0).T @ soft)
+    soft = softmax(_logs(seen) / between(random, 1, 10), axis=1)
+    lent = shares((_places(seen) == 0).T @ soft)
     return lambda scores: scores @ lent
 
 
 def _merged(seen: np.ndarray, random: np.random.Generator) -> Rework:
     groups = random.integers(random.integers(2, seen.shape[1] + 1), size=seen.shape[1])
-    return lambda scores: scores @ _shares(groups == groups[:, None])
+    return lambda scores: scores @ shares(groups == groups[:, None])
 
 
 def _fewer_classes(seen: np.ndarray, random: np.random.Generator) -> Rework:
     is_offered = random.permutation(seen.shape[1]) < random.integers(2, seen.shape[1] + 1)
-    return lambda scores: _shares((scores + _TINY) * is_offered)
+    return lambda scores: shares((scores + _TINY) * is_offered)
 
 
 def _ranks(seen: np.ndarray, random: np.random.Generator) -> Rework:
@@ -212,13 +210,13 @@ def _against_the_first(seen: np.ndarray, random: np.random.Generator) -> Rework:
 
 
 def _noisy_logits(seen: np.ndarray, random: np.random.Generator) -> Rework:
-    spread = _between(random, 0.01, 3)
+    spread = between(random, 0.01, 3)
     return lambda scores: softmax(random.normal(_logs(scores), spread), axis=1)
 
 
 def _votes(seen: np.ndarray, random: np.random.Generator) -> Rework:
-    count = round(_between(random, 3, 300))
-    return lambda scores: random.multinomial(count, _shares(scores)) / count
+    count = round(between(random, 3, 300))
+    return lambda scores: random.multinomial(count, shares(scores)) / count
 
 
 FOR_CLASSES: dict[str, Step] = _ANY | {
@@ -253,12 +251,12 @@ def _units(seen: np.ndarray, random: np.random.Generator) -> Rework:
 
 
 def _curve(seen: np.ndarray, random: np.random.Generator) -> Rework:
-    middle, width = np.median(seen, axis=0), _between(random, 0.1, 3) * seen.std(axis=0) + _TINY
+    middle, width = np.median(seen, axis=0), between(random, 0.1, 3) * seen.std(axis=0) + _TINY
     return lambda answers: np.tanh((answers - middle) / width)
 
 
 def _rounded(seen: np.ndarray, random: np.random.Generator) -> Rework:
-    unit = _between(random, 0.03, 3) * seen.std(axis=0) + _TINY
+    unit = between(random, 0.03, 3) * seen.std(axis=0) + _TINY
     return lambda answers: (answers / unit).round() * unit
 
 
@@ -278,14 +276,14 @@ def _distances(seen: np.ndarray, random: np.random.Generator) -> Rework:
 
 
 def _noisy(seen: np.ndarray, random: np.random.Generator) -> Rework:
-    spread = _between(random, 0.01, 2) * seen.std(axis=0)
+    spread = between(random, 0.01, 2) * seen.std(axis=0)
     return lambda answers: random.normal(answers, spread)
 
 
 def _mixed(seen: np.ndarray, random: np.random.Generator) -> Rework:
     """Each value is drawn towards what the others say of it."""
     share, middle = random.uniform(0.3, 1), seen.mean(axis=0)
-    axes = np.linalg.svd(seen - middle, full_matrices=False)[2][: int(_between(random, 1, seen.shape[1] + 1))]
+    axes = np.linalg.svd(seen - middle, full_matrices=False)[2][: int(between(random, 1, seen.shape[1] + 1))]
     return lambda answers: (1 - share) * answers + share * (middle + (answers - middle) @ axes.T @ axes)
 
 
@@ -294,25 +292,25 @@ def _by_their_size(seen: np.ndarray, random: np.random.Generator) -> Rework:
 
 
 def _first_few(seen: np.ndarray, random: np.random.Generator) -> Rework:
-    width = round(_between(random, 2, seen.shape[1]))
+    width = round(between(random, 2, seen.shape[1]))
     return lambda vectors: vectors[:, :width]
 
 
 def _projected(seen: np.ndarray, random: np.random.Generator) -> Rework:
-    matrix = random.normal(size=(seen.shape[1], round(_between(random, 2, 3 * seen.shape[1]))))
+    matrix = random.normal(size=(seen.shape[1], round(between(random, 2, 3 * seen.shape[1]))))
     return lambda vectors: vectors @ matrix
 
 
 def _whitened(seen: np.ndarray, random: np.random.Generator) -> Rework:
     """On its first principal axes."""
-    middle, width = seen.mean(axis=0), round(_between(random, 2, seen.shape[1]))
+    middle, width = seen.mean(axis=0), round(between(random, 2, seen.shape[1]))
     _, sizes, axes = np.linalg.svd(seen - middle, full_matrices=False)
     return lambda vectors: (vectors - middle) @ axes[:width].T / (sizes[:width] + 1e-3 * sizes[0] + _TINY)
 
 
 def _product_codes(seen: np.ndarray, random: np.random.Generator) -> Rework:
     """Each stretch of a vector becomes the nearest of a stock."""
-    parts = np.array_split(np.arange(seen.shape[1]), int(_between(random, 1, seen.shape[1])))
+    parts = np.array_split(np.arange(seen.shape[1]), int(between(random, 1, seen.shape[1])))
     nearest = [(part, _nearest_stock_answer(seen[:, part], random)) for part in parts]
     return lambda vectors: np.hstack([rework(vectors[:, part]) for part, rework in nearest])
 

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 import onnx
 
-from attacks import reselling
+from attacks import house_rules, reselling
 from attacks.simulated_gateway import SimulatedGateway
-from attacks.simulation import SUSPECT, SimulatedCourt
+from attacks.simulation import SUSPECT, Api, SimulatedCourt
 from dawn.inference import notes
 from dawn.inference.model import Model
 from dawn.schemes.tint.options import TintOptions
@@ -59,7 +59,7 @@ OWNERS = {
 
 
 def heard(name: str, attempts: int) -> Iterator[tuple[str, Finding]]:
-    """Each reseller's steps in words, and what the judge found."""
+    """Each reseller's steps in words, and what the judge found. Every second one also reads the request."""
     simulation, owner, sample = SimulatedCourt(0), OWNERS[name], digit_sample(_PROBES)
     file, rows = owner.file(), fresh_digits(_PROBES, 3)
     if owner.options:
@@ -73,10 +73,23 @@ def heard(name: str, attempts: int) -> Iterator[tuple[str, Finding]]:
         probes, claim = None, gateway.claim(SUSPECT, "client")
     for seed in range(attempts):
         random = np.random.default_rng([seed, *name.encode()])
-        words, rework = reselling.drawn(owner.steps, party.model(rows).astype(float), random)
-
-        def api(asked: np.ndarray, rework: reselling.Rework = rework) -> np.ndarray:
-            return rework(gateway(asked).astype(float))
-
+        words, api = _reseller(owner, gateway, rows, party.model(rows).astype(float), random, seed % 2 == 1)
         simulation.forget_hearings()
         yield words, simulation.hear(party, claim, api if probes is None else answering(api, probes))[0]
+
+
+def _reseller(
+    owner: Owner,
+    gateway: Api,
+    rows: np.ndarray,
+    seen: np.ndarray,
+    random: np.random.Generator,
+    has_rule: bool,
+) -> tuple[str, Api]:
+    """It has `seen` the answers to these `rows`, and sets its steps up from them."""
+    words, rework = reselling.drawn(owner.steps, seen, random)
+    if not has_rule:
+        return words, lambda asked: rework(gateway(asked).astype(float))
+    rules = house_rules.FOR_CLASSES if owner.steps is reselling.FOR_CLASSES else house_rules.FOR_OTHERS
+    rule = rules[name := random.choice(list(rules))](rework(seen), rows, random)
+    return f"{words}, then {name}", lambda asked: rule(rework(gateway(asked).astype(float)), asked)
