@@ -65,13 +65,21 @@ def _blend(seen: np.ndarray, requests: np.ndarray, random: np.random.Generator) 
     return lambda answers, asked: (1 - weight) * answers + weight * own(asked)
 
 
+def _joined_to_fields(seen: np.ndarray, requests: np.ndarray, random: np.random.Generator) -> Rule:
+    """Some columns of the request come first, in units of their own."""
+    columns = random.permutation(requests.shape[1])[: round(between(random, 1, requests.shape[1]))]
+    unit = between(random, 0.1, 1000) * seen.std()
+    return lambda vectors, asked: np.hstack([unit * asked[:, columns], vectors])
+
+
 FOR_CLASSES: Mapping[str, Making] = {
     "priors by a field": _priors,
     "a temperature by a field": _temperature,
     "a blend with its own model": _blend_of_scores,
 }
-FOR_OTHERS: Mapping[str, Making] = {
+FOR_NUMBERS: Mapping[str, Making] = {
     "a fee by a field": _fee,
     "a markup by a field": _markup,
     "a blend with its own model": _blend,
 }
+FOR_EMBEDDINGS: Mapping[str, Making] = {**FOR_NUMBERS, "joined to fields": _joined_to_fields}

@@ -25,6 +25,7 @@ _PROBES, _TRIGGERS = 1000, 300
 class Owner:
     file: Callable[[], bytes]
     steps: Mapping[str, reselling.Step]  # that suit its answers
+    rules: Mapping[str, house_rules.Making]
     options: TintOptions | None  # without them it serves marks
 
 
@@ -45,16 +46,17 @@ def _regression(width: int) -> bytes:
 
 
 _OF_NUMBERS = TintOptions(strength=0.05, monotone=[])
+_CLASSES = reselling.FOR_CLASSES, house_rules.FOR_CLASSES
+_NUMBERS = reselling.FOR_NUMBERS, house_rules.FOR_NUMBERS
+_EMBEDDINGS = reselling.FOR_EMBEDDINGS, house_rules.FOR_EMBEDDINGS
 OWNERS = {
-    "resellers-of-ten-classes": Owner(classifier, reselling.FOR_CLASSES, TintOptions()),
-    "resellers-of-a-sure-model": Owner(partial(classifier, 5), reselling.FOR_CLASSES, TintOptions()),
-    "resellers-of-two-classes": Owner(parity_model, reselling.FOR_CLASSES, TintOptions()),
-    "resellers-of-one-number": Owner(partial(_regression, 1), reselling.FOR_NUMBERS, _OF_NUMBERS),
-    "resellers-of-five-numbers": Owner(partial(_regression, 5), reselling.FOR_NUMBERS, _OF_NUMBERS),
-    "resellers-of-embeddings": Owner(
-        lambda: as_embedding(_mixing(48)), reselling.FOR_EMBEDDINGS, TintOptions()
-    ),
-    "resellers-of-marks": Owner(classifier, reselling.FOR_CLASSES, None),
+    "resellers-of-ten-classes": Owner(classifier, *_CLASSES, TintOptions()),
+    "resellers-of-a-sure-model": Owner(partial(classifier, 5), *_CLASSES, TintOptions()),
+    "resellers-of-two-classes": Owner(parity_model, *_CLASSES, TintOptions()),
+    "resellers-of-one-number": Owner(partial(_regression, 1), *_NUMBERS, _OF_NUMBERS),
+    "resellers-of-five-numbers": Owner(partial(_regression, 5), *_NUMBERS, _OF_NUMBERS),
+    "resellers-of-embeddings": Owner(lambda: as_embedding(_mixing(48)), *_EMBEDDINGS, TintOptions()),
+    "resellers-of-marks": Owner(classifier, *_CLASSES, None),
 }
 
 
@@ -90,6 +92,5 @@ def _reseller(
     words, rework = reselling.drawn(owner.steps, seen, random)
     if not has_rule:
         return words, lambda asked: rework(gateway(asked).astype(float))
-    rules = house_rules.FOR_CLASSES if owner.steps is reselling.FOR_CLASSES else house_rules.FOR_OTHERS
-    rule = rules[name := random.choice(list(rules))](rework(seen), rows, random)
+    rule = owner.rules[name := random.choice(list(owner.rules))](rework(seen), rows, random)
     return f"{words}, then {name}", lambda asked: rule(rework(gateway(asked).astype(float)), asked)

@@ -296,6 +296,20 @@ def test_nor_is_one_that_keeps_their_lengths(simulation):
     assert finding.reason == control.FAILED
 
 
+@pytest.mark.parametrize("is_rotated", [False, True])
+def test_a_reseller_that_joins_larger_numbers_to_an_embedding_is_not_cleared(simulation, is_rotated):
+    owner, gateway = tinted(simulation, resellers.OWNERS["resellers-of-embeddings"].file())
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(68, 68)))[0] if is_rotated else np.eye(68)
+    joined, alone = (
+        simulation.hear(owner, gateway.tint_claim(SUSPECT), answering(api, PROBES))[0]
+        for api in (
+            lambda rows, own=own: np.hstack([16 * rows[:, 18:38], unit(own(rows))]) @ turn
+            for own in (gateway, owner.model)
+        )
+    )
+    assert "a small part of its vectors" in joined.reason and alone.outcome == "not-demonstrated"
+
+
 def test_another_model_has_answers_of_its_own_and_no_reworking_has(simulation):
     owner, gateway = tinted(simulation)
     design, plain = tint_parties.fitted_design(digit_model(0), 1000), owner.model(PROBES)

@@ -5,6 +5,7 @@ from dawn.schemes.count import count
 from dawn.schemes.interview import HINT
 from dawn.schemes.tint import control, directions, quirks, reseller, reworking
 from dawn.schemes.tint.classes import views as classes
+from dawn.schemes.tint.embedding import views as embeddings
 from dawn.schemes.tint.looks import Baseline
 from dawn.schemes.tint.numbers import views as numbers
 from dawn.schemes.tint.probing import Probing
@@ -18,10 +19,11 @@ def why_not_cleared(
     probing: Probing, tables: Tables, known: tuple[Baseline, Baseline], needed: float
 ) -> str | None:
     """For an API whose evidence fell far short of the bits that are `needed` before charges."""
+    kind = probing.output_kind
     if probing.missing:
         return f"{probing.missing} of {probing.sent} probes went unanswered: {probing.interview.cause}"
     if misfit := probing.misfit(known[0]):
-        hint = HINT if probing.output_kind.has_labels else "check the description"
+        hint = HINT if kind.has_labels else "check the description"
         return f"the suspect's answers do not fit the task: {misfit}; {hint}"
     if not probing.shows_enough(known[0]):
         return "the API shows little more than a label or a few numbers, and this tint lies in the rest"
@@ -38,21 +40,25 @@ def why_not_cleared(
         return (
             "the answers follow the opposite of the tint, as a reseller's do whose lowest score is the best"
         )
-    if probing.output_kind.has_labels and classes.seem_misplaced(look):
+    if kind.has_labels and classes.seem_misplaced(look):
         return f"the API's scores follow other classes of the model more closely than their own; {HINT}"
-    if control.bits(look, tinted.answered.shared, table, probing.output_kind) < needed:
+    if control.bits(look, tinted.answered.shared, table, kind) < needed:
         return control.FAILED
     if _CAUTION * reseller.bits_as_shown(tables, known, probing) < needed:
         return "this tint may be too weak to convict even a reseller that shows as much"
     if reseller.share_left_on_the_models_grid(known[1], probing) < _LEAST_LEFT:
         return "the model's own answers are so coarse that a reseller who rounds to them would show no tint"
-    if probing.output_kind.are_numbers and not numbers.are_on_the_models_scale(look):
+    if kind.are_numbers and not numbers.are_on_the_models_scale(look):
         return "its numbers are not on the model's scale, so they could be totals that are made from them"
     if probing.follows_a_field(known[0]):
         return "its answers follow an input column more closely than the model, as a blend of both would"
     if not reworking.is_ruled_out(tinted):
         return reworking.POSSIBLE
-    kind, references = probing.output_kind, len(tables.design.references)
-    if (kind.has_labels or kind.are_numbers) and quirks.may_be_shared(tinted, references, kind.has_labels):
-        return quirks.SHARED
+    if kind.has_labels or kind.are_numbers:
+        is_alike = quirks.may_be_shared(tinted, len(tables.design.references), kind.has_labels)
+        return quirks.SHARED if is_alike else None
+    if any(
+        count(directions.of(own), table).bits >= charges.FAINT_TINT for own in embeddings.evened_out(look)
+    ):
+        return "a small part of its vectors follows the tint, as if the model's were joined to larger numbers"
     return None

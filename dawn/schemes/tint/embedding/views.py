@@ -4,6 +4,7 @@ Each view first maps them onto the untinted ones. No table plays a part in that.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -73,6 +74,18 @@ def seen(view: str, look: Look) -> np.ndarray:
     kept = _shares_within_reach(apart)
     matrix = VIEWS[view](_centred(kept * apart), _centred(look.answered.victim))
     return _centred(kept * (apart if look.subtracted is None else look.answers - look.subtracted)) @ matrix
+
+
+def evened_out(look: Look) -> list[Look]:
+    """With every column of the answers as large as the others, and with every principal component.
+
+    A small part of a vector then shows. That is a trace at most, so these looks convict nobody.
+    """
+    columns = _centred(look.answers.astype(float))
+    columns /= columns.std(axis=0) + 1e-30
+    left, sizes, _ = np.linalg.svd(columns, full_matrices=False)
+    components = left * (sizes**2 / (sizes**2 + (_ROUNDING * sizes[0]) ** 2 + 1e-300))
+    return [replace(look, answers=answers) for answers in (columns, components)]
 
 
 def _shares_within_reach(apart: np.ndarray) -> np.ndarray:
