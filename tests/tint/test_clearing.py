@@ -22,7 +22,8 @@ from dawn.inputs.spec import InputSpec
 from dawn.outputs.answers import log_probabilities
 from dawn.outputs.embedding import unit
 from dawn.outputs.kind import OutputSpec
-from dawn.schemes.tint import control, reseller, reworking
+from dawn.schemes.tint import control, fields, reseller, reworking
+from dawn.schemes.tint.embedding import parts
 from dawn.schemes.tint.looks import Look
 from dawn.schemes.tint.tinter import Tinter
 from experiments import resellers, tint_parties
@@ -143,7 +144,8 @@ def test_a_reseller_that_rounds_a_forests_votes_back_is_not_cleared(simulation, 
 
 
 def test_a_reseller_that_clips_a_sure_models_probabilities_is_not_cleared(simulation, monkeypatch):
-    monkeypatch.setattr(control, "bits", lambda *_: np.inf)  # which catches this one too
+    monkeypatch.setattr(control, "bits", lambda *_: np.inf)  # these two catch it as well
+    monkeypatch.setattr(charges, "FAINT_TINT", np.inf)
     rows, labels = digits()
     fitted = LogisticRegression(max_iter=300).fit(rows, labels)
     owner, gateway = tinted(simulation, dense([(30 * fitted.coef_.T, 30 * fitted.intercept_)], softmax=True))
@@ -209,6 +211,7 @@ def test_a_reseller_that_smooths_each_class_over_its_neighbours_is_not_cleared(s
 @pytest.fixture(params=["the positive control", "answers of its own"])
 def only_doubt(request, monkeypatch):
     """Each of the two stops these resellers without the other."""
+    monkeypatch.setattr(charges, "FAINT_TINT", np.inf)
     if request.param == "the positive control":
         return control.FAILED
     monkeypatch.setattr(control, "bits", lambda *_: np.inf)
@@ -296,18 +299,17 @@ def test_nor_is_one_that_keeps_their_lengths(simulation):
     assert finding.reason == control.FAILED
 
 
-@pytest.mark.parametrize("is_rotated", [False, True])
-def test_a_reseller_that_joins_larger_numbers_to_an_embedding_is_not_cleared(simulation, is_rotated):
+def test_a_reseller_that_joins_larger_numbers_to_an_embedding_is_not_cleared(simulation):
     owner, gateway = tinted(simulation, resellers.OWNERS["resellers-of-embeddings"].file())
-    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(68, 68)))[0] if is_rotated else np.eye(68)
-    joined, alone = (
-        simulation.hear(owner, gateway.tint_claim(SUSPECT), answering(api, PROBES))[0]
-        for api in (
-            lambda rows, own=own: np.hstack([16 * rows[:, 18:38], unit(own(rows))]) @ turn
-            for own in (gateway, owner.model)
-        )
-    )
-    assert "a small part of its vectors" in joined.reason and alone.outcome == "not-demonstrated"
+    turn, stock = np.linalg.qr(np.random.default_rng(0).normal(size=(68, 68)))[0], owner.model(SAMPLE[:20])
+
+    def heard(part, turn):
+        api = answering(lambda rows: np.hstack([16 * rows[:, 18:38], unit(part(rows))]) @ turn, PROBES)
+        return simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0]
+
+    assert heard(gateway, turn).reason == parts.FOUND
+    assert heard(owner.model, turn).outcome == "not-demonstrated"
+    assert heard(lambda rows: from_stock(stock, gateway(rows)), np.eye(68)).reason == fields.FOLLOWED
 
 
 def test_another_model_has_answers_of_its_own_and_no_reworking_has(simulation):

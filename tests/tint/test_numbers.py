@@ -16,6 +16,7 @@ from attacks import tint_tricks
 from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT, JsonApi, SimulatedCourt
 from attacks.tint_forgeries import Plot
+from dawn import charges
 from dawn.errors import InvalidInput
 from dawn.inference import notes
 from dawn.inference.model import Model
@@ -200,7 +201,8 @@ def test_a_reseller_who_buries_a_faint_tint_under_a_quantity_is_not_cleared():
     assert found.reason == control.FAILED
 
 
-def test_a_reseller_whose_rounding_gives_back_the_models_own_counts_is_not_cleared():
+def test_a_reseller_whose_rounding_gives_back_the_models_own_counts_is_not_cleared(monkeypatch):
+    monkeypatch.setattr(charges, "FAINT_TINT", np.inf)  # which catches this one too
     rows, random = np.float32(np.random.default_rng(1).normal(size=(20_000, 8))), np.random.default_rng(2)
 
     def counts(rows):

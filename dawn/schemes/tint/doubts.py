@@ -3,9 +3,9 @@
 from dawn import charges
 from dawn.schemes.count import count
 from dawn.schemes.interview import HINT
-from dawn.schemes.tint import control, directions, quirks, reseller, reworking
+from dawn.schemes.tint import control, directions, fields, quirks, reseller, reworking
 from dawn.schemes.tint.classes import views as classes
-from dawn.schemes.tint.embedding import views as embeddings
+from dawn.schemes.tint.embedding import parts
 from dawn.schemes.tint.looks import Baseline
 from dawn.schemes.tint.numbers import views as numbers
 from dawn.schemes.tint.probing import Probing
@@ -50,15 +50,11 @@ def why_not_cleared(
         return "the model's own answers are so coarse that a reseller who rounds to them would show no tint"
     if kind.are_numbers and not numbers.are_on_the_models_scale(look):
         return "its numbers are not on the model's scale, so they could be totals that are made from them"
-    if probing.follows_a_field(known[0]):
-        return "its answers follow an input column more closely than the model, as a blend of both would"
+    if fields.are_followed(look, probing.inputs(look), probing.input_kind, kind):
+        return fields.FOLLOWED
     if not reworking.is_ruled_out(tinted):
         return reworking.POSSIBLE
     if kind.has_labels or kind.are_numbers:
         is_alike = quirks.may_be_shared(tinted, len(tables.design.references), kind.has_labels)
         return quirks.SHARED if is_alike else None
-    if any(
-        count(directions.of(own), table).bits >= charges.FAINT_TINT for own in embeddings.evened_out(look)
-    ):
-        return "a small part of its vectors follows the tint, as if the model's were joined to larger numbers"
-    return None
+    return parts.FOUND if count(parts.directions(look), table).bits >= charges.FAINT_TINT else None

@@ -34,7 +34,7 @@ class Probing:
         hearing: int,
     ) -> None:
         self.interview, self._card, self._probes = interview, card, probes
-        self.output_kind = card.output_kind
+        self.input_kind, self.output_kind = card.input_kind, card.output_kind
         blocks = np.array_split(np.arange(len(probes)), max(1, len(probes) // FRESH))
         turned = blocks[(hearing - 1) % len(blocks) :] + blocks[: (hearing - 1) % len(blocks)]
         order = np.concatenate([interview.random.permutation(block) for block in turned])
@@ -110,20 +110,9 @@ class Probing:
         )
         return bool(2 * scored > len(self.heard) and len(sizes) >= _LEAST_VARIETY and 2 * given >= victim)
 
-    def follows_a_field(self, baseline: Baseline) -> bool:
-        """Whether a table's column tells more of an answer than the model does, as in a blend of the two."""
-        look, kind = self.collected.look(baseline, self.sent), self._card.input_kind
-        if not kind.suits_trees or not (self.output_kind.has_labels or self.output_kind.are_numbers):
-            return False
-        given, victim = numbers.ranks(look.answers), numbers.ranks(look.answered.victim)
-        fields = numbers.ranks(finite(kind.coordinates(self.inputs(look))))
-        return bool(
-            (np.abs(fields.T @ given).max(axis=0) > np.abs((victim * given).sum(axis=0))).mean() >= 0.5
-        )
-
     def are_probes_spoilt(self) -> bool:
         """Whether a reseller would relay inputs so unlike the probes that their tint could be another."""
-        kind, some = self._card.input_kind, self._probes[self.collected.order[:_RELAYED]]
+        kind, some = self.input_kind, self._probes[self.collected.order[:_RELAYED]]
         try:
             relayed = np.stack([kind.relayed(row, self.interview.preparation) for row in some])
         except InvalidInput:

@@ -4,7 +4,6 @@ Each view first maps them onto the untinted ones. No table plays a part in that.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from dawn.schemes.count import Direction
 from dawn.schemes.tint.looks import Look
 
 _RIDGE = 0.02  # of a coordinate's mean variance
-_ROUNDING = 1e-5  # of the largest singular value. Below it, a processor's rounding decides a direction.
+ROUNDING = 1e-5  # of the largest singular value. Below it, a processor's rounding decides a direction.
 _FURTHEST = 3  # times the median distance from the middle of the answers
 
 
@@ -22,7 +21,7 @@ def _as_given(answers: np.ndarray, victim: np.ndarray) -> np.ndarray:
 
 def _rotated(answers: np.ndarray, victim: np.ndarray) -> np.ndarray:
     left, sizes, right = np.linalg.svd(answers.T @ victim, full_matrices=False)
-    return left * (sizes**2 / (sizes**2 + (_ROUNDING * sizes[0]) ** 2 + 1e-300)) @ right
+    return left * (sizes**2 / (sizes**2 + (ROUNDING * sizes[0]) ** 2 + 1e-300)) @ right
 
 
 def _mapped(answers: np.ndarray, victim: np.ndarray) -> np.ndarray:
@@ -44,14 +43,16 @@ def _centred(rows: np.ndarray) -> np.ndarray:
 
 def directions(look: Look) -> list[Direction]:
     """Fitted on all the answers that came, so they depend on which are missing. Each has length 1."""
-    found = []
-    for view in VIEWS:
-        summed = look.answered.features.T @ residual(view, look)
-        if summed.shape[1] == 2:  # a table has one column for these two, which it moves in opposite ways
-            summed = np.diff(summed, axis=1)
-        entries = summed / (np.linalg.norm(summed, axis=1, keepdims=True) + 1e-30)
-        found.append(Direction(view, entries / (np.linalg.norm(entries) + 1e-30)))
-    return found
+    return [Direction(view, entries_of(residual(view, look), look)) for view in VIEWS]
+
+
+def entries_of(left: np.ndarray, look: Look) -> np.ndarray:
+    """Of a direction, from what is `left` of each answer. Every dimension of φ weighs the same."""
+    summed = look.answered.features.T @ left
+    if summed.shape[1] == 2:  # a table has one column for these two, which it moves in opposite ways
+        summed = np.diff(summed, axis=1)
+    entries = summed / (np.linalg.norm(summed, axis=1, keepdims=True) + 1e-30)
+    return entries / (np.linalg.norm(entries) + 1e-30)
 
 
 def residual(view: str, look: Look) -> np.ndarray:
@@ -74,18 +75,6 @@ def seen(view: str, look: Look) -> np.ndarray:
     kept = _shares_within_reach(apart)
     matrix = VIEWS[view](_centred(kept * apart), _centred(look.answered.victim))
     return _centred(kept * (apart if look.subtracted is None else look.answers - look.subtracted)) @ matrix
-
-
-def evened_out(look: Look) -> list[Look]:
-    """With every column of the answers as large as the others, and with every principal component.
-
-    A small part of a vector then shows. That is a trace at most, so these looks convict nobody.
-    """
-    columns = _centred(look.answers.astype(float))
-    columns /= columns.std(axis=0) + 1e-30
-    left, sizes, _ = np.linalg.svd(columns, full_matrices=False)
-    components = left * (sizes**2 / (sizes**2 + (_ROUNDING * sizes[0]) ** 2 + 1e-300))
-    return [replace(look, answers=answers) for answers in (columns, components)]
 
 
 def _shares_within_reach(apart: np.ndarray) -> np.ndarray:
