@@ -312,6 +312,19 @@ def test_a_reseller_that_joins_larger_numbers_to_an_embedding_is_not_cleared(sim
     assert heard(lambda rows: from_stock(stock, gateway(rows)), np.eye(68)).reason == fields.FOLLOWED
 
 
+def test_a_reseller_that_joins_a_little_of_the_request_to_coarse_vectors_is_not_cleared(
+    simulation, monkeypatch
+):
+    monkeypatch.setattr(control, "bits", lambda *_: np.inf)  # each of these two catches some such resellers
+    monkeypatch.setattr(charges, "FAINT_TINT", np.inf)
+    owner, gateway = tinted(simulation, resellers.OWNERS["resellers-of-embeddings"].file())
+    centres = KMeans(16, n_init=1, random_state=0).fit(gateway(SAMPLE)).cluster_centers_
+    matrix = np.random.default_rng(0).normal(size=(64, 32))
+    matrix *= 0.2 * centres.std(axis=0).mean() / (SAMPLE @ matrix).std(axis=0).mean()
+    api = answering(lambda rows: np.hstack([from_stock(centres, gateway(rows)), rows @ matrix]), PROBES)
+    assert "less detail" in simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason
+
+
 def test_another_model_has_answers_of_its_own_and_no_reworking_has(simulation):
     owner, gateway = tinted(simulation)
     design, plain = tint_parties.fitted_design(digit_model(0), 1000), owner.model(PROBES)

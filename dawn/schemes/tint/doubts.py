@@ -3,7 +3,7 @@
 from dawn import charges
 from dawn.schemes.count import count
 from dawn.schemes.interview import HINT
-from dawn.schemes.tint import control, directions, fields, quirks, reseller, reworking
+from dawn.schemes.tint import control, directions, fields, quirks, reseller, response, reworking
 from dawn.schemes.tint.classes import views as classes
 from dawn.schemes.tint.embedding import parts
 from dawn.schemes.tint.looks import Baseline
@@ -57,4 +57,6 @@ def why_not_cleared(
     if kind.has_labels or kind.are_numbers:
         is_alike = quirks.may_be_shared(tinted, len(tables.design.references), kind.has_labels)
         return quirks.SHARED if is_alike else None
+    if not response.has_the_models_detail(look.answers, look.answered.victim):
+        return "its vectors show less detail than the model's, as those would once they were made coarser"
     return parts.FOUND if count(parts.directions(look), table).bits >= charges.FAINT_TINT else None

@@ -1,4 +1,4 @@
-"""What share of a tint would reach a suspect's scores or numbers, if they were made from the model's.
+"""What share of a tint would reach a suspect's answers, if they were made from the model's.
 
 Over all probes, answers that were rounded, smoothed or taken from a stock follow the model as steeply as any.
 A tint is a faint change in every direction, which they would not follow. None of this can convict.
@@ -12,6 +12,7 @@ from dawn.schemes.tint.numbers.views import ranks, standard
 
 _NEIGHBOURS = 4000  # probes among which they are sought
 _RIDGE = 1e-3
+_LEAST_DETAIL = 0.9
 _AT_THE_FLOOR = 1  # nat above the least log-score
 
 
@@ -42,6 +43,18 @@ def could_show(answers: np.ndarray, victim: np.ndarray, shift: np.ndarray) -> np
         given, tint = (np.ptp(np.quantile(own[is_flat[:, at], at], [0.25, 0.75])) for own in (answers, shift))
         could[is_flat[:, at], at] = given >= tint
     return could
+
+
+def has_the_models_detail(answers: np.ndarray, victim: np.ndarray) -> bool:
+    """Whether vectors differ between the model's nearest probes as much as its own do, against their spread.
+
+    Another model's differ more, since it has other neighbours. The model's own, made coarser, differ less.
+    """
+    given, own = (
+        np.median(np.square(differences).sum(axis=1)) / (rows.var(axis=0).sum() + 1e-30)
+        for differences, rows in zip(to_the_nearest(answers, victim), (answers, victim), strict=True)
+    )
+    return bool(given >= _LEAST_DETAIL * own)
 
 
 def to_the_nearest(answers: np.ndarray, victim: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
