@@ -19,24 +19,38 @@ def why_not_cleared(
     probing: Probing, tables: Tables, known: tuple[Baseline, Baseline], needed: float
 ) -> str | None:
     """For an API whose evidence fell far short of the bits that are `needed` before charges."""
-    kind = probing.output_kind
+    return (
+        _about_the_answers(probing, known[0])
+        or _about_the_controls(probing, tables, known, needed)
+        or _about_their_source(probing, tables, known)
+    )
+
+
+def _about_the_answers(probing: Probing, baseline: Baseline) -> str | None:
+    """Did the API get the probes as they are, and answer them all with what a tint lives in?"""
     if probing.missing:
         return f"{probing.missing} of {probing.sent} probes went unanswered: {probing.interview.cause}"
-    if misfit := probing.misfit(known[0]):
-        hint = HINT if kind.has_labels else "check the description"
+    if misfit := probing.misfit(baseline):
+        hint = HINT if probing.output_kind.has_labels else "check the description"
         return f"the suspect's answers do not fit the task: {misfit}; {hint}"
-    if not probing.shows_enough(known[0]):
+    if not probing.shows_enough(baseline):
         return "the API shows little more than a label or a few numbers, and this tint lies in the rest"
     if probing.interview.charge > charges.for_missing(0, 0):
         return f"inputs went unanswered while the labels were paired: {probing.interview.cause}"
     if probing.are_probes_spoilt():
         return "the description's format clips or rounds the probes, so that even a reseller may show no tint"
+    return None
+
+
+def _about_the_controls(
+    probing: Probing, tables: Tables, known: tuple[Baseline, Baseline], needed: float
+) -> str | None:
+    """Would a tint have convicted, in answers like these?"""
     look, tinted = (probing.collected.look(baseline, probing.sent) for baseline in known)
+    kind, table = probing.output_kind, tables.signs(tables.shared)
     assert tinted.answered.shared is not None
-    table = tables.signs(tables.shared)
-    if (
-        count(directions.of(look), -table).bits >= charges.FAINT_TINT
-    ):  # that would pass for the control's tint
+    # The opposite of the tint would pass for the one that the control adds.
+    if count(directions.of(look), -table).bits >= charges.FAINT_TINT:
         return (
             "the answers follow the opposite of the tint, as a reseller's do whose lowest score is the best"
         )
@@ -48,6 +62,13 @@ def why_not_cleared(
         return "this tint may be too weak to convict even a reseller that shows as much"
     if reseller.share_left_on_the_models_grid(known[1], probing) < _LEAST_LEFT:
         return "the model's own answers are so coarse that a reseller who rounds to them would show no tint"
+    return None
+
+
+def _about_their_source(probing: Probing, tables: Tables, known: tuple[Baseline, Baseline]) -> str | None:
+    """Could the answers be made from the gateway's, in a way that misleads the controls?"""
+    look, tinted = (probing.collected.look(baseline, probing.sent) for baseline in known)
+    kind = probing.output_kind
     if kind.are_numbers and not numbers.are_on_the_models_scale(look):
         return "its numbers are not on the model's scale, so they could be totals that are made from them"
     if fields.are_followed(look, probing.inputs(look), probing.input_kind, kind):
@@ -59,4 +80,5 @@ def why_not_cleared(
         return quirks.SHARED if is_alike else None
     if not response.has_the_models_detail(look.answers, look.answered.victim):
         return "its vectors show less detail than the model's, as those would once they were made coarser"
-    return parts.FOUND if count(parts.directions(look), table).bits >= charges.FAINT_TINT else None
+    in_a_part = count(parts.directions(look), tables.signs(tables.shared)).bits
+    return parts.FOUND if in_a_part >= charges.FAINT_TINT else None

@@ -6,7 +6,7 @@ from dawn.inputs.kind import InputKind
 from dawn.outputs.kind import OutputKind
 from dawn.schemes.nearness import finite
 from dawn.schemes.tint.looks import Look
-from dawn.schemes.tint.numbers.views import ranks
+from dawn.schemes.tint.scales import ranks
 
 FOLLOWED = "its answers follow an input column more closely than the model, as a blend of both would"
 _REPEATED = 0.8  # the likeness of ranks from which a column of a vector counts as one of the request

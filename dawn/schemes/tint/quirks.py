@@ -11,6 +11,7 @@ import numpy as np
 from dawn.schemes.tint.classes import views as classes
 from dawn.schemes.tint.looks import Look
 from dawn.schemes.tint.numbers import views as numbers
+from dawn.schemes.tint.scales import ranks, standard
 
 SHARED = "its answers share so many of the model's quirks that they could be made from the model's own"
 _LEAST_GAP, _ERRORS = 1 / 3, 2  # below a reseller's share, which is 1: as a share, and in standard errors
@@ -40,8 +41,8 @@ def _is_the_untinted_model(look: Look, has_labels: bool) -> bool:
 def _shares(look: Look, references: np.ndarray, has_labels: bool) -> Iterator[tuple[float, float]]:
     assert look.answered.shared is not None
     served = look.answered.victim + look.answered.shared
-    views = classes.VIEWS.values() if has_labels else (numbers.standard, numbers.ranks)
-    usual_view = classes.VIEWS["probabilities"] if has_labels else numbers.standard
+    views = classes.VIEWS.values() if has_labels else (standard, ranks)
+    usual_view = classes.VIEWS["probabilities"] if has_labels else standard
     for view in views:
         controls = [form(own) for form in dict.fromkeys((view, usual_view)) for own in references]
         yield _share(view(look.answers), view(served), controls)

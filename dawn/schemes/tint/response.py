@@ -8,7 +8,7 @@ import numpy as np
 
 from dawn.schemes.tint import neighbours
 from dawn.schemes.tint.classes import views as classes
-from dawn.schemes.tint.numbers.views import ranks, standard
+from dawn.schemes.tint.scales import ranks, standard
 
 _NEIGHBOURS = 4000  # probes among which they are sought
 _RIDGE = 1e-3

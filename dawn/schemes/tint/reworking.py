@@ -12,7 +12,7 @@ import numpy as np
 
 from dawn.schemes.tint import neighbours
 from dawn.schemes.tint.looks import Look
-from dawn.schemes.tint.numbers.views import ranks, standard
+from dawn.schemes.tint.scales import ranks, standard
 
 POSSIBLE = "nothing shows that its answers depend on the input, other than through the gateway's own answers"
 _FEWEST_PROBES, _MOST_PROBES = 50, 4000  # the work grows with their cube

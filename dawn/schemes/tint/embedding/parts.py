@@ -12,7 +12,7 @@ import numpy as np
 from dawn.schemes.count import Direction
 from dawn.schemes.tint.embedding import views
 from dawn.schemes.tint.looks import Look
-from dawn.schemes.tint.numbers.views import standard
+from dawn.schemes.tint.scales import standard
 
 FOUND = "a part of its vectors follows the tint, as if the model's were joined to other numbers"
 _RIDGE = 1e-3  # of a coordinate's mean variance

@@ -13,6 +13,7 @@ from dawn.outputs.numbers import log_odds
 from dawn.schemes.count import Direction
 from dawn.schemes.tint import bounding
 from dawn.schemes.tint.looks import Baseline, Look
+from dawn.schemes.tint.scales import ranks, standard
 
 _BENDS = np.arange(1, 8) / 8  # the quantiles of the model's answers at which the line may bend
 _BANDS = 10  # of the model's answers, in each of which the residuals have a spread of their own
@@ -150,17 +151,6 @@ def _known(known: Baseline, form: Callable[[np.ndarray], np.ndarray]) -> np.ndar
 def _logarithm_for(victim: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     least = 0.01 * np.median(np.abs(victim), axis=0) + 1e-30
     return lambda answers: np.log(np.maximum(answers, least))
-
-
-def standard(values: np.ndarray, fitted: int | None = None) -> np.ndarray:
-    """By the mean and the spread of the first so many rows. A column that hardly varies there is 0."""
-    mean, spread = values[:fitted].mean(axis=0), values[:fitted].std(axis=0)
-    return (values - mean) / np.where(spread > 1e-9 * np.abs(mean), spread, np.inf)
-
-
-def ranks(rows: np.ndarray) -> np.ndarray:
-    """Within each column, standardised."""
-    return standard(np.array([np.sort(column).searchsorted(column) for column in rows.T], float).T)
 
 
 def _direction_of(answers: np.ndarray, victim: np.ndarray) -> np.ndarray:

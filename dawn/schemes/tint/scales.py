@@ -1,0 +1,14 @@
+"""Put columns of any units on one scale."""
+
+import numpy as np
+
+
+def standard(values: np.ndarray, fitted: int | None = None) -> np.ndarray:
+    """By the mean and the spread of the first so many rows. A column that hardly varies there is 0."""
+    mean, spread = values[:fitted].mean(axis=0), values[:fitted].std(axis=0)
+    return (values - mean) / np.where(spread > 1e-9 * np.abs(mean), spread, np.inf)
+
+
+def ranks(rows: np.ndarray) -> np.ndarray:
+    """Within each column, standardised."""
+    return standard(np.array([np.sort(column).searchsorted(column) for column in rows.T], float).T)
