@@ -50,8 +50,10 @@ def test_a_live_reseller_of_the_owners_gateway_is_never_cleared(simulation, mapp
     assert finding.outcome == "inconclusive" and cause in finding.reason
 
 
-@pytest.mark.parametrize("shown", [2, 10])
-def test_the_owners_unmarked_answers_are_not_cleared(simulation, shown):
+@pytest.mark.parametrize(
+    ("shown", "cause"), [(2, "a few scores"), (7, "without its marks"), (10, "without its marks")]
+)
+def test_the_owners_unmarked_answers_are_not_cleared(simulation, shown, cause):
     case = theft(simulation, 100, owner=simulation.register(digit_model(0), mapping=ROBUST))
 
     def api(rows):
@@ -59,7 +61,7 @@ def test_the_owners_unmarked_answers_are_not_cleared(simulation, shown):
         return chances * (chances >= np.sort(chances)[:, [-shown]])
 
     finding = simulation.hear(case.owner, case.claim(), api)[0]
-    assert finding.outcome == "inconclusive" and "without its marks" in finding.reason
+    assert finding.outcome == "inconclusive" and cause in finding.reason
 
 
 @pytest.mark.parametrize("classes", [2, 3, 10])
@@ -276,6 +278,7 @@ def test_a_reseller_that_pools_families_of_classes_is_not_cleared(simulation, si
     assert finding.outcome == "inconclusive" and "only the likeliest classes" in finding.reason
 
 
+@pytest.mark.usefixtures("labels_as_blurred_scores")
 def test_a_reseller_that_recalibrates_many_scores_is_not_cleared(simulation):
     """It offers 30 of 300 classes, by a regression on all the scores. A mark leaves most in their order."""
     random = np.random.default_rng(0)
@@ -291,3 +294,20 @@ def test_a_reseller_that_recalibrates_many_scores_is_not_cleared(simulation):
 
     finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), api)[0]
     assert finding.outcome == "inconclusive" and "only the likeliest classes" in finding.reason
+
+
+@pytest.mark.parametrize("least", [0, 1e-4])
+def test_a_reseller_that_scores_only_the_classes_that_suit_a_request_is_not_cleared(simulation, least):
+    owner = simulation.register(digit_model(0), mapping=ROBUST)
+    (gateway := SimulatedGateway(simulation, owner, rate=1))(fresh_digits(300, 4), "thief")
+    catalogue = simulation.model(digit_model(1))
+
+    def api(rows):
+        places = (-catalogue(rows)).argsort(axis=1).argsort(axis=1)
+        served, base_rates = softmax(gateway(rows), axis=1), np.select([places == 0, places == 1], [0.8, 0.2])
+        is_likely = served[places == 0][:, None] > 0.5
+        scores = np.where(is_likely, served, 1) * base_rates + least
+        return scores / scores.sum(axis=1, keepdims=True)
+
+    finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), api)[0]
+    assert finding.outcome == "inconclusive" and "a few scores" in finding.reason

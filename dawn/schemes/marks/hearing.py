@@ -133,7 +133,7 @@ def _doubt(
             f"of its own, or with classes in another order ({HINT})"
         )
     if not questioning.shows_scores():
-        return "the API shows little but labels, and a reseller who checks those could have put them right"
+        return "the API shows little but labels or a few scores, and a reseller could have put those right"
     if questioning.gives_unmarked_answers():
         return (
             "the answers are like those of the claimant's model without its marks, as a reseller's could be"

@@ -114,10 +114,14 @@ class Questioning:
         return known >= _WITHIN_REACH * len(some)
 
     def shows_scores(self) -> bool:
-        """Whether the answers rank a trigger's candidates. The first score is the same in a mark."""
+        """Whether the answers rank most of a trigger's candidates. The first score is the same in a mark.
+
+        A reseller that rules some classes out, or gives them all one score, hides the marks that fall there.
+        """
         is_binary = len(self._case.card.labels) == 2
         scored = sum(
-            is_binary or len(set(answer.candidates) - {answer.probabilities[0]}) > 1
+            is_binary
+            or len(set(answer.candidates) - {answer.probabilities[0]}) > max(1, len(answer.candidates) / 2)
             for answer in self.heard.values()
             if answer.probabilities
         )
