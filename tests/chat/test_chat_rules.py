@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from types import SimpleNamespace
 from zlib import crc32
 
 import numpy as np
@@ -383,6 +384,16 @@ def test_answers_that_repeat_one_word_do_not_shield_a_stored_passage(simulation)
     look = Look(np.arange(25), np.ones(25, bool), answers)
     assert counted_on(directions.residuals(design, look), seed).bits > 64
     assert safeguards.broad_bits(design, look, seed) < 20
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_quoting"), [("你问{}。可以。", True), ("这张卡明天就会寄到你的家里", False)]
+)
+def test_a_quote_is_found_in_a_script_without_spaces(answer, is_quoting):
+    prompt = "我的新银行卡什么时候可以寄到"
+    design = SimpleNamespace(probes=[[SimpleNamespace(content=prompt)]])
+    collected = SimpleNamespace(asked=[0], answers=[answer.format(prompt)])
+    assert safeguards.quotes_its_prompts(design, collected) == is_quoting
 
 
 def test_a_reseller_whose_replies_mostly_quote_the_prompt_is_not_cleared(simulation):

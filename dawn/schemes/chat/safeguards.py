@@ -23,7 +23,7 @@ LEAST_SIGNS = 2000  # on which a text must bear, for a test to have had a chance
 LEAST_FRESH = 0.75  # of a text's tokens. More boilerplate could drown the tint in the rest.
 _RUN, _REPEATS = 8, 5  # tokens in a row, and how often they must come to be boilerplate
 _TOKEN_BYTES = 4
-_WORD = re.compile(r"\w+")
+_QUOTE = 12  # bytes of letters in a row: some three English words, or four Chinese characters
 _MOST_CUT = 0.25  # of the answers
 LEAST_OPEN_TOKENS = 200  # between which a model must choose, since a sign holds at most one bit
 _BITS_PER_NAT = 0.12  # in a reseller's text, for each nat of cost. A sure model gives 0.17, and most more.
@@ -84,14 +84,16 @@ def quotes_its_prompts(design: ChatDesign, collected: Collected) -> bool:
     quoted = heard = 0
     for probe, answer in zip(collected.asked, collected.answers, strict=True):
         asked, given = " ".join(turn.content for turn in design.probes[probe]), answer or ""
-        quoted += len(_runs_of_words(asked) & _runs_of_words(given))
-        heard += len(_WORD.findall(given))
+        prompted, runs = set(_runs_of_letters(asked)), _runs_of_letters(given)
+        quoted += sum(run in prompted for run in runs)
+        heard += len(runs)
     return quoted > (1 - LEAST_FRESH) * heard
 
 
-def _runs_of_words(text: str) -> set[tuple[str, ...]]:
-    words = _WORD.findall(text.casefold())
-    return set(zip(words, words[1:], words[2:], strict=False))
+def _runs_of_letters(text: str) -> list[bytes]:
+    """Not of words, since many scripts put no space between them."""
+    letters = re.sub(r"\W", "", text.casefold()).encode()
+    return [letters[start : start + _QUOTE] for start in range(len(letters))]
 
 
 def shows_enough(design: ChatDesign, look: Look) -> bool:
