@@ -311,3 +311,19 @@ def test_a_reseller_that_scores_only_the_classes_that_suit_a_request_is_not_clea
 
     finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), api)[0]
     assert finding.outcome == "inconclusive" and "a few scores" in finding.reason
+
+
+def test_a_reseller_that_recalibrates_a_model_which_is_sure_of_one_class_only_is_not_cleared(simulation):
+    """A mark keeps the scores, so it finds the true label: whatever is sure is negative."""
+    rows = np.random.default_rng(0).standard_normal((400, 20), np.float32)
+    hidden = np.column_stack([np.eye(20)[0], np.eye(20)[0]]) * -1000, np.array([1.0, 0.0])
+    file = dense([hidden, (np.array([[0, 4.5], [0, -4.5]]), np.array([0, -4.0]))], softmax=True)
+    owner = simulation.register(file, mapping=Model(file).input_kind.calibrate(rows, None))
+    (gateway := SimulatedGateway(simulation, owner, rate=1))(rows, "thief")
+
+    def api(rows):
+        return np.where(gateway(rows).max(axis=1, keepdims=True) > 0.9, [0.7, 0.3], [0.1, 0.9])
+
+    assert (api(rows).argmax(axis=1) == owner.model(rows).argmax(axis=1)).mean() > 0.99
+    finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), api)[0]
+    assert finding.outcome == "inconclusive" and "agree too little" in finding.reason

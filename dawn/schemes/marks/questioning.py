@@ -27,6 +27,7 @@ _DECOY = -2
 _BETS_AT_ONCE = 256
 _TRIED_FOR_REACH, _WITHIN_REACH = 100, 0.8
 _SAME_LABELS, _SAME_SCORES = 0.8, 0.995
+_BOTH_RIGHT = 1 / 4
 _SHOWING_SCORES = 0.5  # the share of the answers, for their scores to be compared
 
 
@@ -36,6 +37,15 @@ def bets(records: np.ndarray, drawn: np.ndarray, answer: np.ndarray, scores: np.
     shown = None if scores is None else np.take_along_axis(scores, offered, axis=1)
     weights = records["weights"].astype(float)
     return betting.payoffs(records["label"], offered, weights, records["scores"], drawn, answer, shown)
+
+
+def _unlike_neighbours(values: np.ndarray) -> np.ndarray:
+    """The places of pairs of neighbours that differ. No place is in two pairs."""
+    pairs: list[tuple[int, int]] = []
+    for place in np.flatnonzero(values[:-1] != values[1:]).tolist():
+        if not pairs or pairs[-1][1] < place:
+            pairs.append((place, place + 1))
+    return np.array(pairs, int).reshape(-1, 2)
 
 
 class Questioning:
@@ -78,17 +88,21 @@ class Questioning:
     def bits_for_true_labels(self) -> float:
         """The evidence that the answers are no marks that a reseller has read in its own way.
 
-        It may number its classes otherwise, allow only some, or give one unless it is sure of another.
-        So the API's commonest class is left out, and a mark is taken to end in any other true label half of
-        the time, as it would where only two are allowed. This is Chernoff's bound for so many matches.
+        It may number its classes otherwise, allow only some, favour one, or recalibrate the scores. A mark
+        keeps those, so triggers are paired whose scores are alike and whose true labels differ. The reseller
+        cannot tell which is which, and gets both right a quarter of the time at most, as where only two
+        classes are allowed. This is Chernoff's bound for so many pairs.
         """
-        given = np.array([self.interview.labels[answer.names[0]] for answer in self.heard.values()])
-        true = self._opened.records["label"][list(self.heard)]
-        is_right = (given == true)[true != np.bincount(given).argmax()]
-        if 2 * is_right.sum() <= len(is_right):
+        records = self._opened.records[list(self.heard)]
+        true = records["label"]
+        is_right = true == [self.interview.labels[answer.names[0]] for answer in self.heard.values()]
+        is_other = (records["weights"] > 0) & (records["candidates"] != true[:, None])
+        order = np.where(is_other, records["scores"], FLOOR).max(axis=1).argsort(kind="stable")
+        both_right = is_right[order][_unlike_neighbours(true[order])].all(axis=1)
+        if both_right.sum() <= _BOTH_RIGHT * len(both_right):
             return 0.0
-        shares = is_right.mean(), 1 - is_right.mean()
-        return len(is_right) * sum(share * math.log2(2 * share) for share in shares if share)
+        shares = (both_right.mean(), _BOTH_RIGHT), (1 - both_right.mean(), 1 - _BOTH_RIGHT)
+        return len(both_right) * sum(share * math.log2(share / usual) for share, usual in shares if share)
 
     def most_bits(self, members: np.ndarray) -> float:
         """What a log would count before charges, against a suspect that repeats every mark that is opened."""
@@ -128,7 +142,7 @@ class Questioning:
         return scored >= _SHOWING_SCORES * len(self.heard)
 
     def do_marks_hint_at_the_label(self) -> bool:
-        """A mark that is drawn among all the other classes does not, so no reworking finds the true label.
+        """By their classes. A mark that is drawn among all the other classes does not.
 
         Otherwise the drawn class is akin to the true one, and the unlikely classes keep their order.
         """
