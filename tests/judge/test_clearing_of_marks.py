@@ -28,6 +28,13 @@ IDENTITY = MappingSpec(name="identity")
 
 
 @pytest.fixture
+def only_the_candidates_in_doubt(monkeypatch):
+    """With many classes, each of these two checks stops some resellers too."""
+    monkeypatch.setattr(Questioning, "bits_for_true_labels", lambda _: np.inf)
+    monkeypatch.setattr(Questioning, "shows_scores", lambda _: True)
+
+
+@pytest.fixture
 def labels_as_blurred_scores(monkeypatch):
     """Bare labels clear nobody. With this they stand for scores too blurred to be known as the model's."""
     monkeypatch.setattr(Questioning, "shows_scores", lambda _: True)
@@ -263,6 +270,7 @@ def test_a_reseller_that_puts_impossible_labels_right_is_not_cleared(simulation,
 
 
 @pytest.mark.parametrize(("size", "queries"), [(40, 5000), (33, 2500)])
+@pytest.mark.usefixtures("only_the_candidates_in_doubt")
 def test_a_reseller_that_pools_families_of_classes_is_not_cleared(simulation, size, queries):
     """All of a trigger's candidates lie in its family, or all but one. Its commonest class is mostly true."""
     random, family = np.random.default_rng(0), np.arange(classes := 5 * size) // size
@@ -278,7 +286,7 @@ def test_a_reseller_that_pools_families_of_classes_is_not_cleared(simulation, si
     assert finding.outcome == "inconclusive" and "only the likeliest classes" in finding.reason
 
 
-@pytest.mark.usefixtures("labels_as_blurred_scores")
+@pytest.mark.usefixtures("only_the_candidates_in_doubt")
 def test_a_reseller_that_recalibrates_many_scores_is_not_cleared(simulation):
     """It offers 30 of 300 classes, by a regression on all the scores. A mark leaves most in their order."""
     random = np.random.default_rng(0)
@@ -325,5 +333,19 @@ def test_a_reseller_that_recalibrates_a_model_which_is_sure_of_one_class_only_is
         return np.where(gateway(rows).max(axis=1, keepdims=True) > 0.9, [0.7, 0.3], [0.1, 0.9])
 
     assert (api(rows).argmax(axis=1) == owner.model(rows).argmax(axis=1)).mean() > 0.99
+    finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), api)[0]
+    assert finding.outcome == "inconclusive" and "agree too little" in finding.reason
+
+
+def test_a_reseller_whose_lowest_score_is_the_best_of_three_is_not_cleared(simulation):
+    """The rare middle class is always the runner-up. A mark on one common class gives the other away."""
+    rows = np.random.default_rng(0).standard_normal((600, 20), np.float32)
+    file = dense([(np.outer(np.eye(20)[0], [-3, 0, 3]), np.array([0, 0.1, 0]))], softmax=True)
+    owner = simulation.register(file, mapping=Model(file).input_kind.calibrate(rows, None))
+    (gateway := SimulatedGateway(simulation, owner, rate=1))(rows, "thief")
+
+    def api(rows):
+        return softmax([0, -9, 0] - gateway(rows), axis=1)
+
     finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), api)[0]
     assert finding.outcome == "inconclusive" and "agree too little" in finding.reason

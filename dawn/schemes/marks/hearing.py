@@ -129,8 +129,8 @@ def _doubt(
         return "the claimant's gateway marks no near copy of a trigger, so a reseller would show no marks"
     if questioning.bits_for_true_labels() < charges.UNCLEARED:
         return (
-            "the answers agree too little with the claimant's model to rule out a reseller with a threshold "
-            f"of its own, or with classes in another order ({HINT})"
+            "the answers agree too little with the claimant's model, or are too few for its classes, to rule "
+            f"out a reseller with a threshold of its own, or with classes in another order ({HINT})"
         )
     if not questioning.shows_scores():
         return "the API shows little but labels or a few scores, and a reseller could have put those right"

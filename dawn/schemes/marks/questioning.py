@@ -39,13 +39,14 @@ def bets(records: np.ndarray, drawn: np.ndarray, answer: np.ndarray, scores: np.
     return betting.payoffs(records["label"], offered, weights, records["scores"], drawn, answer, shown)
 
 
-def _unlike_neighbours(values: np.ndarray) -> np.ndarray:
-    """The places of pairs of neighbours that differ. No place is in two pairs."""
-    pairs: list[tuple[int, int]] = []
-    for place in np.flatnonzero(values[:-1] != values[1:]).tolist():
-        if not pairs or pairs[-1][1] < place:
-            pairs.append((place, place + 1))
-    return np.array(pairs, int).reshape(-1, 2)
+def _pairs(drawn: np.ndarray, runner_up: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """Of triggers with one drawn class, neighbouring scores and two true labels. None is in two pairs."""
+    order = np.lexsort((runner_up, drawn))
+    starts: list[int] = []
+    for place in np.flatnonzero((np.diff(drawn[order]) == 0) & (np.diff(true[order]) != 0)).tolist():
+        if not starts or place > starts[-1] + 1:
+            starts.append(place)
+    return order[np.array(starts, int)[:, None] + [0, 1]]
 
 
 class Questioning:
@@ -88,17 +89,16 @@ class Questioning:
     def bits_for_true_labels(self) -> float:
         """The evidence that the answers are no marks that a reseller has read in its own way.
 
-        It may number its classes otherwise, allow only some, favour one, or recalibrate the scores. A mark
-        keeps those, so triggers are paired whose scores are alike and whose true labels differ. The reseller
-        cannot tell which is which, and gets both right a quarter of the time at most, as where only two
-        classes are allowed. This is Chernoff's bound for so many pairs.
+        A mark shows a drawn class and the model's scores, in random places. Of two triggers for which those
+        are alike, no reworking can tell which is which. So if their true labels differ, it gets both right a
+        quarter of the time at most. This is Chernoff's bound for so many such pairs.
         """
-        records = self._opened.records[list(self.heard)]
+        records = self._opened.records[heard := list(self.heard)]
         true = records["label"]
         is_right = true == [self.interview.labels[answer.names[0]] for answer in self.heard.values()]
         is_other = (records["weights"] > 0) & (records["candidates"] != true[:, None])
-        order = np.where(is_other, records["scores"], FLOOR).max(axis=1).argsort(kind="stable")
-        both_right = is_right[order][_unlike_neighbours(true[order])].all(axis=1)
+        runner_up = np.where(is_other, records["scores"], FLOOR).max(axis=1)
+        both_right = is_right[_pairs(self.drawn[heard], runner_up, true)].all(axis=1)
         if both_right.sum() <= _BOTH_RIGHT * len(both_right):
             return 0.0
         shares = (both_right.mean(), _BOTH_RIGHT), (1 - both_right.mean(), 1 - _BOTH_RIGHT)
