@@ -110,7 +110,7 @@ def test_a_home_that_has_joined_a_judge_never_draws_alone(party):
 def test_only_the_claimant_gets_a_hearings_answers_and_only_for_a_time(party, court):
     owner = party()
     owner(*picture_command(owner))
-    with owner.start("serve", owner.write("other.onnx", picture_model(1))) as other:
+    with owner.start("serve", owner.write("other.onnx", picture_model())) as other:
         found = owner.claim(Suspect(url=other.url, model="other", requests_per_second=1000))
     assert found["outcome"] == "not-demonstrated"
     with pytest.raises(NotFound):

@@ -39,6 +39,7 @@ def labels_as_blurred_scores(monkeypatch):
     """Bare labels clear nobody. With this they stand for scores too blurred to be known as the model's."""
     monkeypatch.setattr(Questioning, "shows_scores", lambda _: True)
     monkeypatch.setattr(Questioning, "gives_unmarked_answers", lambda _: False)
+    monkeypatch.setattr(Questioning, "may_pass_marks_on", lambda _: False)
 
 
 @pytest.mark.parametrize(
@@ -349,3 +350,16 @@ def test_a_reseller_whose_lowest_score_is_the_best_of_three_is_not_cleared(simul
 
     finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), api)[0]
     assert finding.outcome == "inconclusive" and "agree too little" in finding.reason
+
+
+def test_a_reseller_whose_rule_about_a_field_drowns_each_mark_is_not_cleared(simulation):
+    rows = np.random.default_rng(0).standard_normal((200, 20), np.float32)
+    file = dense([(np.outer(np.eye(20)[0] + 0.1, [0, 1]), np.zeros(2))], softmax=True)
+    owner = simulation.register(file, mapping=Model(file).input_kind.calibrate(rows, None))
+    (gateway := SimulatedGateway(simulation, owner, rate=1))(rows, "thief")
+
+    def api(rows):
+        return softmax(np.log(gateway(rows)) + np.outer(np.sign(rows[:, 0]), [0, np.log(50)]), axis=1)
+
+    finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), api)[0]
+    assert finding.outcome == "inconclusive" and "may rise with the marks" in finding.reason

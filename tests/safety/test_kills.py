@@ -240,7 +240,7 @@ def test_a_claim_that_is_killed_once_it_is_filed_is_listed(party, monkeypatch):
             assert stopped_at(-1, owner.home, ("claim", "--suspect", owner.describe(suspect)))
         return sorted(case["state"] for case in owner("cases")["cases"])
 
-    with owner.start("serve", owner.write("other.onnx", picture_model(1))) as other:
+    with owner.start("serve", owner.write("other.onnx", picture_model())) as other:
         suspect = Suspect(url=other.url, model="other", requests_per_second=1000)
         assert len(killed_at_filing(is_sent=True)) == 1
         eventually(lambda: owner("cases")["cases"][0]["state"] == "not-demonstrated")

@@ -140,4 +140,6 @@ def _doubt(
         )
     if questioning.do_marks_hint_at_the_label():
         return "these marks move only the likeliest classes, so a reseller could put them right from the rest"
+    if questioning.may_pass_marks_on():
+        return "its scores may rise with the marks, under rules of its own that drown each one"
     return None

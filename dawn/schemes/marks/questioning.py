@@ -16,7 +16,7 @@ from dawn.outputs.answers import FLOOR
 from dawn.schemes import fit
 from dawn.schemes.court import Loaded
 from dawn.schemes.interview import Interview
-from dawn.schemes.marks import betting
+from dawn.schemes.marks import betting, response
 from dawn.schemes.marks.logs import UNOPENED
 from dawn.schemes.marks.openings import Opened
 from dawn.schemes.scheme import Case
@@ -140,6 +140,14 @@ class Questioning:
             if answer.probabilities
         )
         return scored >= _SHOWING_SCORES * len(self.heard)
+
+    def may_pass_marks_on(self) -> bool:
+        """For answers of which most have scores."""
+        scored = [number for number, answer in self.heard.items() if answer.probabilities]
+        records = self._opened.records[scored]
+        given = np.zeros(records["weights"].shape)
+        given[records["weights"] > 0] = np.concatenate([self.heard[number].candidates for number in scored])
+        return not response.is_ruled_out(records, self.drawn[scored], given)
 
     def do_marks_hint_at_the_label(self) -> bool:
         """By their classes. A mark that is drawn among all the other classes does not.
