@@ -58,7 +58,7 @@ def _of_booster(estimator: Any, library: str) -> bytes:
     proto = onnx_file.parse(native.converted(read, _WHAT))
     if len(classes := getattr(estimator, "classes_", ())) and len(proto.graph.output) > 1:
         notes.add(proto, Notes(labels=list(map(str, classes))))
-    return proto.SerializeToString(deterministic=True)
+    return native.file_of(proto)
 
 
 def _converted(estimator: Any, sample: Any) -> bytes:
@@ -107,4 +107,4 @@ def _converted(estimator: Any, sample: Any) -> bytes:
         raise InvalidInput(
             f"{_WHAT} cannot be converted: its ONNX differs on {1 - is_same.mean():.0%} of the sample"
         )
-    return proto.SerializeToString(deterministic=True)
+    return native.file_of(proto)

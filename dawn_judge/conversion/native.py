@@ -78,6 +78,12 @@ def converted(read: Callable[[], Trees], what: str) -> bytes:
     if trees.categories:
         _take_named_columns(proto, trees)
     notes.add(proto, Notes(kind=None if is_classifier else "numbers", columns=trees.names))
+    return file_of(proto)
+
+
+def file_of(proto: onnx.ModelProto) -> bytes:
+    """The same in every process. Converters list operator sets in the order of a Python set."""
+    proto.opset_import.sort(key=lambda opset: opset.domain)
     return proto.SerializeToString(deterministic=True)
 
 

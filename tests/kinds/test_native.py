@@ -156,3 +156,13 @@ def test_estimators():
         voter.classes_[answers(estimators.onnx_of(voter, filled), filled)[0].argmax(axis=1)]
         == voter.predict(filled)
     ).all()
+
+
+def test_a_model_converts_to_one_file_whatever_the_order_of_its_operator_sets():
+    """That order differs from process to process, and would give the same model another commitment."""
+    rows = np.random.default_rng(0).normal(size=(200, 3))
+    booster = lightgbm.LGBMRegressor(n_estimators=2, verbose=-1).fit(rows, rows[:, 0]).booster_
+    trees, turned = native.of_lightgbm(booster), native.of_lightgbm(booster)
+    turned.proto.opset_import.reverse()
+    assert len(turned.proto.opset_import) == 2
+    assert native.converted(lambda: trees, "it") == native.converted(lambda: turned, "it")
