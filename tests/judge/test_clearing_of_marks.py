@@ -18,7 +18,7 @@ from dawn.inference.model import Model
 from dawn.inputs import pixels
 from dawn.inputs.mapping import MappingSpec
 from dawn.inputs.spec import Column, InputSpec
-from dawn.schemes.marks import hearing, nearby
+from dawn.schemes.marks import hearing, nearby, response
 from dawn.schemes.marks.questioning import Questioning
 from experiments.digits import dense, digit_model, digits, fresh_digits, random_linear
 from tests.judge.cases import theft
@@ -352,14 +352,33 @@ def test_a_reseller_whose_lowest_score_is_the_best_of_three_is_not_cleared(simul
     assert finding.outcome == "inconclusive" and "agree too little" in finding.reason
 
 
-def test_a_reseller_whose_rule_about_a_field_drowns_each_mark_is_not_cleared(simulation):
+@pytest.mark.parametrize("temperature", [1, 20])
+def test_a_reseller_whose_rule_about_a_field_drowns_each_mark_is_not_cleared(simulation, temperature):
     rows = np.random.default_rng(0).standard_normal((200, 20), np.float32)
     file = dense([(np.outer(np.eye(20)[0] + 0.1, [0, 1]), np.zeros(2))], softmax=True)
     owner = simulation.register(file, mapping=Model(file).input_kind.calibrate(rows, None))
     (gateway := SimulatedGateway(simulation, owner, rate=1))(rows, "thief")
 
     def api(rows):
-        return softmax(np.log(gateway(rows)) + np.outer(np.sign(rows[:, 0]), [0, np.log(50)]), axis=1)
+        logits = np.log(gateway(rows)) + np.outer(np.sign(rows[:, 0]), [0, np.log(50)])
+        return softmax(logits / temperature, axis=1)
 
     finding = simulation.hear(owner, gateway.claim(SUSPECT, "thief"), api)[0]
     assert finding.outcome == "inconclusive" and "may rise with the marks" in finding.reason
+
+
+@pytest.mark.parametrize("temperature", [2, 50])
+@pytest.mark.parametrize(
+    ("share", "noise", "is_ruled_out"), [(0, 0.3, True), (0, 15, False), (-0.2, 0.3, False)]
+)
+def test_no_temperature_hides_a_response_to_marks_or_a_lack_of_power(temperature, share, noise, is_ruled_out):
+    random = np.random.default_rng(0)
+    margins, drawn = random.normal(size=400), random.integers(2, size=400)
+    records = np.zeros(
+        400, [("label", int), ("candidates", int, 2), ("weights", float, 2), ("scores", float, 2)]
+    )
+    records["label"], records["candidates"], records["weights"] = margins > 0, [0, 1], 1
+    records["scores"] = np.log(softmax(np.outer(margins, [0, 1]), axis=1))
+    given = margins + share * np.abs(margins) * (2 * drawn - 1) + random.normal(0, noise, 400)
+    chances = softmax(np.outer(given, [0, 1]) / temperature, axis=1)
+    assert response.is_ruled_out(records, drawn, chances) == is_ruled_out

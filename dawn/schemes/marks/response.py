@@ -7,7 +7,7 @@ randomised trial, and measure that share whatever else the answers depend on. No
 import numpy as np
 
 _LEAST_SCORE = np.log(1e-6)  # of the model's, or a score of 0 would make a mark seem endlessly large
-_CLEAR = 4  # standard errors above 0, which chance reaches once in 30,000
+_CLEAR = 3  # standard errors from 0, which chance reaches once in 370
 _MOST_SHARE, _ERRORS = 1 / 2, 2  # that a cleared API could have, within so many standard errors
 
 
@@ -16,12 +16,13 @@ def is_ruled_out(records: np.ndarray, drawn: np.ndarray, given: np.ndarray) -> b
 
     `given` holds the suspect's probability for each slot of each trigger's record.
     """
-    share, error = share_and_error(records, drawn, given)
-    return share < _CLEAR * error and share + _ERRORS * error < _MOST_SHARE
+    on_marks, error, on_the_model = map(abs, slopes_and_error(records, drawn, given))
+    # A temperature shrinks all three alike, so a flat API is held to its own slope.
+    return on_marks < _CLEAR * error and on_marks + _ERRORS * error < _MOST_SHARE * min(1, on_the_model)
 
 
-def share_and_error(records: np.ndarray, drawn: np.ndarray, given: np.ndarray) -> tuple[float, float]:
-    """The slope of the drawn class's log-score on what its mark adds, and the standard error of that."""
+def slopes_and_error(records: np.ndarray, drawn: np.ndarray, given: np.ndarray) -> tuple[float, float, float]:
+    """The log-scores' slope on what the marks add, its standard error, and their slope on the model's."""
     odds = records["weights"] / records["weights"].sum(axis=1, keepdims=True)
     own = np.maximum(records["scores"].astype(float), _LEAST_SCORE)
     is_label = records["candidates"] == records["label"][:, None]
@@ -38,4 +39,4 @@ def share_and_error(records: np.ndarray, drawn: np.ndarray, given: np.ndarray) -
     estimator = np.linalg.pinv(known.reshape(-1, 3))
     slopes = estimator @ answers.ravel()
     by_trigger = (estimator[0].reshape(answers.shape) * (answers - known @ slopes)).sum(axis=1)
-    return float(slopes[0]), float(np.linalg.norm(by_trigger))
+    return float(slopes[0]), float(np.linalg.norm(by_trigger)), float(slopes[1])
