@@ -259,9 +259,9 @@ def test_a_framed_accused_is_heard_with_the_registration_under_which_its_marks_w
 
 def test_a_live_reseller_is_not_cleared_of_marks_that_the_gateway_no_longer_serves(party):
     (owner := party()).register(digit_model(0), "--noise", 0.02)
-    with owner.start("gateway", "up", "--rate", 0.1) as gateway:
+    with owner.start("gateway", "up", "--rate", 0.3) as gateway:  # enough marks to leave no other doubt
         scores(api := owner.api(gateway.url, "thief", requests_per_second=1000), fresh_digits(600, 0))
     owner.register(digit_model(1), "--noise", 0.03)
-    with owner.start("gateway", "up", "--rate", 0.1) as gateway:
+    with owner.start("gateway", "up", "--rate", 0.01) as gateway:
         found = owner.claim(api.model_copy(update={"url": gateway.url}))
     assert found["outcome"] == "inconclusive" and "does not now serve" in found["reason"]
