@@ -73,9 +73,10 @@ def heard(name: str, attempts: int) -> Iterator[tuple[str, Finding]]:
         gateway = SimulatedGateway(simulation, party := simulation.register(file, mapping=mapping), rate=1)
         gateway(fresh_digits(_TRIGGERS, 4))
         probes, claim = None, gateway.claim(SUSPECT, "client")
+    seen = party.model(rows).astype(float)
     for seed in range(attempts):
         random = np.random.default_rng([seed, *name.encode()])
-        words, api = _reseller(owner, gateway, rows, party.model(rows).astype(float), random, seed % 2 == 1)
+        words, api = _reseller(owner, gateway, rows, seen, random, seed % 2 == 1)
         simulation.forget_hearings()
         yield words, simulation.hear(party, claim, api if probes is None else answering(api, probes))[0]
 

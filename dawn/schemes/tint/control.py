@@ -14,6 +14,7 @@ from dawn.schemes.count import count
 from dawn.schemes.tint import directions, response
 from dawn.schemes.tint.classes.views import LEAST_SCORE
 from dawn.schemes.tint.looks import Look
+from dawn.schemes.tint.scales import slope
 
 FAILED = (
     "the API's answers are too coarse, or too far from the model's, for a tint of this strength to show: "
@@ -98,4 +99,4 @@ def _through_a_matrix(answers: np.ndarray, victim: np.ndarray, shift: np.ndarray
         inverse = right.T * (sizes / (sizes**2 + _RIDGE * (sizes**2).mean() + 1e-30))
         matrix = inverse @ (left.T @ answers[fitted])
         predicted[other], moved[other] = victim[other] @ matrix, shift[other] @ matrix
-    return moved * np.clip((predicted * answers).sum() / (np.square(predicted).sum() + 1e-30), 0, 1)
+    return moved * np.clip(slope(answers, predicted), 0, 1)

@@ -6,7 +6,7 @@ from dawn.schemes.interview import HINT
 from dawn.schemes.tint import control, directions, fields, quirks, reseller, response, reworking
 from dawn.schemes.tint.classes import views as classes
 from dawn.schemes.tint.embedding import parts
-from dawn.schemes.tint.looks import Baseline
+from dawn.schemes.tint.looks import Baseline, Look
 from dawn.schemes.tint.numbers import views as numbers
 from dawn.schemes.tint.probing import Probing
 from dawn.schemes.tint.tables import Tables
@@ -19,11 +19,11 @@ def why_not_cleared(
     probing: Probing, tables: Tables, known: tuple[Baseline, Baseline], needed: float
 ) -> str | None:
     """For an API whose evidence fell far short of the bits that are `needed` before charges."""
-    return (
-        _about_the_answers(probing, known[0])
-        or _about_the_controls(probing, tables, known, needed)
-        or _about_their_source(probing, tables, known)
-    )
+    if doubt := _about_the_answers(probing, known[0]):
+        return doubt
+    look, tinted = (probing.collected.look(baseline, probing.sent) for baseline in known)
+    doubt = _about_the_controls(probing, tables, known, look, tinted, needed)
+    return doubt or _about_their_source(probing, tables, look, tinted)
 
 
 def _about_the_answers(probing: Probing, baseline: Baseline) -> str | None:
@@ -43,10 +43,14 @@ def _about_the_answers(probing: Probing, baseline: Baseline) -> str | None:
 
 
 def _about_the_controls(
-    probing: Probing, tables: Tables, known: tuple[Baseline, Baseline], needed: float
+    probing: Probing,
+    tables: Tables,
+    known: tuple[Baseline, Baseline],
+    look: Look,
+    tinted: Look,
+    needed: float,
 ) -> str | None:
     """Would a tint have convicted, in answers like these?"""
-    look, tinted = (probing.collected.look(baseline, probing.sent) for baseline in known)
     kind, table = probing.output_kind, tables.signs(tables.shared)
     assert tinted.answered.shared is not None
     # The opposite of the tint would pass for the one that the control adds.
@@ -65,9 +69,8 @@ def _about_the_controls(
     return None
 
 
-def _about_their_source(probing: Probing, tables: Tables, known: tuple[Baseline, Baseline]) -> str | None:
+def _about_their_source(probing: Probing, tables: Tables, look: Look, tinted: Look) -> str | None:
     """Could the answers be made from the gateway's, in a way that misleads the controls?"""
-    look, tinted = (probing.collected.look(baseline, probing.sent) for baseline in known)
     kind = probing.output_kind
     if kind.are_numbers and not numbers.are_on_the_models_scale(look):
         return "its numbers are not on the model's scale, so they could be totals that are made from them"

@@ -11,7 +11,7 @@ import numpy as np
 from dawn.schemes.tint.classes import views as classes
 from dawn.schemes.tint.looks import Look
 from dawn.schemes.tint.numbers import views as numbers
-from dawn.schemes.tint.scales import ranks, standard
+from dawn.schemes.tint.scales import ranks, slope, standard
 
 SHARED = "its answers share so many of the model's quirks that they could be made from the model's own"
 _LEAST_GAP, _ERRORS = 1 / 3, 2  # below a reseller's share, which is 1: as a share, and in standard errors
@@ -54,12 +54,8 @@ def _share(given: np.ndarray, served: np.ndarray, references: list[np.ndarray]) 
     given = given * np.sign((given * served).sum(axis=0))
     controls = np.stack([np.ones_like(served), *references], axis=2).transpose(1, 0, 2)
     quirks, left = (classes.left_by_regression(controls, own) for own in (served, given))
-    on_quirks, on_the_rest = _slope(left, quirks), _slope(given, served - quirks)
+    on_quirks, on_the_rest = slope(left, quirks), slope(given, served - quirks)
     if on_the_rest <= 0:
         return 1, 0
     by_probe = (quirks * (left - on_quirks * quirks)).sum(axis=1) / (np.square(quirks).sum() + 1e-30)
     return on_quirks / on_the_rest, float(np.linalg.norm(by_probe)) / on_the_rest
-
-
-def _slope(given: np.ndarray, own: np.ndarray) -> float:
-    return float((given * own).sum() / (np.square(own).sum() + 1e-30))

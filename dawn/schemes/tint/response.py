@@ -8,7 +8,7 @@ import numpy as np
 
 from dawn.schemes.tint import neighbours
 from dawn.schemes.tint.classes import views as classes
-from dawn.schemes.tint.scales import ranks, standard
+from dawn.schemes.tint.scales import ranks, slope, standard
 
 _NEIGHBOURS = 4000  # probes among which they are sought
 _RIDGE = 1e-3
@@ -88,4 +88,4 @@ def _rising_together(given: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np
 
 def _slope(given: np.ndarray, own: np.ndarray) -> float:
     """Above 0, so that it can divide."""
-    return max(float((given * own).sum() / (np.square(own).sum() + 1e-30)), 1e-30)
+    return max(slope(given, own), 1e-30)

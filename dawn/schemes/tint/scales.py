@@ -1,4 +1,4 @@
-"""Put columns of any units on one scale."""
+"""Put columns of any units on one scale, and compare them."""
 
 import numpy as np
 
@@ -12,3 +12,8 @@ def standard(values: np.ndarray, fitted: int | None = None) -> np.ndarray:
 def ranks(rows: np.ndarray) -> np.ndarray:
     """Within each column, standardised."""
     return standard(np.array([np.sort(column).searchsorted(column) for column in rows.T], float).T)
+
+
+def slope(given: np.ndarray, own: np.ndarray) -> float:
+    """Of the line through zero that best predicts all of `given` from `own`."""
+    return float((given * own).sum() / (np.square(own).sum() + 1e-30))
