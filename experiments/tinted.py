@@ -3,12 +3,14 @@
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
 from attacks.extraction import Predict
 from attacks.simulation import SUSPECT
 from dawn import charges, inputs
+from dawn.errors import InvalidInput
 from dawn.inference.model import Model
 from dawn.inputs.spec import InputSpec
 from dawn.outputs.answers import log_probabilities
@@ -99,10 +101,13 @@ class TintedApi(MarkedApi):
     def without_marks(self, rows: np.ndarray) -> np.ndarray:
         return self.gateway.tinted(rows)
 
-    def hear_tint(self, suspect: Predict, threshold: float = OUT_OF_REACH) -> dict[str, Any]:
+    def hear_tint(
+        self, suspect: Predict, threshold: float = OUT_OF_REACH, refused: float = 0
+    ) -> dict[str, Any]:
         """The bits at the best look, after the charges, and the look at which a hearing would stop."""
         self.simulation.forget_hearings()
-        filing, api = self.gateway.tint_claim(SUSPECT), answering(suspect, self.design.probes)
+        filing = self.gateway.tint_claim(SUSPECT)
+        api = refusing(answering(suspect, self.design.probes), refused)
         found = self.simulation.hear(self.owner, filing, api, threshold=threshold)[0]
         assert found.effect is not None, found.reason
         result: dict[str, Any] = {"tint_bits": found.bits, "tint": False, "z": found.effect.z}
@@ -134,6 +139,17 @@ def answering(suspect: Predict, probes: np.ndarray) -> Predict:
     def answer(rows: np.ndarray) -> np.ndarray:
         found = known.get(hash(rows.tobytes()))
         return suspect(rows) if found is None else found[None]
+
+    return answer
+
+
+def refusing(suspect: Predict, share: float) -> Predict:
+    """An API that refuses this share of its inputs, and the same ones each time."""
+
+    def answer(rows: np.ndarray) -> np.ndarray:
+        if crc32(rows.tobytes()) < share * 2**32:
+            raise InvalidInput("refused")
+        return suspect(rows)
 
     return answer
 

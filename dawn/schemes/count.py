@@ -31,6 +31,7 @@ class Direction:
     entries: np.ndarray  # s, with one entry for each sign of a table
     charge: float = 0.0
     unseen: np.ndarray | None = None  # a row for each missing answer that is bounded, and not paid for
+    is_centred: bool = False  # whether every answer's residual, even a missing one's, sums to 0
 
     @cached_property
     def unseen_norm(self) -> float:
@@ -85,9 +86,12 @@ def _worst_of_missing(direction: Direction, table: np.ndarray) -> np.ndarray | f
     They would add d = Σ uᵢrᵢᵀ to s, where uᵢ is a row of `unseen` and rᵢ has length at most 1. The second
     derivative of log cosh is at most 1, so the logarithm changes by at least λ⟨d, G⟩ - λ²|d|²/2, where
     G = W - tanh(λs). And ⟨d, G⟩ ≥ -Σ|Gᵀuᵢ|, while |d|² is at most their number times `unseen`'s norm squared.
+    If each rᵢ sums to 0, taking its mean from each row of G leaves ⟨d, G⟩ as it is, and shortens Gᵀuᵢ.
     """
     if direction.unseen is None:
         return 0.0
     slopes = table - np.tanh(STAKES[:, None, None] * direction.entries)
+    if direction.is_centred:
+        slopes -= slopes.mean(axis=2, keepdims=True)
     first_order = np.linalg.norm(direction.unseen @ slopes, axis=2).sum(axis=1)
     return STAKES * first_order + STAKES**2 * len(direction.unseen) * direction.unseen_norm**2 / 2

@@ -13,6 +13,7 @@ from dawn.outputs.embedding import unit
 from dawn.schemes.count import Direction, count, counts
 from dawn.schemes.marks import betting
 from dawn.schemes.tint import directions, embedding, kinds, looks
+from dawn.schemes.tint.bounding import Bounding
 from dawn.schemes.tint.design import table
 from dawn.schemes.tint.looks import Baseline, Look
 
@@ -75,13 +76,40 @@ def test_bounded_directions_keep_the_bound_by_themselves_and_not_without_the_wor
     assert mean() <= 1 + 1e-9 < 1.3 < mean(unseen=None)
 
 
-def test_the_missing_answers_never_make_less_of_a_bounded_direction_than_it_is_credited_with():
+@pytest.mark.parametrize("kind", CLASSES + NUMBERS)
+def test_a_missing_answer_changes_a_bounded_direction_by_its_own_part_alone(kind):
+    """That part is its row of `unseen`, times a residual of length at most 1. The second block is fitted."""
+    look = innocent(*kind, probes=150)
+    look = look.without(np.isin(np.arange(150), [0, 1, 50, 100, 101]))
+    bounded, is_fitted = look.baseline.views.bounded_directions, Bounding(look).is_fitted
+    assert np.flatnonzero(look.is_answered)[is_fitted].tolist() == list(range(51, 100))
+    for at in np.flatnonzero(~is_fitted):
+        fewer = look.without(np.arange(len(look.answers)) == at)
+        for before, after in zip(bounded(look), bounded(fewer), strict=True):
+            weights, change = after.unseen[2 if at < 50 else 4], before.entries - after.entries
+            residual = weights @ change / (weights @ weights)
+            assert np.allclose(np.outer(weights, residual), change, atol=1e-12)
+            assert np.linalg.norm(residual) <= 1 + 1e-9 and after.charge == before.charge
+            assert not after.is_centred or abs(residual.sum()) < 1e-9
+
+
+def test_the_weights_of_all_that_a_bounded_direction_can_be_fitted_on_sum_to_at_most_one():
+    weights = {}
+    for look in every_choice(innocent(*CLASSES[0], probes=10)):
+        fitted = tuple(np.flatnonzero(look.is_answered)[Bounding(look).is_fitted])
+        weights[fitted] = 2 ** -look.baseline.views.bounded_directions(look)[0].charge
+    assert 0.5 < sum(weights.values()) <= 1
+
+
+@pytest.mark.parametrize("is_centred", [False, True])
+def test_the_missing_answers_never_make_less_of_a_bounded_direction_than_it_is_credited_with(is_centred):
     random = np.random.default_rng(0)
     for _ in range(200):
         entries, unseen = random.normal(0, 0.1, (5, 3)), random.normal(0, 0.02, (4, 5))
         signs = random.choice([-1.0, 1.0], entries.shape)
-        credited = count([Direction("", entries, unseen=unseen)], signs).bits
-        for answers in (unit(random.normal(size=(4, 3))), -unit(unseen @ signs)):
+        credited = count([Direction("", entries, unseen=unseen, is_centred=is_centred)], signs).bits
+        for answers in (random.normal(size=(4, 3)), -unseen @ signs):
+            answers = unit(answers - is_centred * answers.mean(axis=1, keepdims=True))
             assert credited <= count([Direction("", entries + unseen.T @ answers)], signs).bits + 1e-9
 
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from dawn.schemes.count import Direction
-from dawn.schemes.tint import bounding
+from dawn.schemes.tint.bounding import Bounding
 from dawn.schemes.tint.looks import Baseline, Look
+from dawn.schemes.tint.scales import ridge_inverse
 
 LEAST_SCORE = math.log(1e-6)
 _MOST_MISPLACED = 0.25  # of the classes
@@ -35,9 +36,7 @@ VIEWS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 def directions(look: Look) -> list[Direction]:
     """Fitted on all the answers that came, so they depend on which are missing. Each has length 1."""
-    features = look.answered.features
-    square = features.T @ features
-    inverse = np.linalg.inv(square + (_RIDGE * square.trace() / len(square) + 1e-30) * np.eye(len(square)))
+    inverse = ridge_inverse(look.answered.features, _RIDGE)
     return [direction for view in VIEWS for direction in _summed_and_regressed(view, look, inverse)]
 
 
@@ -65,10 +64,12 @@ def _softly_cut(values: np.ndarray, most: np.ndarray) -> np.ndarray:
 
 
 def bounded_directions(look: Look) -> list[Direction]:
-    return [
-        bounding.direction(view, look, seen(view, look), _signed(np.stack(_controls(view, look.answered), 2)))
-        for view in (VIEWS if bounding.fitted_count(look) else ())
-    ]
+    """Scores that all rise together say nothing, so the residuals of three classes or more are centred."""
+    bounding, found = Bounding(look), []
+    for view in VIEWS if bounding.is_fitted.any() else ():
+        controls = _signed(np.stack(_controls(view, look.answered), axis=2))
+        found.append(bounding.direction(view, seen(view, look), controls, is_centred=controls.shape[1] > 1))
+    return found
 
 
 def _signed(values: np.ndarray) -> np.ndarray:

@@ -11,9 +11,9 @@ import numpy as np
 
 from dawn.outputs.numbers import log_odds
 from dawn.schemes.count import Direction
-from dawn.schemes.tint import bounding
+from dawn.schemes.tint.bounding import Bounding
 from dawn.schemes.tint.looks import Baseline, Look
-from dawn.schemes.tint.scales import ranks, standard
+from dawn.schemes.tint.scales import ranks, ridge_inverse, standard
 
 _BENDS = np.arange(1, 8) / 8  # the quantiles of the model's answers at which the line may bend
 _BANDS = 10  # of the model's answers, in each of which the residuals have a spread of their own
@@ -35,9 +35,8 @@ VIEWS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 def directions(look: Look) -> list[Direction]:
     """Fitted on all the answers that came, so they depend on which are missing. Each has length 1."""
     features, parts = look.answered.features, (np.divide(*_regressed(view, look)) for view in VIEWS)
-    overlap = features.T @ features  # the probes are not spread quite as the sample was
-    overlap += (_RIDGE * np.trace(overlap) / len(overlap) + 1e-30) * np.eye(len(overlap))
-    slopes = np.linalg.solve(overlap, features.T @ np.hstack(list(map(_signed, parts))))
+    # The probes are not spread quite as the sample was, so the dimensions of φ overlap.
+    slopes = ridge_inverse(features, _RIDGE) @ (features.T @ np.hstack(list(map(_signed, parts))))
     found = []
     for view, own in zip(VIEWS, np.split(slopes, len(VIEWS), axis=1), strict=True):
         # Every sign is served as strongly, so a large entry is mostly the copy's own error.
@@ -51,19 +50,20 @@ def residual(view: str, look: Look) -> np.ndarray:
 
 
 def bounded_directions(look: Look) -> list[Direction]:
-    if not (fitted := bounding.fitted_count(look)):
+    bounding = Bounding(look)
+    if not (fitted := bounding.is_fitted).any():
         return []
     victim, found = look.answered.victim, []
     for view in VIEWS:
-        # Each output is measured by its first answers, in the form that is nearer to a line through them.
-        given = _direction_of(look.answers[:fitted], victim[:fitted]) * look.shown(view)
+        # Each output is measured by the fitted answers, in the form that is nearer to a line through them.
+        given = _direction_of(look.answers[fitted], victim[fitted]) * look.shown(view)
         forms = [
             standard(_known(look.answered, form), fitted)
-            for form in (VIEWS["numbers"], _logarithm_for(victim[:fitted]))
+            for form in (VIEWS["numbers"], _logarithm_for(victim[fitted]))
         ]
         wanted = standard(given, fitted)
-        controls = max(forms, key=lambda form: float((form[:fitted, :, 0] * wanted[:fitted]).sum()))
-        found.append(bounding.direction(view, look, _signed(wanted), _signed(controls)))
+        controls = max(forms, key=lambda form: float((form[fitted, :, 0] * wanted[fitted]).sum()))
+        found.append(bounding.direction(view, _signed(wanted), _signed(controls), is_centred=False))
     return found
 
 
