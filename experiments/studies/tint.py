@@ -27,6 +27,7 @@ _REHEARSED_AS = {
     "neural": "a wide network",
     "small-network": "a small network",
 }
+_REFUSED = (0.01, 0.07)  # shares of its inputs that a copy refuses
 _LOSSES = {
     "thief_points_lost": "accuracy_lost",
     "thief_log_loss_added": "log_loss_added",
@@ -83,6 +84,14 @@ def _copies(config: Config, scene: _Scene) -> Iterator[Row]:
             synthetic, on_sample = (api.z_on_probes(design, copy) for design in (api.design, revealing))
             found |= {"z_on_sample": on_sample, "z_kept": synthetic / on_sample}
         yield {"copy": learner} | found
+        for share in _REFUSED:
+            heard = api.hear_tint(copy, refused=share)
+            yield {
+                "refusing_copy": learner,
+                "refused": share,
+                "bits_left": heard["tint_bits"],
+                "convicted": heard["tint"],
+            }
     yield {"copy": "of the untinted model"} | scene.judged(api, scene.copy(scene.victim, scene.kind))
     yield {"copy": "none: the same data"} | scene.judged(
         api, table_victim(scene.data, scene.kind, scene.seed + 2000)
@@ -189,6 +198,11 @@ STUDY = Study(
             "The probes that a conviction took",
             ("dataset", "victim", "copy"),
             ("probes_needed",),
+        ),
+        Table(
+            "Copies that refuse a share of their inputs",
+            ("dataset", "refusing_copy", "refused"),
+            ("bits_left", "convicted"),
         ),
         Table(
             "Synthetic probes, against rows of the sample",

@@ -52,6 +52,8 @@ FINDINGS = {
     "tint": lambda rows: (
         all(row["labels_changed"] == 0 for row in rows if "strength" in row)
         and one(rows, copy="neural")["tint_bits"] > 0
+        and one(rows, refusing_copy="boosted", refused=0.07)["bits_left"]
+        < one(rows, copy="boosted")["tint_bits"]
         and all(
             row["tint_bits"] < 0
             for row in rows
