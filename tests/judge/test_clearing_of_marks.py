@@ -18,8 +18,7 @@ from dawn.inference.model import Model
 from dawn.inputs import pixels
 from dawn.inputs.mapping import MappingSpec
 from dawn.inputs.spec import Column, InputSpec
-from dawn.schemes.marks import hearing, nearby, response
-from dawn.schemes.marks.questioning import Questioning
+from dawn.schemes.marks import doubts, nearby, response
 from experiments.digits import dense, digit_model, digits, fresh_digits, random_linear
 from tests.judge.cases import theft
 from tests.judge.findings import ROBUST
@@ -30,16 +29,16 @@ IDENTITY = MappingSpec(name="identity")
 @pytest.fixture
 def only_the_candidates_in_doubt(monkeypatch):
     """With many classes, each of these two checks stops some resellers too."""
-    monkeypatch.setattr(Questioning, "bits_for_true_labels", lambda _: np.inf)
-    monkeypatch.setattr(Questioning, "shows_scores", lambda _: True)
+    monkeypatch.setattr(doubts, "bits_for_true_labels", lambda _: np.inf)
+    monkeypatch.setattr(doubts, "shows_scores", lambda _: True)
 
 
 @pytest.fixture
 def labels_as_blurred_scores(monkeypatch):
     """Bare labels clear nobody. With this they stand for scores too blurred to be known as the model's."""
-    monkeypatch.setattr(Questioning, "shows_scores", lambda _: True)
-    monkeypatch.setattr(Questioning, "gives_unmarked_answers", lambda _: False)
-    monkeypatch.setattr(Questioning, "may_pass_marks_on", lambda _: False)
+    monkeypatch.setattr(doubts, "shows_scores", lambda _: True)
+    monkeypatch.setattr(doubts, "gives_unmarked_answers", lambda _: False)
+    monkeypatch.setattr(doubts, "may_pass_marks_on", lambda _: False)
 
 
 @pytest.mark.parametrize(
@@ -156,7 +155,7 @@ def test_a_reseller_whose_images_were_resized_or_clipped_is_not_cleared(
 ):
     """There and back again, a trigger is past the mapping's reach."""
     # These images are noise, and lose their labels too. Real ones would keep them.
-    monkeypatch.setattr(Questioning, "bits_for_true_labels", lambda _: np.inf)
+    monkeypatch.setattr(doubts, "bits_for_true_labels", lambda _: np.inf)
     random = np.random.default_rng(0)
     file = dense([(random.normal(size=(784, 10)) / 10, np.zeros(10))], shape=(1, 28, 28), softmax=True)
     mapping = inputs.of(Model(file).input.model_copy(update={"scale": "signed"})).calibrate(None, None)
@@ -224,9 +223,9 @@ def test_a_threshold_that_only_one_class_ever_passes_is_no_evidence_against_the_
     file = dense([(slopes, np.array([-0.4])), (np.array([[0, 60.0]]), np.array([1.4, 0]))], softmax=True)
     owner = simulation.register(file, mapping=Model(file).input_kind.calibrate(rows, None))
     (gateway := SimulatedGateway(simulation, owner, rate=0.05))(rows, "thief")
-    monkeypatch.setattr(hearing, "_doubt", doubt := Mock(return_value="spied on"))
+    monkeypatch.setattr(doubts, "about", doubt := Mock(return_value="spied on"))
     simulation.hear(owner, gateway.claim(SUSPECT, "thief"), lambda rows: np.int64(gateway(rows)[:, 1] > 0.9))
-    assert doubt.call_args.args[1].bits_for_true_labels() < 5
+    assert doubts.bits_for_true_labels(doubt.call_args.args[1]) < 5
 
 
 @pytest.mark.parametrize("offered", [(0, 1), (3, 8)])

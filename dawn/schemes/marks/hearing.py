@@ -1,20 +1,17 @@
 """The steps of a claim on marks, under the paper's numbers. Step 4 comes last, since it shows triggers."""
 
-import math
 from dataclasses import replace
 
-from dawn import charges
 from dawn.errors import InvalidInput, Unavailable
 from dawn.schemes import openings
 from dawn.schemes.court import Loaded
 from dawn.schemes.interview import HINT, Interview
-from dawn.schemes.marks import checks, logs, results, stakes
+from dawn.schemes.marks import checks, doubts, logs, results, stakes
 from dawn.schemes.marks.claim import MarksClaim
-from dawn.schemes.marks.logs import UNOPENED, Log, Watermarks
+from dawn.schemes.marks.logs import Watermarks
 from dawn.schemes.marks.openings import Opened, open_triggers
 from dawn.schemes.marks.questioning import Questioning
 from dawn.schemes.scheme import Case, Result
-from dawn.verdict import LogResult
 
 STEPS = {
     "step-1": "The watermark is registered, and the triggers shown are those in it.",
@@ -100,46 +97,6 @@ def _step_4(
         return Result("inconclusive", f"{questioning.missing} triggers went unanswered: {cause}")
     if misfit := questioning.misfit():
         return Result("inconclusive", f"the suspect's answers do not fit the task: {misfit}; {HINT}")
-    if doubt := _doubt(ranked, questioning, case, victim):
+    if doubt := doubts.about(ranked, questioning, victim, threshold):
         return Result("inconclusive", f"{doubt}; the evidence reached {measured}")
     return Result("not-demonstrated", f"the evidence reached {measured}")
-
-
-def _doubt(
-    ranked: list[tuple[Log, LogResult]],
-    questioning: Questioning,
-    case: Case,
-    victim: Loaded,
-) -> str | None:
-    """Why the suspect is not cleared, though the evidence fell short."""
-    if not (whole := [log for log, result in ranked if result.state != "dropped"]):
-        return "the sweep dropped every log before its end"
-    fullest = max(whole, key=lambda log: int((log.members != UNOPENED).sum()))
-    if questioning.most_bits(fullest.members) - fullest.charge < case.terms.threshold:
-        withheld, length = int((fullest.members == UNOPENED).sum()), len(fullest.members)
-        lacking = (
-            f"withheld {withheld:,} of its {length:,} marks" if withheld else f"has only {length:,} marks"
-        )
-        lacking += " in the fullest log that was tested to its end" * (len(whole) < len(ranked))
-        return f"the claimant {lacking}, so not even an API that repeats every mark shown could be convicted"
-    # Among many logs one will be lucky, so the bar rises with their number.
-    if max(result.bits + result.charge for _, result in ranked) >= charges.UNCLEARED + math.log2(len(ranked)):
-        return "the answers follow the marks, but too faintly to convict"
-    if not questioning.are_marks_within_reach(victim, fullest.members):
-        return "the claimant's gateway marks no near copy of a trigger, so a reseller would show no marks"
-    if questioning.bits_for_true_labels() < charges.UNCLEARED:
-        return (
-            "the answers agree too little with the claimant's model, or are too few for its classes, to rule "
-            f"out a reseller with a threshold of its own, or with classes in another order ({HINT})"
-        )
-    if not questioning.shows_scores():
-        return "the API shows little but labels or a few scores, and a reseller could have put those right"
-    if questioning.gives_unmarked_answers():
-        return (
-            "the answers are like those of the claimant's model without its marks, as a reseller's could be"
-        )
-    if questioning.do_marks_hint_at_the_label():
-        return "these marks move only the likeliest classes, so a reseller could put them right from the rest"
-    if questioning.may_pass_marks_on():
-        return "its scores may rise with the marks, under rules of its own that drown each one"
-    return None
