@@ -93,6 +93,22 @@ def test_a_missing_answer_changes_a_bounded_direction_by_its_own_part_alone(kind
             assert not after.is_centred or abs(residual.sum()) < 1e-9
 
 
+def test_rounding_errors_in_tied_scores_do_not_grow_into_parts_of_a_bounded_direction():
+    """They would not sum to 0, so stopping such answers would be nearly free. Nor would a recount agree."""
+    random = np.random.default_rng(0)
+    flat = np.full((128, 5), -math.log(5))
+    baseline = Baseline(kinds.named("classes").views, random.normal(size=(128, 6)), flat, flat[None])
+    for _ in range(20):
+        logits = 8 * np.eye(5)[random.integers(5, size=128)] * (random.random((128, 1)) > 0.3)
+        answers = log_chances(logits, False)
+        found, elsewhere = (
+            baseline.views.bounded_directions(Look.whole(baseline, own))
+            for own in (answers, answers * (1 + random.normal(0, 1e-15, answers.shape)))
+        )
+        assert all(np.abs(own.entries.sum(axis=1)).max() < 1e-12 for own in found)
+        assert np.allclose(found[0].entries, elsewhere[0].entries, atol=1e-4)
+
+
 def test_the_weights_of_all_that_a_bounded_direction_can_be_fitted_on_sum_to_at_most_one():
     weights = {}
     for look in every_choice(innocent(*CLASSES[0], probes=10)):

@@ -18,6 +18,7 @@ _BLOCK = 64  # probes, at most
 _FEATURE_RIDGE = 0.5  # of a dimension's usual sum of squares
 _CONTROL_RIDGE = 0.1  # of the variance of the model's answers. The controls are much alike, and the rows few.
 _UNCUT = 0.25  # of the residuals. The lower the bound, the less a missing answer could have undone.
+_ROUNDING = 1e-9  # of the answers' size. A lower bound would blow rounding errors up into whole parts.
 
 
 class Bounding:
@@ -44,11 +45,11 @@ class Bounding:
         Each row of those must depend on no other answer but the fitted ones. The model's control is first.
         """
         left = _left_by_regression(seen, known, self.is_fitted)
-        if is_centred:
-            left -= left.mean(axis=1, keepdims=True)
         lengths = np.linalg.norm(left, axis=1, keepdims=True)
-        bound = np.quantile(lengths[self.is_fitted], _UNCUT) + 1e-30
-        parts = left / np.maximum(lengths, bound)  # of length at most 1
+        rounding = _ROUNDING * np.abs(seen[self.is_fitted]).max() + 1e-30
+        parts = left / np.maximum(lengths, np.quantile(lengths[self.is_fitted], _UNCUT) + rounding)
+        if is_centred:  # It shortens a part. It comes last, since the count relies on it to the last digits.
+            parts -= parts.mean(axis=1, keepdims=True)
         unseen = self._unseen if len(self._unseen) else None
         return Direction(view, self._seen.T @ parts, self._charge, unseen, is_centred)
 
