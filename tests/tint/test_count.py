@@ -55,6 +55,13 @@ def test_a_tint_keeps_its_bound_whichever_answers_are_dropped(kind):
     assert 0.9 < mean_of_the_best(innocent(*kind), directions.of) <= 1
 
 
+@pytest.mark.parametrize("sure_on", [2, PROBES - 1, PROBES])
+def test_it_keeps_it_where_the_model_is_too_sure_of_some_probes_for_a_tint_to_show(sure_on):
+    look = innocent(3, "classes", 2)
+    look.baseline.victim[:sure_on] = [0, -20, -20]
+    assert 0.9 < mean_of_the_best(look, directions.of) <= 1
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_check_fails_if_dropping_answers_is_free(kind, monkeypatch):
     monkeypatch.setattr(charges, "for_missing", lambda *_: 0)

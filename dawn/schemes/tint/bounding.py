@@ -22,12 +22,15 @@ _ROUNDING = 1e-9  # of the answers' size. A lower bound would blow rounding erro
 
 
 class Bounding:
-    """What all the bounded directions of a look share: the fitted block, and each probe's weights."""
+    """What all the bounded directions of a look share: the fitted block, and each probe's weights.
+
+    The look must have an answer, and then so has that block.
+    """
 
     def __init__(self, look: Look) -> None:
         is_answered, features = look.is_answered, look.baseline.features
         places = np.arange(len(is_answered))
-        blocks = np.array_split(places, max(2, math.ceil(len(places) / _BLOCK)))
+        blocks = np.array_split(places, min(len(places), max(2, math.ceil(len(places) / _BLOCK))))
         block = min(blocks, key=lambda block: (~is_answered[block]).sum())
         is_in_block = np.isin(places, block)
         self.is_fitted = is_in_block[is_answered]  # of each answer

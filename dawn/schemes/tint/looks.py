@@ -112,10 +112,10 @@ class Look:
         """As if only these of the answered probes, and the missing ones, had been asked."""
         asked = ~self.is_answered
         asked[self.is_answered] = kept
+        return self.among(asked)
+
+    def among(self, asked: np.ndarray) -> "Look":
+        """As if only these of the probes had been asked."""
+        kept = asked[self.is_answered]
         subtracted = None if self.subtracted is None else self.subtracted[kept]
-        return Look(
-            self.baseline.of(asked),
-            self.is_answered[asked],
-            self.answers[kept],
-            subtracted,
-        )
+        return Look(self.baseline.of(asked), self.is_answered[asked], self.answers[kept], subtracted)

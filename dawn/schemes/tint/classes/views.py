@@ -64,12 +64,23 @@ def _softly_cut(values: np.ndarray, most: np.ndarray) -> np.ndarray:
 
 
 def bounded_directions(look: Look) -> list[Direction]:
-    """Scores that all rise together say nothing, so the residuals of three classes or more are centred."""
+    """Of the probes on which a tint can show. Any other would add nothing, and cost as much when missing.
+
+    Scores that all rise together say nothing, so the residuals of three classes or more are centred.
+    """
+    look = look.among(has_a_second_score(look.baseline.victim))
+    if not look.is_answered.any():
+        return []
     bounding, found = Bounding(look), []
-    for view in VIEWS if bounding.is_fitted.any() else ():
+    for view in VIEWS:
         controls = _signed(np.stack(_controls(view, look.answered), axis=2))
         found.append(bounding.direction(view, seen(view, look), controls, is_centred=controls.shape[1] > 1))
     return found
+
+
+def has_a_second_score(logs: np.ndarray) -> np.ndarray:
+    """For each row, whether that lies above the floor, under which a hearing reads no score."""
+    return np.sort(logs)[:, -2] > LEAST_SCORE
 
 
 def _signed(values: np.ndarray) -> np.ndarray:

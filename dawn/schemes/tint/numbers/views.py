@@ -50,10 +50,8 @@ def residual(view: str, look: Look) -> np.ndarray:
 
 
 def bounded_directions(look: Look) -> list[Direction]:
-    bounding = Bounding(look)
-    if not (fitted := bounding.is_fitted).any():
-        return []
-    victim, found = look.answered.victim, []
+    bounding, victim, found = Bounding(look), look.answered.victim, []
+    fitted = bounding.is_fitted
     for view in VIEWS:
         # Each output is measured by the fitted answers, in the form that is nearer to a line through them.
         given = _direction_of(look.answers[fitted], victim[fitted]) * look.shown(view)
