@@ -14,6 +14,7 @@ from dawn.schemes.count import Direction, count, counts
 from dawn.schemes.marks import betting
 from dawn.schemes.tint import directions, embedding, kinds, looks
 from dawn.schemes.tint.bounding import Bounding
+from dawn.schemes.tint.classes.views import _FAINTEST_SCORE
 from dawn.schemes.tint.design import table
 from dawn.schemes.tint.looks import Baseline, Look
 
@@ -60,6 +61,15 @@ def test_it_keeps_it_where_the_model_is_too_sure_of_some_probes_for_a_tint_to_sh
     look = innocent(3, "classes", 2)
     look.baseline.victim[:sure_on] = [0, -20, -20]
     assert 0.9 < mean_of_the_best(look, directions.of) <= 1
+
+
+@pytest.mark.parametrize("above", [-1e-8, 1e-8])
+def test_a_contest_bounds_the_same_probes_as_the_hearing_though_its_recording_is_less_precise(above):
+    look = innocent(2, "classes", 6, probes=100).without(np.arange(100) % 10 == 0)
+    look.baseline.victim[:50] = [0, _FAINTEST_SCORE + above]
+    recorded = replace(look.baseline, victim=look.baseline.victim.astype(np.float32).astype(float))
+    heard, contested = (directions.of(own)[-4] for own in (look, replace(look, baseline=recorded)))
+    assert heard.unseen is not None and np.allclose(heard.entries, contested.entries, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", KINDS)

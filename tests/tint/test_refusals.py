@@ -1,8 +1,13 @@
 """A thief who refuses some inputs, so that their answers must be bounded."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT
+from dawn.schemes import transcript
+from dawn.schemes.tint import NAME, export
 from experiments.digits import dense, digits, fitted, fresh_digits
 from experiments.marked import OUT_OF_REACH
 from experiments.tinted import refusing
@@ -31,3 +36,16 @@ def test_so_is_a_reseller_of_a_model_that_is_often_too_sure_for_a_tint_to_show(s
     assert (owner.model(fresh_digits(500, 2)).min(axis=1) < 1e-6).mean() > 0.5
     finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), refusing(gateway, 0.07))[0]
     assert finding.outcome == "demonstrated" and finding.answers_missing, finding.reason
+
+
+def test_a_thiefs_one_mark_is_not_credited_with_evidence_that_the_recording_has_lost(simulation):
+    owner, gateway = tinted(simulation)
+    thief = simulation.register(export.tinted_model(owner.file, gateway.card, gateway.kept(NAME)))
+    (own := SimulatedGateway(simulation, thief, rate=1))(fresh_digits(1, 77))
+    whole = simulation.hear(owner, gateway.tint_claim(SUSPECT), refusing(thief.model, 0.07))[1]
+    assert simulation.contest(thief, *own.contest(), whole).outcome == "upheld"
+
+    recording = transcript.unpack(whole)
+    spoilt = replace(recording, more=recording.more | {"features": recording.more["features"][::-1]})
+    finding = simulation.contest(thief, *own.contest(), transcript.pack(spoilt))
+    assert finding.outcome == "inconclusive" and "evidence again" in finding.reason

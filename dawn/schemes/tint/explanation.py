@@ -35,6 +35,7 @@ _DOUBTFUL_MARKS = (
 _UNMATCHED_MARKS = (
     "the accused's marks may have swayed the hearing, but those shown do not explain all that differs"
 )
+_NOT_COUNTED_AGAIN = "the judge does not find the hearing's evidence again in its recording"
 _SCORES = "scores"
 _BASELINE = ("features", "victim", "references", "shared")
 _NO_COUNT = "this verdict was recorded under earlier rules, so the judge cannot count {}"
@@ -106,8 +107,9 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
             return -math.inf
         return count(directions.of(counted), arrays["table"]).bits - charge
 
-    if not reproducible.any() or (not reproducible.all() and bits(recorded) < BAR):
-        return Explanation.undecidable(EXTREME_INPUTS)
+    # Marks cannot be credited with evidence that this count does not find in the first place.
+    if not reproducible.any() or (as_recorded := bits(recorded)) < BAR:
+        return Explanation.undecidable(_NOT_COUNTED_AGAIN if reproducible.all() else EXTREME_INPUTS)
 
     # Question 1, second half: what is left between them must hold no evidence.
     unmarked = again.unmarked(recorded, again.is_marked)
@@ -140,7 +142,7 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
     if max(map(bits, [*in_victims_order, again.unmarked(recorded, is_sure)])) >= BAR:
         return Explanation.undecidable(_DOUBTFUL_MARKS)
     # The witness draws only a mark's first class. The order of the others is the accused's own choice.
-    needed = min(BAR, bits(recorded) - THRESHOLD + BAR)
+    needed = min(BAR, as_recorded - THRESHOLD + BAR)
     if (drawn := bits(again.with_draws_alone(is_sure))) < needed:
         return Explanation.undecidable(
             "the classes that the witness drew for the marks do not hold the evidence"

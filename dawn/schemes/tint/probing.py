@@ -13,7 +13,7 @@ from dawn.schemes import fit
 from dawn.schemes.interview import Interview
 from dawn.schemes.nearness import finite
 from dawn.schemes.tint import looks
-from dawn.schemes.tint.classes.views import has_a_second_score
+from dawn.schemes.tint.classes.views import LEAST_SCORE
 from dawn.schemes.tint.collected import Collected, padded
 from dawn.schemes.tint.looks import Baseline, Look
 from dawn.schemes.tint.numbers import views as numbers
@@ -105,7 +105,9 @@ class Probing:
         scored = sum((answer.shown or 0) > 1 for answer in self.heard)
         sizes = np.unique(np.sort(look.answers).astype(np.float16), axis=0)
         # A hearing reads no score under a floor, which hides all but the label of percentages, for one.
-        given, victim = (has_a_second_score(rows).sum() for rows in (look.answers, look.answered.victim))
+        given, victim = (
+            (np.sort(rows)[:, -2] > LEAST_SCORE).sum() for rows in (look.answers, look.answered.victim)
+        )
         return bool(2 * scored > len(self.heard) and len(sizes) >= _LEAST_VARIETY and 2 * given >= victim)
 
     def are_probes_spoilt(self) -> bool:

@@ -11,6 +11,7 @@ from dawn.schemes.tint.looks import Baseline, Look
 from dawn.schemes.tint.scales import ridge_inverse
 
 LEAST_SCORE = math.log(1e-6)
+_FAINTEST_SCORE = LEAST_SCORE - 3  # that still moves a view. It is no round number, at which models clip.
 _MOST_MISPLACED = 0.25  # of the classes
 _RIDGE = 0.1  # of a dimension's usual sum of squares
 
@@ -68,7 +69,8 @@ def bounded_directions(look: Look) -> list[Direction]:
 
     Scores that all rise together say nothing, so the residuals of three classes or more are centred.
     """
-    look = look.among(has_a_second_score(look.baseline.victim))
+    second = np.sort(look.baseline.victim)[:, -2].astype(np.float32)  # as precisely as a contest will know it
+    look = look.among(second > _FAINTEST_SCORE)
     if not look.is_answered.any():
         return []
     bounding, found = Bounding(look), []
@@ -76,11 +78,6 @@ def bounded_directions(look: Look) -> list[Direction]:
         controls = _signed(np.stack(_controls(view, look.answered), axis=2))
         found.append(bounding.direction(view, seen(view, look), controls, is_centred=controls.shape[1] > 1))
     return found
-
-
-def has_a_second_score(logs: np.ndarray) -> np.ndarray:
-    """For each row, whether that lies above the floor, under which a hearing reads no score."""
-    return np.sort(logs)[:, -2] > LEAST_SCORE
 
 
 def _signed(values: np.ndarray) -> np.ndarray:
