@@ -8,6 +8,8 @@ from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT
 from dawn.schemes import transcript
 from dawn.schemes.tint import NAME, export
+from dawn.schemes.tint.looks import Look
+from experiments import tint_framings
 from experiments.digits import dense, digits, fitted, fresh_digits
 from experiments.marked import OUT_OF_REACH
 from experiments.tinted import refusing
@@ -49,3 +51,22 @@ def test_a_thiefs_one_mark_is_not_credited_with_evidence_that_the_recording_has_
     spoilt = replace(recording, more=recording.more | {"features": recording.more["features"][::-1]})
     finding = simulation.contest(thief, *own.contest(), transcript.pack(spoilt))
     assert finding.outcome == "inconclusive" and "evidence again" in finding.reason
+
+
+def test_a_framed_accused_loses_by_no_count_whose_probes_the_claimant_could_choose(simulation, monkeypatch):
+    """By stopping extreme probes, a claimant chooses which stay in such a count. Here that always pays."""
+    contest, outcomes = simulation.contest, []
+
+    def steered_contest(accused, opening, exhibits, recording):
+        convicting = transcript.unpack(recording).more["scores"]
+        monkeypatch.setattr(
+            Look,
+            "keeping",
+            lambda look, _: replace(look, answers=convicting) if look.subtracted is None else look,
+        )
+        outcomes.append((finding := contest(accused, opening, exhibits, recording)).outcome)
+        return finding
+
+    monkeypatch.setattr(simulation, "contest", steered_contest)
+    tint_framings.framed_through_marks(simulation, seed=1)
+    assert outcomes == ["inconclusive"]

@@ -96,7 +96,7 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
     views = kinds.named(heard.output.kind).views
     baseline = Baseline(views, *(arrays[name].astype(float) for name in _BASELINE if name in arrays))
     look = Look(baseline, arrays["is_answered"], recorded)
-    # Which probes are extreme was settled before the draw. Which of them fail to match was not.
+    # Which probes are extreme was settled before the draw. Which of them fail to match, or came, was not.
     reproducible = ~again.is_extreme if Source.UNKNOWN in again.sources else np.ones(len(recorded), bool)
 
     def bits(
@@ -106,6 +106,10 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
         if dropped is not None and not (counted := counted.without(dropped[reproducible])).is_answered.any():
             return -math.inf
         return count(directions.of(counted), arrays["table"]).bits - charge
+
+    def bits_on_every_probe(answers: np.ndarray) -> float:
+        """Only this count has the hearing's bound, since nobody chose its probes after the draw."""
+        return count(directions.of(replace(look, answers=answers)), arrays["table"]).bits - charge
 
     # Marks cannot be credited with evidence that this count does not find in the first place.
     if not reproducible.any() or (as_recorded := bits(recorded)) < BAR:
@@ -123,7 +127,7 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
         is_first = replay.is_registered_first and heard.grade == "witnessed"  # nothing else dates a table
         steering = replay.bits_of_steering(look.answers.shape[1])
         is_old = is_first and bits(again.plain if has_later_tint else again.uncut) >= BAR + steering
-        if mismatch.undecided and bits(again.uncut) < BAR + steering:
+        if mismatch.undecided and bits_on_every_probe(again.uncut) < BAR + steering:
             return mismatch  # the model lacks the evidence, so the marks may hold all of it
         if not is_old and (replay.has_marks or is_first) and remaining < BAR + steering:
             return Explanation.undecidable(PAIRING)
@@ -150,7 +154,7 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
     if drawn < needed + replay.bits_of_steering(look.answers.shape[1]):
         return Explanation.undecidable(PAIRING)
     # The accused's model chooses the rows on which it fails, so those must not hold what is left.
-    if count(directions.of(replace(look, answers=unmarked)), arrays["table"]).bits - charge >= BAR:
+    if bits_on_every_probe(unmarked) >= BAR:
         return Explanation.undecidable(EXTREME_INPUTS)
     return Explanation(gives_answers=True, is_in_model=False)
 
