@@ -11,7 +11,8 @@ from dawn.schemes.tint.looks import Baseline, Look
 from dawn.schemes.tint.scales import ridge_inverse
 
 LEAST_SCORE = math.log(1e-6)
-_FAINTEST_SCORE = LEAST_SCORE - 3  # that still moves a view. It is no round number, at which models clip.
+# A tint hardly moves any view below this. Models clip their scores at round numbers, so it is not one.
+_FAINTEST_SCORE = LEAST_SCORE - 3
 _MOST_MISPLACED = 0.25  # of the classes
 _RIDGE = 0.1  # of a dimension's usual sum of squares
 
