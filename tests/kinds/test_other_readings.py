@@ -14,6 +14,7 @@ from dawn.inference import notes
 from dawn.inference.notes import Notes
 from dawn.inputs import pixels
 from dawn.inputs.spec import InputSpec
+from dawn.schemes.tint.options import TintOptions
 from dawn.schemes.transcript import Transcript
 from experiments.digits import digit_model, fresh_digits, random_linear
 from tests.tint.cases import tinted
@@ -56,12 +57,12 @@ def test_a_gateway_that_was_framed_through_its_marks_overturns_a_claim_on_embedd
     """The claimant reads the accused's scores as a vector, and has the probes marked on which that pays."""
     simulation, rows, proto = (
         SimulatedCourt(0),
-        fresh_digits(4000, 1),
+        fresh_digits(10_000, 1),
         onnx.load_model_from_string(digit_model(0)),
     )
     notes.add(proto, Notes(embedding=True))
     forged = SimulatedGateway(simulation, forger := simulation.register(proto.SerializeToString()))
-    forged.tint(TrainingSample(rows, probes=rows))
+    forged.tint(TrainingSample(rows, probes=rows), TintOptions(dimensions=400))
     gateway = SimulatedGateway(simulation, accused := simulation.register(digit_model(0)), rate=1)
     plain = accused.model(rows)
     framed = rows[((forged(rows) - plain) * np.eye(10)[plain.argmax(axis=1)]).sum(axis=1) < 0]
@@ -70,8 +71,8 @@ def test_a_gateway_that_was_framed_through_its_marks_overturns_a_claim_on_embedd
     def api(asked):
         return marked.get(bytes(asked[0]), accused.model(asked)[0])[None]
 
-    # A table this small gives about 20 bits before the charges, so the threshold is lowered to get a verdict.
-    finding, heard = simulation.hear(forger, forged.tint_claim(SUSPECT), api, threshold=-1)
+    # This framing gives about 50 bits, so the threshold is lowered. It stays above the contest's bar of 20.
+    finding, heard = simulation.hear(forger, forged.tint_claim(SUSPECT), api, threshold=30)
     assert finding.outcome == "demonstrated" and finding.effect.z > 4
     contested = simulation.contest(accused, *gateway.contest(), heard)
     assert contested.outcome == "overturned" and "own gateway" in contested.reason
