@@ -136,10 +136,10 @@ class _Demo:
         )
         lucky = _file(self._pirate, pirate, self._lucky_draws(pirate, innocent))
         self._decide("forged-witnessed", self._pirate, lucky)
-        self._play_tint(innocent)
+        self._play_tint()
         return {"judge_key": "judge.json", "cases": self._cases}
 
-    def _play_tint(self, innocent: Suspect) -> None:
+    def _play_tint(self) -> None:
         x, y, vendor = self._mnist.x_train, self._mnist.y_train, Home(self._out / "homes/vendor")
         self._say("A vendor gives its model a tint, and serves it with marks as well.")
         file = self._save("tinted", training.train(models.small_cnn, x[:30_000], y[:30_000], 2, seed=6))
@@ -161,13 +161,16 @@ class _Demo:
         copy = self._serve(
             self._save("careful", training.train(models.small_cnn, queries[kept], answers[kept], 6, seed=7))
         )
-        for name, suspect, scheme in (
-            ("careful-thief-marks", copy, "marks"),
-            ("careful-thief", copy, "tint"),
-            ("tint-innocent", innocent, "tint"),
-        ):
-            quickly = suspect.model_copy(update={"requests_per_second": 1000})
-            self._claim(name, vendor, quickly, scheme=scheme)
+        quickly = {"requests_per_second": 1000}
+        self._claim("careful-thief-marks", vendor, copy.model_copy(update=quickly), scheme="marks")
+        self._claim("careful-thief", vendor, copy.model_copy(update=quickly), scheme="tint")
+
+        # The first rival was trained just as the vendor's model was, so the judge cannot always clear it.
+        self._say("Another rival trains a different network on the vendor's data. The vendor accuses it too.")
+        rival = self._serve(
+            self._save("rival", training.train(models.mlp, x[:30_000], y[:30_000], 3, seed=8))
+        )
+        self._claim("tint-innocent", vendor, rival.model_copy(update=quickly), scheme="tint")
 
     def _claim(self, name: str, home: Home, suspect: Suspect, **options: Any) -> str:
         return self._decide(name, home, Owner(home.path).claim(suspect, **options).verdict.case)

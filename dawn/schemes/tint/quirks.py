@@ -13,7 +13,10 @@ from dawn.schemes.tint.looks import Look
 from dawn.schemes.tint.numbers import views as numbers
 from dawn.schemes.tint.scales import ranks, slope, standard
 
-SHARED = "its answers share so many of the model's quirks that they could be made from the model's own"
+SHARED = (
+    "its answers share many of the model's quirks, as a reseller's do, but so can those of an independent "
+    "model that was trained in the same way"
+)
 _LEAST_GAP, _ERRORS = 1 / 3, 2  # below a reseller's share, which is 1: as a share, and in standard errors
 _EXACT = 0.1  # of the tint's size
 
