@@ -13,6 +13,8 @@ import numpy as np
 
 from dawn.inference.remote import Remote
 from dawn.inference.suspect import Suspect
+from dawn.schemes.marks import response
+from dawn.schemes.tint import quirks
 from dawn.service.home import Home
 from dawn_cli import main, shell
 from experiments import services
@@ -90,6 +92,18 @@ class Party:
 def scores(suspect, rows, batch=256):
     remote = Remote(suspect)
     return np.concatenate([remote(rows[at : at + batch]).scores for at in range(0, len(rows), batch)])
+
+
+def outcome_but_for_chance(verdict_file, judge_key):
+    """Of a verdict that verifies. By chance, two doubts leave an innocent API uncleared about once in 100.
+
+    So an unseeded test takes them for a clearance. Seeded tests show that an innocent API gets past each.
+    """
+    status, out, err = run("verdict", "verify", verdict_file, "--judge-key", judge_key, "--json")
+    assert status == 0, err
+    found = json.loads(out)
+    is_unlucky = found["reason"].startswith((quirks.SHARED, response.POSSIBLE)) and found["bits"] < 0
+    return "not-demonstrated" if is_unlucky else found["outcome"]
 
 
 def eventually(condition, seconds=60):

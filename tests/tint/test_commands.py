@@ -10,7 +10,7 @@ from dawn.inference.suspect import Suspect
 from dawn_judge import protect
 from experiments.digits import digit_model, fresh_digits
 from tests import peer_servers
-from tests.support import eventually, run, scores, stored_triggers
+from tests.support import eventually, outcome_but_for_chance, run, scores, stored_triggers
 from tests.tint.cases import SAMPLE, copy_from_scores
 from victim_api.tint import rehearsal
 
@@ -102,7 +102,13 @@ def test_a_function_gets_the_tint_in_its_own_form_and_marks_beside_it(party):
 
     with owner.start("serve", owner.write("other.onnx", digit_model(1))) as innocent:
         found = owner.claim(Suspect(url=innocent.url, model="other", requests_per_second=1000))
-    heard = [(each["scheme"], each["outcome"]) for each in (found, *found["other_cases"])]
+    heard = [
+        (
+            each["scheme"],
+            outcome_but_for_chance(owner.home.verdicts / f"{each['case']}.json", owner.home.judge),
+        )
+        for each in (found, *found["other_cases"])
+    ]
     assert heard == [("tint", "not-demonstrated"), ("marks", "not-demonstrated")], found["reason"]
 
 

@@ -54,7 +54,7 @@ def about(
     if _do_marks_hint_at_the_label(questioning):
         return "these marks move only the likeliest classes, so a reseller could put them right from the rest"
     if may_pass_marks_on(questioning):
-        return "its scores may rise with the marks, under rules of its own that drown each one"
+        return response.POSSIBLE
     return None
 
 

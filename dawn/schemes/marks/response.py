@@ -6,6 +6,7 @@ randomised trial, and measure that share whatever else the answers depend on. No
 
 import numpy as np
 
+POSSIBLE = "its scores may rise with the marks, under rules of its own that drown each one"
 _LEAST_SCORE = np.log(1e-6)  # of the model's, or a score of 0 would make a mark seem endlessly large
 _CLEAR = 3  # standard errors from 0, which chance reaches in under one hearing in a hundred
 _MOST_SHARE, _ERRORS = 1 / 2, 2  # that a cleared API could have, within so many standard errors
