@@ -334,6 +334,13 @@ def test_a_contest_is_never_held_against_the_accused(simulation):
         ({"content": "a", "tool_calls": [{}]}, {}, None),
         ({"content": "a", "annotations": [{"type": "url_citation"}]}, {}, None),
         ({"content": ""}, {"finish_reason": "content_filter"}, None),
+        ({"content": "a"}, {"finish_reason": "eos_token"}, "a"),
+        ({"content": "a"}, {"finish_reason": "MAX_TOKENS"}, "a"),
+        ({"content": "a"}, {"finish_reason": None}, "a"),
+        ({"content": ""}, {"finish_reason": "error"}, None),
+        ({"content": "broken o"}, {"finish_reason": "abort"}, None),
+        ({"content": "broken o"}, {"finish_reason": "insufficient_system_resource"}, None),
+        ({"content": "a"}, {"finish_reason": ["stop"]}, None),
         ({"content": 7}, {}, None),
     ],
 )

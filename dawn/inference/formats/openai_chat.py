@@ -15,6 +15,9 @@ from dawn.outputs.answers import Answers
 NAME, ROUTE = "openai-chat", "/v1/chat/completions"
 _FROM_ELSEWHERE = ("tool_calls", "function_call", "annotations", "citations", "search_results", "context")
 _TEXTS = ("content", "refusal", "reasoning_content", "reasoning")  # a hearing cuts off the end
+# What servers call it when the model stopped by itself, or at a limit. They have more words for a failure.
+_STOPPED = ("stop", "stop_sequence", "eos", "eos_token", "end_turn", "repetition")
+_AT_A_LIMIT = ("length", "max_tokens", "model_length")
 
 
 class Turn(Message):
@@ -63,8 +66,9 @@ def text_of(reply: dict[str, Any]) -> str:
     message = expect(choice.get("message"), dict, "the message")
     if any(part.get(name) for part in (reply, choice, message) for name in _FROM_ELSEWHERE):
         raise InvalidInput("the answer calls a tool or cites a source, so it may not be the model's own")
-    if choice.get("finish_reason") == "content_filter":
-        raise InvalidInput("a filter withheld the answer")
+    # Whoever overloads a server chooses which answers break off, so a hearing must pay for them as missing.
+    if str(choice.get("finish_reason") or "stop").lower() not in (*_STOPPED, *_AT_A_LIMIT):
+        raise InvalidInput("the answer's finish_reason does not rule out that a filter or a failure ended it")
     texts = (_joined(message.get(name)) for name in _TEXTS)
     return "\n\n".join(dict.fromkeys(filter(None, texts)))  # some servers give the reasoning under both names
 
