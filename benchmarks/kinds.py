@@ -188,12 +188,12 @@ def minilm(stand: Rig, data: Path) -> dict[str, Any]:
 
     asked, answers = train[0], _in_batches(ask, train[0])
     plain = _run(folders.onnx_of(texts.downloaded(MINILM)).read_bytes(), test[0])
-    served = _in_batches(ask, test[0])
-    owner.results["whole test set"] = vars(cost.of(plain, served, np.array(test[1])))
+    served, truth = _in_batches(ask, test[0]), np.unique(test[1], return_inverse=True)[1]
+    owner.results["whole test set"] = vars(cost.of(plain, served, truth))
 
     def claim(name: str, file: bytes) -> None:
         own = _run(file, test[0])
-        owner.claim(name, file, "openai", accuracy=cost.of(own, own, np.array(test[1])).accuracy_after)
+        owner.claim(name, file, "openai", accuracy=cost.of(own, own, truth).accuracy_after)
 
     def bag(rows: list[str], wanted: np.ndarray) -> bytes:
         return copies.bag_of_words(rows, wanted, 1, embedding=True, epochs=8)
