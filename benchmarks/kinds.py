@@ -49,6 +49,7 @@ class Owner:
         self._stand, self.home = stand, Home(stand.folder / "owner")
         judge_client.join(self.home, stand.court.judge)
         done, used = timed(self.home, "protect", model, *options)
+        self._dawn("pay", 10**7)  # for more cases than the judge hears for free
         self.name, self.results = (
             done["name"],
             {"protect": {"strength": done["strength"]} | done["cost"] | used},
