@@ -19,8 +19,9 @@ _BYTES = 16 * limits.MIB
 class Asker:
     """The court must have dialled the suspect."""
 
-    def __init__(self, court: Court) -> None:
-        self._court = court
+    def __init__(self, court: Court, may_be_blank: bool = False) -> None:
+        """Servers give no text, or only zeros, when they fail. That is missing, unless it `may_be_blank`."""
+        self._court, self._may_be_blank = court, may_be_blank
         self.sent = self.failures = 0
         self.cause = ""  # why the last input went unanswered
 
@@ -51,5 +52,7 @@ class Asker:
 
     def _noted(self, asked: Asked) -> Asked:
         self.sent += 1
+        if asked.answer and not (self._may_be_blank or asked.answer.scores.any()):
+            asked = Asked(asked.at, None, "its answer was empty or all zeros, as that to a failed request is")
         self.failures, self.cause = (0, self.cause) if asked.answer else (self.failures + 1, asked.cause)
         return asked

@@ -38,7 +38,7 @@ class Interview:
         self.labels = labels.fixed(card.labels).get(suspect.label_matching, {})
         self.decoys: list[tuple[np.ndarray, Heard]] = []
         self.widths: set[int] = set()  # of the answers that should hold every score
-        self._asker, self.decoys_sent = Asker(court), 0
+        self._asker, self.decoys_sent = Asker(court, may_be_blank=card.output_kind.are_numbers), 0
         self.charge = 0.0  # in bits, for the answers that were missing while the labels were paired
         self._labelled: tuple[np.ndarray, np.ndarray] | None = None
 

@@ -10,6 +10,7 @@ from dawn.errors import InvalidInput, Unavailable
 from dawn.inference import http
 from dawn.inference.remote import Remote
 from dawn.inference.suspect import Suspect
+from dawn.inputs.spec import InputSpec
 from judge.dialler import Dialler
 from tests.support import scripted
 
@@ -77,6 +78,32 @@ def test_a_redirect_is_not_followed():
 def test_a_bad_reply_is_an_error_and_never_a_short_comparison(reply, cause):
     with scripted(lambda *_: (200, {}, reply)) as url, pytest.raises(InvalidInput, match=cause):
         Remote(suspect(url))(ROWS)
+
+
+@pytest.mark.parametrize(
+    ("described", "reply"),
+    [
+        ({"format": "mlflow"}, {"predictions": [[0.1, 0.9]]}),
+        ({"format": "tf-serving", "model": "m"}, {"predictions": [[0.1, 0.9]]}),
+        (
+            {"format": "oip", "model": "m", "input": "x"},
+            {"outputs": [{"name": "y", "datatype": "FP32", "shape": [1, 2], "data": [0.1, 0.9]}]},
+        ),
+        ({"format": "json", "request": '{"row": "$values"}', "answer": "/scores"}, {"scores": [0.1, 0.9]}),
+    ],
+    ids=["mlflow", "tf-serving", "oip", "template"],
+)
+def test_a_reply_with_an_error_beside_its_answer_is_a_failure(described, reply):
+    def ask(error):
+        with scripted(lambda *_: (200, {}, reply | {"error": error})) as url:
+            return Remote(
+                Suspect(url=url, **described), sent=InputSpec(name="x", datatype="float32", shape=(3,))
+            )(ROWS[:1])
+
+    assert all(ask(error).top.tolist() == [1] for error in (None, False, "", 0.02))
+    for error in ("busy", {"code": 503}, True):
+        with pytest.raises(InvalidInput, match="reports an error"):
+            ask(error)
 
 
 def test_an_error_that_echoes_the_input_is_not_repeated():

@@ -30,6 +30,18 @@ def read_json(body: bytes, kind: Any = dict) -> Any:
     return expect(document, kind, "the body")
 
 
+def read_reply(body: bytes, kind: Any = dict) -> Any:
+    require_no_error(reply := read_json(body, kind))
+    return reply
+
+
+def require_no_error(reply: Any) -> None:
+    """Some servers report a failure with status 200, beside a stand-in answer. A number may be an output."""
+    error = reply.get("error") if isinstance(reply, dict) else None
+    if error and type(error) not in (int, float):
+        raise InvalidInput("the reply reports an error")
+
+
 def _weight(body: bytes) -> int:
     """What it would take once parsed, in numbers: a list takes as much as four, and an object as eight."""
     codes = np.frombuffer(body, np.uint8)

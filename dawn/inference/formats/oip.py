@@ -12,7 +12,15 @@ from pydantic_core import to_json
 from dawn import limits
 from dawn.arrays import numbers
 from dawn.errors import InvalidInput, one_line
-from dawn.inference.formats.common import by_name, expect, nothing_more, read_json, texts_of, write_json
+from dawn.inference.formats.common import (
+    by_name,
+    expect,
+    nothing_more,
+    read_json,
+    require_no_error,
+    texts_of,
+    write_json,
+)
 from dawn.inference.formats.wire import Caller, Payload, Query, Route, ServedModel, WireFormat
 from dawn.inputs import cells
 from dawn.outputs.answers import Answers
@@ -143,7 +151,9 @@ def _write_inputs(tensors: dict[str, np.ndarray], binary: bool, outputs: Sequenc
 
 
 def read_outputs(reply: Payload) -> dict[str, np.ndarray]:
-    return _read(reply, "outputs")[1]
+    document, tensors = _read(reply, "outputs")
+    require_no_error(document)
+    return tensors
 
 
 def _every_output(caller: Caller) -> list[str]:

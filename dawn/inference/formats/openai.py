@@ -7,7 +7,7 @@ import numpy as np
 
 from dawn import limits
 from dawn.errors import InvalidInput, NotFound, TooLarge
-from dawn.inference.formats.common import expect, read_json, single_texts_of, write_json
+from dawn.inference.formats.common import expect, read_json, read_reply, single_texts_of, write_json
 from dawn.inference.formats.wire import Caller, Payload, Query, Route, ServedModel, WireFormat
 from dawn.outputs.answers import Answers
 from dawn.outputs.embedding import unit
@@ -91,7 +91,7 @@ class OpenAi(WireFormat):
         )
         entries = [
             expect(entry, dict, "an entry")
-            for entry in expect(read_json(reply.body).get("data"), list, "data")
+            for entry in expect(read_reply(reply.body).get("data"), list, "data")
         ]
         places = [expect(entry.get("index", at), int, "an index") for at, entry in enumerate(entries)]
         if sorted(places) != list(range(len(entries))):

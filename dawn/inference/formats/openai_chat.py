@@ -7,7 +7,7 @@ from pydantic import Field
 
 from dawn import limits
 from dawn.errors import InvalidInput
-from dawn.inference.formats.common import expect, read_json, write_json
+from dawn.inference.formats.common import expect, read_json, require_no_error, write_json
 from dawn.inference.formats.wire import Caller, WireFormat
 from dawn.messages import Message
 from dawn.outputs.answers import Answers
@@ -62,12 +62,13 @@ def first_choice(reply: dict[str, Any]) -> dict[str, Any]:
 
 def text_of(reply: dict[str, Any]) -> str:
     """All that the model wrote: its answer even if that was cut short, its refusal, and its reasoning."""
-    choice = first_choice(reply)
+    require_no_error(reply)
+    require_no_error(choice := first_choice(reply))
     message = expect(choice.get("message"), dict, "the message")
     if any(part.get(name) for part in (reply, choice, message) for name in _FROM_ELSEWHERE):
         raise InvalidInput("the answer calls a tool or cites a source, so it may not be the model's own")
     # Whoever overloads a server chooses which answers break off, so a hearing must pay for them as missing.
-    if str(choice.get("finish_reason") or "stop").lower() not in (*_STOPPED, *_AT_A_LIMIT):
+    if str(choice.get("finish_reason", "stop")).lower() not in (*_STOPPED, *_AT_A_LIMIT):
         raise InvalidInput("the answer's finish_reason does not rule out that a filter or a failure ended it")
     texts = (_joined(message.get(name)) for name in _TEXTS)
     return "\n\n".join(dict.fromkeys(filter(None, texts)))  # some servers give the reasoning under both names

@@ -18,6 +18,7 @@ from dawn.inference.formats.common import (
     nothing_more,
     read_base64,
     read_json,
+    read_reply,
     texts_of,
     write_json,
 )
@@ -175,7 +176,7 @@ class MLflow(WireFormat):
 
 
 def _predictions(reply: Payload) -> list | dict:
-    return expect(read_json(reply.body).get("predictions"), list | dict, "predictions")
+    return expect(read_reply(reply.body).get("predictions"), list | dict, "predictions")
 
 
 def _answers(caller: Caller, values: list | dict, count: int) -> Answers:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dawn.errors import InvalidInput, NotFound
-from dawn.inference.formats.common import expect, read_json, texts_of, write_json
+from dawn.inference.formats.common import expect, read_json, read_reply, texts_of, write_json
 from dawn.inference.formats.wire import Caller, Payload, Query, Route, ServedModel, WireFormat
 from dawn.inputs.kind import check_row_count
 from dawn.outputs.answers import Answers
@@ -73,6 +73,6 @@ class Cohere(WireFormat):
     def ask(self, caller: Caller, rows: np.ndarray, every_score: bool) -> Answers:
         def results_of(query: str, texts: list[str]) -> Any:
             body = ({"model": caller.model} if caller.model else {}) | {"query": query, "documents": texts}
-            return read_json(caller.send(caller.route or "/v1/rerank", write_json(body)).body).get("results")
+            return read_reply(caller.send(caller.route or "/v1/rerank", write_json(body)).body).get("results")
 
         return ranked(caller, rows, results_of, "relevance_score")

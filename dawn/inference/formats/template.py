@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dawn.errors import InvalidInput
-from dawn.inference.formats.common import frame, named_scores, read_json, texts_of, write_json
+from dawn.inference.formats.common import frame, named_scores, read_json, read_reply, texts_of, write_json
 from dawn.inference.formats.wire import Caller, WireFormat
 from dawn.inputs import pixels
 from dawn.outputs.answers import Answers
@@ -58,7 +58,7 @@ class Template(WireFormat):
         template, found = json.loads(caller.request), []
         for row in rows:
             reply = caller.send(caller.route or "", write_json(_filled(template, caller, row[None])))
-            found.append(_at(read_json(reply.body, object), caller.answer or ""))
+            found.append(_at(read_reply(reply.body, object), caller.answer or ""))
         if all(isinstance(own, list) and own and isinstance(own[0], dict) for own in found):
             found = list(map(named_scores, found))
         if all(isinstance(own, dict) for own in found):

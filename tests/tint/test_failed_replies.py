@@ -1,0 +1,42 @@
+"""A failure that comes with status 200 is a missing answer, so a claimant gains nothing by causing it."""
+
+import numpy as np
+
+from attacks.simulation import SUSPECT
+from dawn.outputs.answers import log_probabilities
+from dawn.schemes.tint import NAME, serving
+from dawn.schemes.tint.classes import views
+from dawn.schemes.tint.tinter import Tinter
+from experiments.digits import digit_model, random_linear
+from experiments.tint_parties import as_embedding, fitted_design, tinted_owner
+
+
+def test_a_claimant_who_makes_the_unlucky_probes_get_zeros_convicts_nobody(simulation):
+    (owner, gateway), design = (
+        tinted_owner(simulation, digit_model(0), 4000),
+        fitted_design(digit_model(0), 4000),
+    )
+    own = log_probabilities(simulation.model(digit_model(1))(design.probes))
+    baseline = Tinter(design, gateway.card.input_kind, 10).baseline(owner.model(design.probes))
+    pattern = baseline.features @ serving.shared(gateway.kept(NAME), gateway.card)[1]
+    luck = (views.shown("log-scores", own) * pattern).sum(axis=1, keepdims=True)
+    given = np.where(luck < np.quantile(luck, 0.4), 0, np.exp(own))
+    answers = {probe.tobytes(): row for probe, row in zip(design.probes, given, strict=True)}
+
+    def api(rows):
+        return answers.get(rows.tobytes(), np.exp(own[0]))[None]
+
+    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0]
+    assert finding.outcome == "inconclusive" and finding.bits < 0 and "all zeros" in finding.reason
+
+
+def test_an_embedding_of_zeros_is_missing(simulation):
+    owner, gateway = tinted_owner(simulation, as_embedding(random_linear([64], 48)), 250)
+    probes = {probe.tobytes() for probe in fitted_design(owner.file, 250).probes[:20]}
+    finding = simulation.hear(
+        owner, gateway.tint_claim(SUSPECT), lambda rows: owner.model(rows) * (rows.tobytes() not in probes)
+    )[0]
+    assert (finding.outcome, finding.answers_missing) == (
+        "inconclusive",
+        20,
+    ) and "all zeros" in finding.reason
