@@ -19,9 +19,9 @@ _BYTES = 16 * limits.MIB
 class Asker:
     """The court must have dialled the suspect."""
 
-    def __init__(self, court: Court, may_be_blank: bool = False) -> None:
-        """Servers give no text, or only zeros, when they fail. That is missing, unless it `may_be_blank`."""
-        self._court, self._may_be_blank = court, may_be_blank
+    def __init__(self, court: Court, fault_of: Callable[[Answers], str | None] = lambda _: None) -> None:
+        """An answer in which `fault_of` finds a fault is missing."""
+        self._court, self._fault_of = court, fault_of
         self.sent = self.failures = 0
         self.cause = ""  # why the last input went unanswered
 
@@ -52,7 +52,7 @@ class Asker:
 
     def _noted(self, asked: Asked) -> Asked:
         self.sent += 1
-        if asked.answer and not (self._may_be_blank or asked.answer.scores.any()):
-            asked = Asked(asked.at, None, "its answer was empty or all zeros, as that to a failed request is")
+        if asked.answer and (fault := self._fault_of(asked.answer)):
+            asked = Asked(asked.at, None, fault)
         self.failures, self.cause = (0, self.cause) if asked.answer else (self.failures + 1, asked.cause)
         return asked

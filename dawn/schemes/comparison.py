@@ -16,7 +16,7 @@ _SAME = 0.02  # between two logarithms of a probability, or of other answers' sp
 def ask_again(suspect: Suspect, recording: Recording, court: Court) -> tuple[Retest, int, str]:
     heard = recording.read(Transcript)
     court.dial(suspect, heard.output, suspect.sent(heard.input))
-    kind, asker = inputs.of(heard.input), Asker(court, may_be_blank=True)
+    kind, asker = inputs.of(heard.input), Asker(court)
     vectors = recording.more.get(VECTORS)
     spread = 1.0 if vectors is None else outputs.of(heard.output).spread(vectors)
     order = np.random.default_rng(court.secret()).permutation(len(recording.rows)).tolist()

@@ -38,7 +38,8 @@ class Interview:
         self.labels = labels.fixed(card.labels).get(suspect.label_matching, {})
         self.decoys: list[tuple[np.ndarray, Heard]] = []
         self.widths: set[int] = set()  # of the answers that should hold every score
-        self._asker, self.decoys_sent = Asker(court, may_be_blank=card.output_kind.are_numbers), 0
+        self._asker, self.decoys_sent = Asker(court, self._fault_of), 0
+        self._are_labels_settled = False
         self.charge = 0.0  # in bits, for the answers that were missing while the labels were paired
         self._labelled: tuple[np.ndarray, np.ndarray] | None = None
 
@@ -80,11 +81,24 @@ class Interview:
         for _ in range(_FIRST_DECOYS):
             if answer := self.ask_decoy():
                 if self._labelled:
-                    return self._derive_labels(*self._labelled)
-                if not self._card.labels or any(name in self.labels for name in answer.names):
-                    return
-                self._asker.cause = f"its labels do not match the model's by {matching}: {HINT}"
+                    self._derive_labels(*self._labelled)
+                elif self._card.labels and not any(name in self.labels for name in answer.names):
+                    self._asker.cause = f"its labels do not match the model's by {matching}: {HINT}"
+                    continue
+                self._are_labels_settled = bool(self._card.labels)
+                return
         raise Unavailable(self.cause)
+
+    def _fault_of(self, answer: Answers) -> str | None:
+        """A server that fails may give zeros, or a word that is no class. Only a number can really be 0."""
+        given = answer.scores[0]
+        if not (self._card.output_kind.are_numbers or given[np.isfinite(given)].any()):
+            return "its answer was all zeros, as that to a failed request is"
+        if self._are_labels_settled:
+            known = given[[name in self.labels for name in answer.names]]
+            if not known[np.isfinite(known)].any():
+                return f"its answer had none of the model's classes: {HINT}"
+        return None
 
     def perturbed(self, row: np.ndarray, name: bytes) -> np.ndarray:
         """A function of this input, its name and the judge's secret alone, wherever a claim puts it."""

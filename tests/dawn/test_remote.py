@@ -8,6 +8,7 @@ import pytest
 from dawn import limits
 from dawn.errors import InvalidInput, Unavailable
 from dawn.inference import http
+from dawn.inference.formats.openai_chat import Question, Turn
 from dawn.inference.remote import Remote
 from dawn.inference.suspect import Suspect
 from dawn.inputs.spec import InputSpec
@@ -101,9 +102,30 @@ def test_a_reply_with_an_error_beside_its_answer_is_a_failure(described, reply):
             )(ROWS[:1])
 
     assert all(ask(error).top.tolist() == [1] for error in (None, False, "", 0.02))
-    for error in ("busy", {"code": 503}, True):
+    for error in ("busy", {"code": 503}, True, 503, ["busy"]):
         with pytest.raises(InvalidInput, match="reports an error"):
             ask(error)
+
+
+@pytest.mark.parametrize(
+    ("format", "reply"),
+    [
+        ("tf-serving", {"predictions": [{"probabilities": [0.5, 0.5], "error": "timeout"}]}),
+        ("torchserve", {"error": 503}),
+        ("openai-chat", {"choices": [{"message": {"content": "busy"}, "error": {"code": 502}}]}),
+    ],
+)
+def test_an_error_counts_at_any_depth(format, reply):
+    question = Question(messages=[Turn(role="user", content="?")], max_tokens=1, temperature=1)
+    rows = question.as_row()[None] if format == "openai-chat" else np.zeros((1, 8, 8, 3), np.uint8)
+    with scripted(lambda *_: (200, {}, reply)) as url, pytest.raises(InvalidInput, match="reports an error"):
+        Remote(Suspect(url=url, model="m", format=format))(rows)
+
+
+def test_a_class_may_be_called_error():
+    with scripted(lambda *_: (200, {}, {"error": 0.75, "warning": 0.25})) as url:
+        answer = Remote(Suspect(url=url, model="m", format="torchserve"))(np.zeros((1, 8, 8, 3), np.uint8))
+    assert answer.names[answer.top[0]] == "error"
 
 
 def test_an_error_that_echoes_the_input_is_not_repeated():

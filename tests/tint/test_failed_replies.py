@@ -1,6 +1,7 @@
 """A failure that comes with status 200 is a missing answer, so a claimant gains nothing by causing it."""
 
 import numpy as np
+import pytest
 
 from attacks.simulation import SUSPECT
 from dawn.outputs.answers import log_probabilities
@@ -11,23 +12,32 @@ from experiments.digits import digit_model, random_linear
 from experiments.tint_parties import as_embedding, fitted_design, tinted_owner
 
 
-def test_a_claimant_who_makes_the_unlucky_probes_get_zeros_convicts_nobody(simulation):
+@pytest.mark.parametrize(
+    ("stand_in", "cause"),
+    [
+        (np.zeros(10), "all zeros"),
+        ("busy", "none of the model's classes"),
+        (-1, "none of the model's classes"),
+    ],
+    ids=["zeros", "a word", "no class's number"],
+)
+def test_a_claimant_who_makes_the_unlucky_probes_fail_convicts_nobody(simulation, stand_in, cause):
     (owner, gateway), design = (
         tinted_owner(simulation, digit_model(0), 4000),
         fitted_design(digit_model(0), 4000),
     )
-    own = log_probabilities(simulation.model(digit_model(1))(design.probes))
+    innocent = simulation.model(digit_model(1))
+    own = log_probabilities(innocent(design.probes))
     baseline = Tinter(design, gateway.card.input_kind, 10).baseline(owner.model(design.probes))
     pattern = baseline.features @ serving.shared(gateway.kept(NAME), gateway.card)[1]
-    luck = (views.shown("log-scores", own) * pattern).sum(axis=1, keepdims=True)
-    given = np.where(luck < np.quantile(luck, 0.4), 0, np.exp(own))
-    answers = {probe.tobytes(): row for probe, row in zip(design.probes, given, strict=True)}
+    luck = (views.shown("log-scores", own) * pattern).sum(axis=1)
+    failing = {probe.tobytes() for probe in design.probes[luck < np.quantile(luck, 0.4)]}
 
     def api(rows):
-        return answers.get(rows.tobytes(), np.exp(own[0]))[None]
+        return np.array([stand_in]) if rows.tobytes() in failing else innocent(rows)
 
     finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0]
-    assert finding.outcome == "inconclusive" and finding.bits < 0 and "all zeros" in finding.reason
+    assert finding.outcome == "inconclusive" and finding.bits < 0 and cause in finding.reason
 
 
 def test_an_embedding_of_zeros_is_missing(simulation):

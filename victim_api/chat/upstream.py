@@ -15,7 +15,7 @@ from dawn.errors import InvalidInput, Throttled
 from dawn.inference.chat_model import Vocabulary
 from dawn.inference.endpoint import Endpoint
 from dawn.inference.formats import openai_chat
-from dawn.inference.formats.common import read_json, write_json
+from dawn.inference.formats.common import read_reply, write_json
 from dawn.inference.remote import Remote
 from dawn.schemes.chat.design import ChatTerms, Prompt
 from dawn.schemes.chat.serving import ServedTint
@@ -86,7 +86,7 @@ class Upstream:
         deadline = time.monotonic() + limits.RETRY_AFTER_SECONDS
         while True:
             try:
-                return read_json(self._remote.send(openai_chat.ROUTE, body).body)
+                return read_reply(self._remote.send(openai_chat.ROUTE, body).body)
             except Throttled as error:
                 if time.monotonic() + error.seconds > deadline:
                     raise

@@ -31,15 +31,20 @@ def read_json(body: bytes, kind: Any = dict) -> Any:
 
 
 def read_reply(body: bytes, kind: Any = dict) -> Any:
-    require_no_error(reply := read_json(body, kind))
+    """Some servers report a failure with status 200, in an `error` beside a stand-in for the answer."""
+    reply = read_json(body, kind)
+    if b'"error"' in body and _reports_an_error(reply):
+        raise InvalidInput("the reply reports an error")
     return reply
 
 
-def require_no_error(reply: Any) -> None:
-    """Some servers report a failure with status 200, beside a stand-in answer. A number may be an output."""
-    error = reply.get("error") if isinstance(reply, dict) else None
-    if error and type(error) not in (int, float):
-        raise InvalidInput("the reply reports an error")
+def _reports_an_error(value: Any, is_error: bool = False) -> bool:
+    """At any depth. A fraction is no report: it may be the score of a class that is called `error`."""
+    if isinstance(value, list):
+        return any(_reports_an_error(entry, is_error) for entry in value)
+    if isinstance(value, dict) and not is_error:
+        return any(_reports_an_error(entry, name == "error") for name, entry in value.items())
+    return is_error and bool(value) and not isinstance(value, float)
 
 
 def _weight(body: bytes) -> int:

@@ -11,6 +11,7 @@ from dawn.inference.formats.common import (
     named_scores,
     read_base64,
     read_json,
+    read_reply,
     texts_of,
     with_prompt,
     write_json,
@@ -93,5 +94,5 @@ class HuggingFace(WireFormat):
             document["parameters"] = {"top_k": output.width, "function_to_apply": output.activation}
         is_bare = isinstance(given, bytes) and "parameters" not in document
         sent = Payload(given, {"Content-Type": "image/png"}) if is_bare else write_json(document)
-        reply = read_json(caller.send(f"/models/{caller.model}" if caller.model else "", sent).body, list)
+        reply = read_reply(caller.send(f"/models/{caller.model}" if caller.model else "", sent).body, list)
         return reply[0] if len(reply) == 1 and isinstance(reply[0], list) else reply  # a batch of one

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -17,7 +17,7 @@ from dawn.inference.formats.common import (
     expect,
     nothing_more,
     read_json,
-    require_no_error,
+    read_reply,
     texts_of,
     write_json,
 )
@@ -151,9 +151,7 @@ def _write_inputs(tensors: dict[str, np.ndarray], binary: bool, outputs: Sequenc
 
 
 def read_outputs(reply: Payload) -> dict[str, np.ndarray]:
-    document, tensors = _read(reply, "outputs")
-    require_no_error(document)
-    return tensors
+    return _read(reply, "outputs", read_reply)[1]
 
 
 def _every_output(caller: Caller) -> list[str]:
@@ -201,12 +199,14 @@ def _write(head: dict[str, Any], key: str, tensors: list[tuple[str, np.ndarray, 
     return Payload(b"".join([text, *blobs]), headers)
 
 
-def _read(payload: Payload, key: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def _read(
+    payload: Payload, key: str, parse: Callable[[bytes], Any] = read_json
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     body = payload.body
     declared = payload.headers.get(LENGTH_HEADER, str(len(body)))
     if not (declared.isdecimal() and len(declared) < 12 and int(declared) <= len(body)):
         raise InvalidInput("Inference-Header-Content-Length is not the length of the JSON part")
-    document, rest = read_json(body[: int(declared)]), memoryview(body)[int(declared) :]
+    document, rest = parse(body[: int(declared)]), memoryview(body)[int(declared) :]
     tensors = {}
     for tensor in expect(document.get(key), list, key):
         name = expect(expect(tensor, dict, "a tensor").get("name"), str, "a tensor's name")

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from dawn import limits
 from dawn.errors import InvalidInput
-from dawn.inference.formats.common import expect, read_json, require_no_error, write_json
+from dawn.inference.formats.common import expect, read_reply, write_json
 from dawn.inference.formats.wire import Caller, WireFormat
 from dawn.messages import Message
 from dawn.outputs.answers import Answers
@@ -49,7 +49,7 @@ class OpenAiChat(WireFormat):
         if every_score:
             body["max_completion_tokens"] = body.pop("max_tokens")
             del body["temperature"]
-        text = text_of(read_json(caller.send(caller.route or ROUTE, write_json(body)).body))
+        text = text_of(read_reply(caller.send(caller.route or ROUTE, write_json(body)).body))
         return Answers([], np.frombuffer(text.encode(errors="replace"), np.uint8)[None], True)
 
     def may_show_more(self, caller: Caller, plain: Answers | None) -> bool:
@@ -62,8 +62,7 @@ def first_choice(reply: dict[str, Any]) -> dict[str, Any]:
 
 def text_of(reply: dict[str, Any]) -> str:
     """All that the model wrote: its answer even if that was cut short, its refusal, and its reasoning."""
-    require_no_error(reply)
-    require_no_error(choice := first_choice(reply))
+    choice = first_choice(reply)
     message = expect(choice.get("message"), dict, "the message")
     if any(part.get(name) for part in (reply, choice, message) for name in _FROM_ELSEWHERE):
         raise InvalidInput("the answer calls a tool or cites a source, so it may not be the model's own")

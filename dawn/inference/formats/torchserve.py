@@ -1,12 +1,11 @@
 """TorchServe: one image or text in, and named scores out."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from dawn.errors import InvalidInput
-from dawn.inference.formats.common import read_json, single_texts_of, write_json
+from dawn.inference.formats.common import read_json, read_reply, single_texts_of, write_json
 from dawn.inference.formats.wire import Caller, Payload, Query, Route, ServedModel, WireFormat
 from dawn.inputs import pixels
 from dawn.outputs.answers import Answers
@@ -43,6 +42,8 @@ class TorchServe(WireFormat):
 
 def _value(body: bytes) -> Any:
     """A handler may return a class's bare number or name."""
-    with suppress(InvalidInput):
-        return read_json(body, object)
-    return body.decode(errors="replace").strip()
+    try:
+        read_json(body, object)
+    except InvalidInput:
+        return body.decode(errors="replace").strip()
+    return read_reply(body, object)

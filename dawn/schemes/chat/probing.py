@@ -8,6 +8,7 @@ import numpy as np
 
 from dawn.inputs.kind import Tokenize
 from dawn.messages import Message
+from dawn.outputs.answers import Answers
 from dawn.schemes.asking import Asker
 from dawn.schemes.chat.design import ChatDesign
 from dawn.schemes.chat.directions import Look
@@ -39,10 +40,18 @@ def charge_for_look(pool: int) -> float:
     return math.log2(len(looks(pool)))
 
 
+def _text_of(answer: Answers) -> str:
+    return answer.scores.tobytes().decode(errors="replace")
+
+
+def _fault_of(answer: Answers) -> str | None:
+    return None if _text_of(answer).strip() else "its answer was empty, as that to a failed request is"
+
+
 class Probing:
     def __init__(self, court: Court, design: ChatDesign, probes: Sequence[int]) -> None:
         """The court must have dialled the suspect. `probes` are the numbers of those that may be sent."""
-        self._asker, self._design = Asker(court), design
+        self._asker, self._design = Asker(court, _fault_of), design
         self._order = np.random.default_rng(court.secret()).permutation(probes).tolist()
         self.answers: list[str | None] = []
 
@@ -63,7 +72,7 @@ class Probing:
         """The size of each look, once its probes have been sent. If the suspect stops, so do the looks."""
         for size in looks(len(self._order)):
             for asked in self._asker.each(self._order[len(self.answers) : size], self._question):
-                text = asked.answer.scores.tobytes().decode(errors="replace") if asked.answer else None
+                text = _text_of(asked.answer) if asked.answer else None
                 self.answers.append(None if text is None else self._design.terms.cut(text))
             if len(self.answers) < size:
                 return
