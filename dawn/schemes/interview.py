@@ -151,12 +151,15 @@ class Interview:
 
     def _derive_labels(self, rows: np.ndarray, victim: np.ndarray) -> None:
         """The map shapes the evidence, so these too go in a secret order, and missing ones are charged."""
-        pairs = []
+        scored, bare = list[tuple[str, int]](), list[tuple[str, int]]()
         for at in self.random.permutation(len(rows)).tolist():
             row, label = rows[at], int(victim[at])
             if self.has_given_up:
                 raise Unavailable(self.cause)
             if answer := self.ask(row):
-                pairs.append((answer.names[answer.top[0]], label))
+                (scored if len(answer.names) > 1 else bare).append((answer.names[answer.top[0]], label))
+        # A lone word may be a failure's. So it is missing among scores, or if it is paired with no class.
+        pairs = scored or bare
         self.labels = labels.derive([name for name, _ in pairs], [label for _, label in pairs])
-        self.charge = charges.for_missing(len(rows), len(rows) - len(pairs))
+        answered = len(scored) or sum(name in self.labels for name, _ in bare)
+        self.charge = charges.for_missing(len(rows), len(rows) - answered)

@@ -101,8 +101,8 @@ def test_a_reply_with_an_error_beside_its_answer_is_a_failure(described, reply):
                 Suspect(url=url, **described), sent=InputSpec(name="x", datatype="float32", shape=(3,))
             )(ROWS[:1])
 
-    assert all(ask(error).top.tolist() == [1] for error in (None, False, "", 0.02))
-    for error in ("busy", {"code": 503}, True, 503, ["busy"]):
+    assert all(ask(error).top.tolist() == [1] for error in (None, False, "", 0.02, 1.0))
+    for error in ("busy", {"code": 503}, True, 503, 503.0, ["busy"]):
         with pytest.raises(InvalidInput, match="reports an error"):
             ask(error)
 
@@ -112,6 +112,7 @@ def test_a_reply_with_an_error_beside_its_answer_is_a_failure(described, reply):
     [
         ("tf-serving", {"predictions": [{"probabilities": [0.5, 0.5], "error": "timeout"}]}),
         ("torchserve", {"error": 503}),
+        ("oip", {"outputs": [{"name": "error", "datatype": "BYTES", "shape": [1], "data": ["busy"]}]}),
         ("openai-chat", {"choices": [{"message": {"content": "busy"}, "error": {"code": 502}}]}),
     ],
 )
@@ -120,6 +121,15 @@ def test_an_error_counts_at_any_depth(format, reply):
     rows = question.as_row()[None] if format == "openai-chat" else np.zeros((1, 8, 8, 3), np.uint8)
     with scripted(lambda *_: (200, {}, reply)) as url, pytest.raises(InvalidInput, match="reports an error"):
         Remote(Suspect(url=url, model="m", format=format))(rows)
+
+
+@pytest.mark.parametrize("format", ["tei", "huggingface"])
+def test_an_error_beside_the_score_of_a_text_is_a_failure(format):
+    sent = InputSpec(name="text", datatype="uint8", shape=(4096,), text="string")
+    reply = b'[[{"label": "0", "score": 0.5, "error": "busy"}]]'
+    with scripted(lambda *_: (200, {}, reply)) as url, pytest.raises(InvalidInput, match="reports an error"):
+        remote = Remote(Suspect(url=url, format=format), sent=sent)
+        remote(remote.input_kind.rows(["hello"]))
 
 
 def test_a_class_may_be_called_error():

@@ -1,9 +1,12 @@
 """A failure that comes with status 200 is a missing answer, so a claimant gains nothing by causing it."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 from attacks.simulation import SUSPECT
+from dawn import charges
 from dawn.outputs.answers import log_probabilities
 from dawn.schemes.tint import NAME, serving
 from dawn.schemes.tint.classes import views
@@ -50,3 +53,20 @@ def test_an_embedding_of_zeros_is_missing(simulation):
         "inconclusive",
         20,
     ) and "all zeros" in finding.reason
+
+
+def test_a_word_that_fails_the_pairing_of_labels_is_charged_like_a_refusal(simulation):
+    (owner, gateway), innocent = tinted_owner(simulation, digit_model(0)), simulation.model(digit_model(1))
+    claim = gateway.tint_claim(SUSPECT.model_copy(update={"labels": "derived"}))
+
+    def charge(failures):
+        requests = itertools.count()
+
+        def api(rows):
+            is_failing = next(requests) in range(10, 10 + 2 * failures, 2)
+            return np.array(["busy"]) if is_failing else innocent(rows)
+
+        simulation.forget_hearings()
+        return simulation.hear(owner, claim, api)[0].logs[0].charge
+
+    assert charge(5) - charge(0) == pytest.approx(charges.for_missing(300, 5) - charges.for_missing(300, 0))

@@ -33,18 +33,24 @@ def read_json(body: bytes, kind: Any = dict) -> Any:
 def read_reply(body: bytes, kind: Any = dict) -> Any:
     """Some servers report a failure with status 200, in an `error` beside a stand-in for the answer."""
     reply = read_json(body, kind)
-    if b'"error"' in body and _reports_an_error(reply):
-        raise InvalidInput("the reply reports an error")
+    if b'"error"' in body:
+        require_no_error(reply)
     return reply
 
 
+def require_no_error(reply: Any) -> None:
+    if _reports_an_error(reply):
+        raise InvalidInput("the reply reports an error")
+
+
 def _reports_an_error(value: Any, is_error: bool = False) -> bool:
-    """At any depth. A fraction is no report: it may be the score of a class that is called `error`."""
+    """At any depth. A fraction, or 1.0, may be the score of a class that is called `error`."""
     if isinstance(value, list):
         return any(_reports_an_error(entry, is_error) for entry in value)
     if isinstance(value, dict) and not is_error:
         return any(_reports_an_error(entry, name == "error") for name, entry in value.items())
-    return is_error and bool(value) and not isinstance(value, float)
+    is_score = isinstance(value, float) and (value == 1 or not value.is_integer())
+    return is_error and bool(value) and not is_score
 
 
 def _weight(body: bytes) -> int:

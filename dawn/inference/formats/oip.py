@@ -18,6 +18,7 @@ from dawn.inference.formats.common import (
     nothing_more,
     read_json,
     read_reply,
+    require_no_error,
     texts_of,
     write_json,
 )
@@ -151,7 +152,10 @@ def _write_inputs(tensors: dict[str, np.ndarray], binary: bool, outputs: Sequenc
 
 
 def read_outputs(reply: Payload) -> dict[str, np.ndarray]:
-    return _read(reply, "outputs", read_reply)[1]
+    outputs = _read(reply, "outputs", read_reply)[1]
+    if "error" in outputs:
+        require_no_error({"error": outputs["error"].tolist()})
+    return outputs
 
 
 def _every_output(caller: Caller) -> list[str]:

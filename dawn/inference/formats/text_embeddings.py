@@ -11,6 +11,7 @@ from dawn.inference.formats.common import (
     expect,
     named_scores,
     read_json,
+    read_reply,
     single_texts_of,
     texts_of,
     with_prompt,
@@ -94,7 +95,7 @@ class TextEmbeddingsInference(WireFormat):
         """With `every_score`, as from a proxy, a vector keeps its length."""
 
         def post(path: str, **body: Any) -> list[Any]:
-            return read_json(caller.send(path, write_json(body | {"truncate": True})).body, list)
+            return read_reply(caller.send(path, write_json(body | {"truncate": True})).body, list)
 
         output = caller.output_kind
         if not (texts := texts_of(caller, rows)):
