@@ -94,6 +94,8 @@ class Interview:
         given = answer.scores[0]
         if not (self._card.output_kind.are_numbers or given[np.isfinite(given)].any()):
             return "its answer was all zeros, as that to a failed request is"
+        if self._card.labels and not answer.names[answer.top[0]].strip():
+            return "its answer was empty, as that to a failed request is"
         if self._are_labels_settled:
             known = given[[name in self.labels for name in answer.names]]
             if not known[np.isfinite(known)].any():

@@ -102,7 +102,7 @@ def test_a_reply_with_an_error_beside_its_answer_is_a_failure(described, reply):
             )(ROWS[:1])
 
     assert all(ask(error).top.tolist() == [1] for error in (None, False, "", 0.02, 1.0))
-    for error in ("busy", {"code": 503}, True, 503, 503.0, ["busy"]):
+    for error in ("busy", {"code": 503}, True, 503, 503.0, float("inf"), float("nan"), ["busy"]):
         with pytest.raises(InvalidInput, match="reports an error"):
             ask(error)
 
@@ -112,6 +112,7 @@ def test_a_reply_with_an_error_beside_its_answer_is_a_failure(described, reply):
     [
         ("tf-serving", {"predictions": [{"probabilities": [0.5, 0.5], "error": "timeout"}]}),
         ("torchserve", {"error": 503}),
+        ("oip", {"outputs": [{"name": "error", "datatype": "BOOL", "shape": [1], "data": [True]}]}),
         ("oip", {"outputs": [{"name": "error", "datatype": "BYTES", "shape": [1], "data": ["busy"]}]}),
         ("openai-chat", {"choices": [{"message": {"content": "busy"}, "error": {"code": 502}}]}),
     ],

@@ -20,9 +20,10 @@ from experiments.tint_parties import as_embedding, fitted_design, tinted_owner
     [
         (np.zeros(10), "all zeros"),
         ("busy", "none of the model's classes"),
+        ("", "was empty"),
         (-1, "none of the model's classes"),
     ],
-    ids=["zeros", "a word", "no class's number"],
+    ids=["zeros", "a word", "no word", "no class's number"],
 )
 def test_a_claimant_who_makes_the_unlucky_probes_fail_convicts_nobody(simulation, stand_in, cause):
     (owner, gateway), design = (

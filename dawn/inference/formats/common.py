@@ -49,7 +49,7 @@ def _reports_an_error(value: Any, is_error: bool = False) -> bool:
         return any(_reports_an_error(entry, is_error) for entry in value)
     if isinstance(value, dict) and not is_error:
         return any(_reports_an_error(entry, name == "error") for name, entry in value.items())
-    is_score = isinstance(value, float) and (value == 1 or not value.is_integer())
+    is_score = isinstance(value, float) and (value == 1 or value % 1 > 0)
     return is_error and bool(value) and not is_score
 
 

@@ -228,6 +228,8 @@ def _read(
             array = np.array(data, object) if datatype == "BYTES" else numbers(data)
             if key == "outputs" and "INT" in datatype and (np.abs(array) < 2**53).all():
                 array = array.astype(np.int64)  # so that a list of classes is not taken for scores
+            elif key == "outputs" and datatype == "BOOL":
+                array = array.astype(bool)
         else:
             if type(size) is not int or not 0 <= size <= len(rest):
                 raise InvalidInput("binary_data_size is more than the body holds")
