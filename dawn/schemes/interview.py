@@ -3,6 +3,7 @@
 Each input travels alone, since an answer can depend on its batch.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -153,15 +154,16 @@ class Interview:
 
     def _derive_labels(self, rows: np.ndarray, victim: np.ndarray) -> None:
         """The map shapes the evidence, so these too go in a secret order, and missing ones are charged."""
-        scored, bare = list[tuple[str, int]](), list[tuple[str, int]]()
+        by_width = defaultdict[int, list[tuple[str, int]]](list)
         for at in self.random.permutation(len(rows)).tolist():
             row, label = rows[at], int(victim[at])
             if self.has_given_up:
                 raise Unavailable(self.cause)
             if answer := self.ask(row):
-                (scored if len(answer.names) > 1 else bare).append((answer.names[answer.top[0]], label))
-        # A lone word may be a failure's. So it is missing among scores, or if it is paired with no class.
-        pairs = scored or bare
+                by_width[len(answer.names)].append((answer.names[answer.top[0]], label))
+        # An answer may be a failure if it has an unusual number of scores, or one label that stays unpaired.
+        width = max(by_width, key=lambda width: len(by_width[width]), default=0)
+        pairs = by_width[width]
         self.labels = labels.derive([name for name, _ in pairs], [label for _, label in pairs])
-        answered = len(scored) or sum(name in self.labels for name, _ in bare)
+        answered = sum(width > 1 or name in self.labels for name, _ in pairs)
         self.charge = charges.for_missing(len(rows), len(rows) - answered)

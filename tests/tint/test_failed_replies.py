@@ -56,7 +56,12 @@ def test_an_embedding_of_zeros_is_missing(simulation):
     ) and "all zeros" in finding.reason
 
 
-def test_a_word_that_fails_the_pairing_of_labels_is_charged_like_a_refusal(simulation):
+@pytest.mark.parametrize(
+    ("failure", "shown"),
+    [(["busy"], np.asarray), ([[503, 5]], np.asarray), (["busy"], lambda scores: scores.argmax(axis=1))],
+    ids=["a word among scores", "two numbers among ten", "a word among labels"],
+)
+def test_a_failure_while_labels_are_paired_is_charged_like_a_refusal(simulation, failure, shown):
     (owner, gateway), innocent = tinted_owner(simulation, digit_model(0)), simulation.model(digit_model(1))
     claim = gateway.tint_claim(SUSPECT.model_copy(update={"labels": "derived"}))
 
@@ -65,7 +70,7 @@ def test_a_word_that_fails_the_pairing_of_labels_is_charged_like_a_refusal(simul
 
         def api(rows):
             is_failing = next(requests) in range(10, 10 + 2 * failures, 2)
-            return np.array(["busy"]) if is_failing else innocent(rows)
+            return np.array(failure) if is_failing else shown(innocent(rows))
 
         simulation.forget_hearings()
         return simulation.hear(owner, claim, api)[0].logs[0].charge
