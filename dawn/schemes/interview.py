@@ -21,6 +21,7 @@ from dawn.schemes.court import Asked, Classifier, Court
 from dawn.schemes.transcript import Heard
 
 HINT = 'check the description, and its labels: "index", "index-from-1", "names" or "derived"'
+_BEST_NAMES = 10  # of an answer, of which one must be paired with a class
 _FIRST_DECOYS = 3  # that may be tried before anything that counts
 _RECORDED_DECOYS = 0.2  # of a transcript
 
@@ -40,6 +41,7 @@ class Interview:
         self.decoys: list[tuple[np.ndarray, Heard]] = []
         self.widths: set[int] = set()  # of the answers that should hold every score
         self._asker, self.decoys_sent = Asker(court, self._fault_of), 0
+        self._first: Answers | None = None  # to the trial request
         self._are_labels_settled = False
         self.charge = 0.0  # in bits, for the answers that were missing while the labels were paired
         self._labelled: tuple[np.ndarray, np.ndarray] | None = None
@@ -81,6 +83,7 @@ class Interview:
         matching = self._suspect.label_matching
         for _ in range(_FIRST_DECOYS):
             if answer := self.ask_decoy():
+                self._first = answer
                 if self._labelled:
                     self._derive_labels(*self._labelled)
                 elif self._card.labels and not any(name in self.labels for name in answer.names):
@@ -91,7 +94,9 @@ class Interview:
         raise Unavailable(self.cause)
 
     def _fault_of(self, answer: Answers) -> str | None:
-        """A server that fails may give zeros, or a word that is no class. Only a number can really be 0."""
+        """A server that fails may give its status, zeros, or a word that is no class. A number may be 0."""
+        if self._first and answer.output != self._first.output:
+            return "its reply lacked the output that was read from the first one: name the `output`"
         given = answer.scores[0]
         if not (self._card.output_kind.are_numbers or given[np.isfinite(given)].any()):
             return "its answer was all zeros, as that to a failed request is"
@@ -154,16 +159,16 @@ class Interview:
 
     def _derive_labels(self, rows: np.ndarray, victim: np.ndarray) -> None:
         """The map shapes the evidence, so these too go in a secret order, and missing ones are charged."""
-        by_width = defaultdict[int, list[tuple[str, int]]](list)
+        by_width = defaultdict[int, list[tuple[list[str], int]]](list)
         for at in self.random.permutation(len(rows)).tolist():
             row, label = rows[at], int(victim[at])
             if self.has_given_up:
                 raise Unavailable(self.cause)
             if answer := self.ask(row):
-                by_width[len(answer.names)].append((answer.names[answer.top[0]], label))
-        # An answer may be a failure if it has an unusual number of scores, or one label that stays unpaired.
-        width = max(by_width, key=lambda width: len(by_width[width]), default=0)
-        pairs = by_width[width]
-        self.labels = labels.derive([name for name, _ in pairs], [label for _, label in pairs])
-        answered = sum(width > 1 or name in self.labels for name, _ in pairs)
+                best = np.argsort(-answer.scores[0], kind="stable")[:_BEST_NAMES]
+                by_width[len(answer.names)].append(([answer.names[place] for place in best], label))
+        # An answer may be a failure if it has an unusual number of scores, or its names stay unpaired.
+        pairs = max(by_width.values(), key=len, default=[])
+        self.labels = labels.derive([names[0] for names, _ in pairs], [label for _, label in pairs])
+        answered = sum(any(name in self.labels for name in names) for names, _ in pairs)
         self.charge = charges.for_missing(len(rows), len(rows) - answered)

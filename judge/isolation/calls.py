@@ -5,6 +5,7 @@ from typing import Any
 
 from dawn.inference.suspect import Suspect
 from dawn.inputs.spec import InputSpec
+from dawn.outputs.answers import Answers
 from dawn.outputs.kind import OutputSpec
 from dawn.schemes.court import Clerk, Terms
 from dawn.verdict import Entry, Finding
@@ -107,16 +108,22 @@ class Dial(Call[Clerk, None]):
         provider.dial(self.suspect, self.expected, self.sent)
 
 
+AnswerFields = tuple[list[str], Array, bool, str | None]
+
+
+def fields_of(answers: Answers) -> AnswerFields:
+    return answers.names, answers.scores, answers.scored, answers.output
+
+
 @dataclass(frozen=True)
-class Ask(Call[Clerk, tuple[list[str], Array, bool]]):
+class Ask(Call[Clerk, AnswerFields]):
     row: Array
 
-    def answer(self, provider: Clerk) -> tuple[list[str], Array, bool]:
-        answers = provider.ask(self.row)
-        return answers.names, answers.scores, answers.scored
+    def answer(self, provider: Clerk) -> AnswerFields:
+        return fields_of(provider.ask(self.row))
 
 
-Reply = tuple[float, tuple[list[str], Array, bool] | None, str]  # the fields of an `Asked`
+Reply = tuple[float, AnswerFields | None, str]  # the fields of an `Asked`
 
 
 @dataclass(frozen=True)
@@ -125,9 +132,8 @@ class AskSeveral(Call[Clerk, list[Reply]]):
 
     def answer(self, provider: Clerk) -> list[Reply]:
         return [
-            (asked.at, (answers.names, answers.scores, answers.scored) if answers else None, asked.cause)
+            (asked.at, fields_of(asked.answer) if asked.answer else None, asked.cause)
             for asked in provider.ask_several(self.rows)
-            for answers in [asked.answer]
         ]
 
 

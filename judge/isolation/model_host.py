@@ -22,6 +22,7 @@ from dawn.inputs.spec import InputSpec
 from dawn.outputs.answers import Answers
 from dawn.outputs.kind import OutputSpec
 from dawn.schemes.court import Loaded
+from judge.isolation.calls import AnswerFields, fields_of
 from judge.isolation.channel import Array, Blob, Call, Channel
 
 T = TypeVar("T")
@@ -70,12 +71,11 @@ class OpenSuspect(Call[_Host, None]):
 
 
 @dataclass(frozen=True)
-class AskSuspect(Call[_Host, tuple[list[str], Array, bool]]):
+class AskSuspect(Call[_Host, AnswerFields]):
     row: Array
 
-    def answer(self, provider: _Host) -> tuple[list[str], Array, bool]:
-        answers = provider.suspect(self.row[None])
-        return answers.names, answers.scores, answers.scored
+    def answer(self, provider: _Host) -> AnswerFields:
+        return fields_of(provider.suspect(self.row[None]))
 
 
 def load(file: bytes, card: ModelCard) -> Loaded:

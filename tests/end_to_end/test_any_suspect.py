@@ -1,5 +1,6 @@
 """From a library's own file to a verdict on a custom route, and on a stolen file, before a real judge."""
 
+import itertools
 import json
 from hashlib import sha3_256
 from types import SimpleNamespace
@@ -14,6 +15,7 @@ from sklearn.neural_network import MLPClassifier
 from dawn import limits, verdict
 from dawn.inference import onnx_file
 from dawn.inference.model import Model
+from dawn.inference.suspect import Suspect
 from dawn_judge import Owner, TintChoices
 from dawn_judge.conversion import huggingface
 from tests.kinds.cases import phrases
@@ -103,6 +105,19 @@ def test_a_stolen_file_is_run_in_the_sandbox(owner, party):
 
     (thief := party())("model", "register", owner.stolen)
     assert thief("contest", found["case"], owner.stolen, "--anyway")["outcome"] == "rejected"
+
+
+def test_a_status_is_never_read_in_place_of_a_missing_prediction(owner):
+    numbers = itertools.count(1)
+
+    def answer(*_):
+        is_failing = (number := next(numbers)) % 20 == 0
+        row = {"prediction": None, "status": 503} if is_failing else {"prediction": number / 3, "status": 200}
+        return 200, {}, {"predictions": [row]}
+
+    with scripted(answer) as url:
+        found = owner.party.claim(Suspect(url=url, format="mlflow", requests_per_second=1000))
+    assert found["outcome"] == "inconclusive" and "lacked the output" in found["reason"]
 
 
 def test_the_untinted_file_is_not_demonstrated(owner):

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from attacks.simulation import SUSPECT
+from attacks.simulation import SUSPECT, JsonApi
 from dawn import charges
 from dawn.outputs.answers import log_probabilities
 from dawn.schemes.tint import NAME, serving
@@ -76,3 +76,21 @@ def test_a_failure_while_labels_are_paired_is_charged_like_a_refusal(simulation,
         return simulation.hear(owner, claim, api)[0].logs[0].charge
 
     assert charge(5) - charge(0) == pytest.approx(charges.for_missing(300, 5) - charges.for_missing(300, 0))
+
+
+@pytest.mark.parametrize("failure", [{"probabilities": None, "success": False}, {"success": False}], ids=str)
+def test_another_field_is_never_read_in_place_of_the_answer(simulation, failure):
+    (owner, gateway), innocent = (
+        tinted_owner(simulation, digit_model(0), 250),
+        simulation.model(digit_model(1)),
+    )
+    failing = {probe.tobytes() for probe in fitted_design(digit_model(0), 250).probes[:20]}
+
+    def respond(request):
+        rows = np.array(request["instances"], np.float32)
+        answer = {"probabilities": np.exp(log_probabilities(innocent(rows)))[0].tolist(), "success": True}
+        return {"predictions": [failure if rows.tobytes() in failing else answer]}
+
+    claim = gateway.tint_claim(SUSPECT.model_copy(update={"format": "tf-serving"}))
+    finding = simulation.hear(owner, claim, JsonApi(respond))[0]
+    assert finding.answers_missing == 20 and "lacked the output" in finding.reason
