@@ -1,7 +1,7 @@
 """Answers that are a few numbers with a meaning of their own: a regression's, tags, or a ranker's score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -62,7 +62,8 @@ class Numbers(Vectors):
 
     def read_pairs(self, rows: Sequence[dict[str, Any]]) -> Answers:
         if self.width == 1:
-            return self.read([list(row.values()) for row in rows], len(rows))
+            answers = self.read([list(row.values()) for row in rows], len(rows))
+            return replace(answers, output=next(iter(rows[0])))
         for names in (self.titles, [f"LABEL_{at}" for at in range(len(self.titles))]):
             if all(row.keys() >= set(names) for row in rows):
                 return self.read([[row[name] for name in names] for row in rows], len(rows))

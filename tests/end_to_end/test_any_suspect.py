@@ -120,6 +120,18 @@ def test_a_status_is_never_read_in_place_of_a_missing_prediction(owner):
     assert found["outcome"] == "inconclusive" and "lacked the output" in found["reason"]
 
 
+def test_a_lone_field_of_another_name_is_never_read_as_the_number(owner):
+    numbers = itertools.count(1)
+
+    def answer(*_):
+        return 200, {}, {"success": False} if (number := next(numbers)) % 20 == 0 else {"rent": number / 3}
+
+    with scripted(answer) as url:
+        suspect = Suspect(url=url, format="json", request='{"row": "$values"}', requests_per_second=1000)
+        found = owner.party.claim(suspect)
+    assert found["outcome"] == "inconclusive" and "lacked the output" in found["reason"]
+
+
 def test_the_untinted_file_is_not_demonstrated(owner):
     assert owner.party("claim", "--suspect", owner.model)["outcome"] == "not-demonstrated"
 
