@@ -21,6 +21,10 @@ class NotFound(InvalidInput):
     """The thing named does not exist, or is not the caller's."""
 
 
+class ErrorReported(InvalidInput):
+    """A reply of status 200 says that its request failed."""
+
+
 class Refused(InvalidInput):
     """Another server would not take the content of a request."""
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from dawn import limits
-from dawn.errors import Faulted, InvalidInput, ReplyLost, Throttled, Unavailable, Unreached
+from dawn.errors import ErrorReported, Faulted, InvalidInput, ReplyLost, Throttled, Unavailable, Unreached
 from dawn.inference import http
 from dawn.inference.remote import Remote
 from dawn.inference.suspect import Suspect
@@ -93,6 +93,8 @@ class Dialler:
         """The first input that is answered settles the form of every later request."""
         try:
             plain = self._retried(rows, False)
+        except ErrorReported:  # the form of the request was understood, and another could hide the report
+            raise
         except InvalidInput as refusal:
             if self._may_show_more(None):
                 with suppress(InvalidInput):

@@ -165,7 +165,9 @@ class Interview:
             if self.has_given_up:
                 raise Unavailable(self.cause)
             if answer := self.ask(row):
-                best = np.argsort(-answer.scores[0], kind="stable")[:_BEST_NAMES]
+                given = answer.scores[0]
+                first, *next_best = np.argsort(-given, kind="stable")[:_BEST_NAMES]
+                best = [first, *(place for place in next_best if given[place] not in (0, -np.inf))]
                 by_width[len(answer.names)].append(([answer.names[place] for place in best], label))
         # An answer may be a failure if it has an unusual number of scores, or its names stay unpaired.
         pairs = max(by_width.values(), key=len, default=[])

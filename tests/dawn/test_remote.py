@@ -1,4 +1,5 @@
 import ipaddress
+import json
 import socket
 import time
 
@@ -131,6 +132,19 @@ def test_an_error_beside_the_score_of_a_text_is_a_failure(format):
     with scripted(lambda *_: (200, {}, reply)) as url, pytest.raises(InvalidInput, match="reports an error"):
         remote = Remote(Suspect(url=url, format=format), sent=sent)
         remote(remote.input_kind.rows(["hello"]))
+
+
+def test_a_request_for_one_output_asks_for_the_error_too():
+    def answer(request, body):
+        outputs = [
+            {"name": "y", "datatype": "FP32", "shape": [1, 2], "data": [0.5, 0.5]},
+            {"name": "error", "datatype": "BYTES", "shape": [1], "data": ["busy"]},
+        ]
+        wanted = [output["name"] for output in json.loads(body or "{}").get("outputs", outputs)]
+        return 200, {}, {"outputs": [output for output in outputs if output["name"] in wanted]}
+
+    with scripted(answer) as url, pytest.raises(InvalidInput, match="reports an error"):
+        Remote(Suspect(url=url, model="m", format="oip", input="x", output="y"))(ROWS[:1], every_score=True)
 
 
 def test_a_class_may_be_called_error():

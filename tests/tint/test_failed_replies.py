@@ -58,8 +58,13 @@ def test_an_embedding_of_zeros_is_missing(simulation):
 
 @pytest.mark.parametrize(
     ("failure", "shown"),
-    [(["busy"], np.asarray), ([[503, 5]], np.asarray), (["busy"], lambda scores: scores.argmax(axis=1))],
-    ids=["a word among scores", "two numbers among ten", "a word among labels"],
+    [
+        (["busy"], np.asarray),
+        ([[503, 5]], np.asarray),
+        ([[0] * 10 + [1]], lambda scores: np.pad(np.exp(log_probabilities(scores)), ((0, 0), (0, 1)))),
+        (["busy"], lambda scores: scores.argmax(axis=1)),
+    ],
+    ids=["a word among scores", "two numbers among ten", "a slot of its own", "a word among labels"],
 )
 def test_a_failure_while_labels_are_paired_is_charged_like_a_refusal(simulation, failure, shown):
     (owner, gateway), innocent = tinted_owner(simulation, digit_model(0)), simulation.model(digit_model(1))

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from dawn import limits
-from dawn.errors import InvalidInput, TooLarge, one_line
+from dawn.errors import ErrorReported, InvalidInput, TooLarge, one_line
 from dawn.inference.formats.wire import Caller, Payload, Query, ServedModel
 from dawn.inputs.kind import InputKind, check_row_count
 from dawn.outputs import labels
@@ -40,7 +40,7 @@ def read_reply(body: bytes, kind: Any = dict) -> Any:
 
 def require_no_error(reply: Any) -> None:
     if _reports_an_error(reply):
-        raise InvalidInput("the reply reports an error")
+        raise ErrorReported("the reply reports an error")
 
 
 def _reports_an_error(value: Any, is_error: bool = False) -> bool:

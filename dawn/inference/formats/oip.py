@@ -159,9 +159,9 @@ def read_outputs(reply: Payload) -> dict[str, np.ndarray]:
 
 
 def _every_output(caller: Caller) -> list[str]:
-    if caller.output:
-        return [caller.output]
     declared = list(_declared(caller, "outputs"))
+    if caller.output:  # without `error`, a failure could pass for an answer
+        return sorted({caller.output} | ({"error"} & set(declared)))
     # MLServer's scikit-learn runtime declares nothing, and gives `predict` alone unless asked.
     return ["predict_proba"] if set(declared) <= {"predict"} else declared
 
