@@ -1,4 +1,5 @@
 import ipaddress
+import itertools
 import json
 import socket
 import time
@@ -13,6 +14,7 @@ from dawn.inference.formats.openai_chat import Question, Turn
 from dawn.inference.remote import Remote
 from dawn.inference.suspect import Suspect
 from dawn.inputs.spec import InputSpec
+from dawn.outputs.kind import OutputSpec
 from judge.dialler import Dialler
 from tests.support import scripted
 
@@ -145,6 +147,26 @@ def test_a_request_for_one_output_asks_for_the_error_too():
 
     with scripted(answer) as url, pytest.raises(InvalidInput, match="reports an error"):
         Remote(Suspect(url=url, model="m", format="oip", input="x", output="y"))(ROWS[:1], every_score=True)
+
+
+def test_neither_a_template_nor_a_named_output_hides_a_tensor_of_errors():
+    def answer(request, body):
+        outputs = [
+            {"name": "y", "datatype": "FP32", "shape": [1, 2], "data": [0.5, 0.5]},
+            {"name": "error", "datatype": "BYTES", "shape": [1], "data": [next(errors)]},
+        ]
+        wanted = [output["name"] for output in json.loads(body).get("outputs", outputs)]
+        return 200, {}, {"outputs": [output for output in outputs if output["name"] in wanted]}
+
+    errors = itertools.chain([""], itertools.repeat("busy"))
+    with scripted(answer) as url:
+        named = Remote(
+            Suspect(url=url, model="m", format="oip", input="x", output="y"), expected=OutputSpec(width=3)
+        )
+        assert not named.endpoint.wire.may_show_more(named, named(ROWS[:1]))
+        template = Suspect(url=url, format="json", request='{"row": "$values"}', answer="/outputs/0/data")
+        with pytest.raises(InvalidInput, match="reports an error"):
+            Remote(template, sent=InputSpec(name="x", datatype="float32", shape=(3,)))(ROWS[:1])
 
 
 def test_a_class_may_be_called_error():

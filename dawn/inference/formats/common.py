@@ -47,6 +47,8 @@ def _reports_an_error(value: Any, is_error: bool = False) -> bool:
     """At any depth. A fraction, or 1.0, may be the score of a class that is called `error`."""
     if isinstance(value, list):
         return any(_reports_an_error(entry, is_error) for entry in value)
+    if isinstance(value, dict) and value.get("name") == "error" and "data" in value:  # a tensor
+        return _reports_an_error(value["data"], True)
     if isinstance(value, dict) and not is_error:
         return any(_reports_an_error(entry, name == "error") for name, entry in value.items())
     is_score = isinstance(value, float) and (value == 1 or value % 1 > 0)

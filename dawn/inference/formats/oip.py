@@ -115,7 +115,8 @@ class OpenInference(WireFormat):
         return caller.output_kind.read_named(outputs, caller.output, len(rows))
 
     def may_show_more(self, caller: Caller, plain: Answers | None) -> bool:
-        return plain is None or not caller.output_kind.is_whole(plain)
+        """An output that came unasked shows no more when it is asked for, and an `error` could be lost."""
+        return plain is None or not (caller.output or caller.output_kind.is_whole(plain))
 
 
 def _inputs(caller: Caller, rows: np.ndarray) -> dict[str, np.ndarray]:
