@@ -5,6 +5,7 @@ Each input travels alone, since an answer can depend on its batch.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -26,6 +27,11 @@ _FIRST_DECOYS = 3  # that may be tried before anything that counts
 _RECORDED_DECOYS = 0.2  # of a transcript
 
 
+def _has_score(answer: Answers) -> np.ndarray:
+    """For each entry of one answer, whether it is shown and is not 0."""
+    return np.isfinite(answer.scores[0]) & (answer.scores[0] != 0)
+
+
 class Interview:
     def __init__(
         self, suspect: Suspect, card: ModelCard, shown: np.ndarray, court: Court, ordinary: bool = False
@@ -41,7 +47,8 @@ class Interview:
         self.decoys: list[tuple[np.ndarray, Heard]] = []
         self.widths: set[int] = set()  # of the answers that should hold every score
         self._asker, self.decoys_sent = Asker(court, self._fault_of), 0
-        self._first: Answers | None = None  # to the trial request
+        self._has_begun = False
+        self._output: str | None = None  # from which the trial request's answer was read
         self._are_labels_settled = False
         self.charge = 0.0  # in bits, for the answers that were missing while the labels were paired
         self._labelled: tuple[np.ndarray, np.ndarray] | None = None
@@ -83,7 +90,7 @@ class Interview:
         matching = self._suspect.label_matching
         for _ in range(_FIRST_DECOYS):
             if answer := self.ask_decoy():
-                self._first = answer
+                self._has_begun, self._output = True, answer.output
                 if self._labelled:
                     self._derive_labels(*self._labelled)
                 elif self._card.labels and not any(name in self.labels for name in answer.names):
@@ -95,17 +102,16 @@ class Interview:
 
     def _fault_of(self, answer: Answers) -> str | None:
         """A server that fails may give its status, zeros, or a word that is no class. A number may be 0."""
-        if self._first and answer.output != self._first.output:
+        if self._has_begun and answer.output != self._output:
             return "its reply lacked the output that was read from the first one: name the `output`"
-        given = answer.scores[0]
-        if not (self._card.output_kind.are_numbers or given[np.isfinite(given)].any()):
+        if not (self._card.output_kind.are_numbers or _has_score(answer).any()):
             return "its answer was all zeros, as that to a failed request is"
         if self._card.labels and not answer.names[answer.top[0]].strip():
             return "its answer was empty, as that to a failed request is"
-        if self._are_labels_settled:
-            known = given[[name in self.labels for name in answer.names]]
-            if not known[np.isfinite(known)].any():
-                return f"its answer had none of the model's classes: {HINT}"
+        if self._are_labels_settled and self.labels.keys().isdisjoint(
+            compress(answer.names, _has_score(answer))
+        ):
+            return f"its answer had none of the model's classes: {HINT}"
         return None
 
     def perturbed(self, row: np.ndarray, name: bytes) -> np.ndarray:
@@ -165,9 +171,8 @@ class Interview:
             if self.has_given_up:
                 raise Unavailable(self.cause)
             if answer := self.ask(row):
-                given = answer.scores[0]
-                first, *next_best = np.argsort(-given, kind="stable")[:_BEST_NAMES]
-                best = [first, *(place for place in next_best if given[place] not in (0, -np.inf))]
+                first, *next_best = np.argsort(-answer.scores[0], kind="stable")[:_BEST_NAMES]
+                best = [first, *compress(next_best, _has_score(answer)[next_best])]
                 by_width[len(answer.names)].append(([answer.names[place] for place in best], label))
         # An answer may be a failure if it has an unusual number of scores, or its names stay unpaired.
         pairs = max(by_width.values(), key=len, default=[])

@@ -10,6 +10,7 @@ import pytest
 from dawn import limits
 from dawn.errors import InvalidInput, Unavailable
 from dawn.inference import http
+from dawn.inference.formats import oip
 from dawn.inference.formats.openai_chat import Question, Turn
 from dawn.inference.remote import Remote
 from dawn.inference.suspect import Suspect
@@ -97,17 +98,47 @@ def test_a_bad_reply_is_an_error_and_never_a_short_comparison(reply, cause):
     ],
     ids=["mlflow", "tf-serving", "oip", "template"],
 )
-def test_a_reply_with_an_error_beside_its_answer_is_a_failure(described, reply):
-    def ask(error):
-        with scripted(lambda *_: (200, {}, reply | {"error": error})) as url:
-            return Remote(
-                Suspect(url=url, **described), sent=InputSpec(name="x", datatype="float32", shape=(3,))
-            )(ROWS[:1])
+def test_a_reply_that_reports_a_failure_beside_its_answer_is_no_answer(described, reply):
+    def ask(name, value):
+        fields[:] = [(name, value)]
+        return remote(ROWS[:1])
 
-    assert all(ask(error).top.tolist() == [1] for error in (None, False, "", 0.02, 1.0))
-    for error in ("busy", {"code": 503}, True, 503, 503.0, float("inf"), float("nan"), ["busy"]):
-        with pytest.raises(InvalidInput, match="reports an error"):
-            ask(error)
+    harmless = {
+        "error": [None, False, "", 0, 0.02, 1.0],
+        "errors": [[]],
+        "standard_error": [2],
+        "success": [True, 0, 0.25],
+        "status": ["ok", "fail", 200, {"queue": 500}],
+        "code": [0, "401"],
+        "reasons": [["low income"]],
+    }
+    failed = {
+        "error": ["busy", {"code": 503}, True, 503, 503.0, float("inf"), float("nan"), ["busy"]],
+        "Errors": [[{"message": "busy"}]],
+        "errorMessage": ["busy"],
+        "err_code": [1],
+        "exception": ["TimeoutError"],
+        "success": [False],
+        "ok": [False],
+        "status": ["error", "FAILED", 500, {"code": 429}],
+        "statusCode": [503],
+    }
+    fields, sent = [], InputSpec(name="x", datatype="float32", shape=(3,))
+    with scripted(lambda *_: (200, {}, reply | dict(fields))) as url:
+        remote = Remote(Suspect(url=url, **described), sent=sent)
+        for name, values in harmless.items():
+            assert all(ask(name, value).top.tolist() == [1] for value in values)
+        for name, values in failed.items():
+            for value in values:
+                with pytest.raises(InvalidInput, match="reports an error"):
+                    ask(name, value)
+
+
+@pytest.mark.parametrize(("name", "value"), [("error", True), ("success", False), ("status", 503)])
+def test_a_binary_tensor_may_report_a_failure(name, value):
+    tensors = [("y", np.float32([[0.5, 0.5]]), True), (name, np.array([value]), True)]
+    with pytest.raises(InvalidInput, match="reports an error"):
+        oip.read_outputs(oip._write({}, "outputs", tensors))
 
 
 @pytest.mark.parametrize(

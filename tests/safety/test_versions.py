@@ -243,7 +243,7 @@ def test_a_framed_accused_is_heard_with_the_registration_under_which_its_marks_w
         filing = framing.through_its_gateway(
             pirate,
             api,
-            fresh_digits(600, 0),
+            fresh_digits(1000, 0),  # the draws are not seeded, and a conviction needs 400 ± 50 of them
             lambda rows: Model(file)(rows).argmax(axis=1),
             lambda rows: scores(api, rows),
             0.92 * 0.02,

@@ -83,7 +83,7 @@ def test_a_failure_while_labels_are_paired_is_charged_like_a_refusal(simulation,
     assert charge(5) - charge(0) == pytest.approx(charges.for_missing(300, 5) - charges.for_missing(300, 0))
 
 
-@pytest.mark.parametrize("failure", [{"probabilities": None, "success": False}, {"success": False}], ids=str)
+@pytest.mark.parametrize("failure", [{"probabilities": None, "served": False}, {"served": False}], ids=str)
 def test_another_field_is_never_read_in_place_of_the_answer(simulation, failure):
     (owner, gateway), innocent = (
         tinted_owner(simulation, digit_model(0), 250),
@@ -93,9 +93,22 @@ def test_another_field_is_never_read_in_place_of_the_answer(simulation, failure)
 
     def respond(request):
         rows = np.array(request["instances"], np.float32)
-        answer = {"probabilities": np.exp(log_probabilities(innocent(rows)))[0].tolist(), "success": True}
+        answer = {"probabilities": np.exp(log_probabilities(innocent(rows)))[0].tolist(), "served": True}
         return {"predictions": [failure if rows.tobytes() in failing else answer]}
 
     claim = gateway.tint_claim(SUSPECT.model_copy(update={"format": "tf-serving"}))
     finding = simulation.hear(owner, claim, JsonApi(respond))[0]
     assert finding.answers_missing == 20 and "lacked the output" in finding.reason
+
+
+def test_a_thief_whose_replies_vary_in_their_other_fields_is_convicted(simulation):
+    owner, gateway = tinted_owner(simulation, digit_model(0))
+    requests = itertools.count()
+
+    def respond(request):
+        scores = gateway(np.array(request["instances"], np.float32))
+        return {"predictions": scores.tolist(), f"field {next(requests)}": "text"}
+
+    claim = gateway.tint_claim(SUSPECT.model_copy(update={"format": "tf-serving"}))
+    finding = simulation.hear(owner, claim, JsonApi(respond))[0]
+    assert (finding.outcome, finding.answers_missing) == ("demonstrated", 0)

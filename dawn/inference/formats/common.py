@@ -9,7 +9,8 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from dawn import limits
-from dawn.errors import ErrorReported, InvalidInput, TooLarge, one_line
+from dawn.errors import InvalidInput, TooLarge, one_line
+from dawn.inference.formats import failures
 from dawn.inference.formats.wire import Caller, Payload, Query, ServedModel
 from dawn.inputs.kind import InputKind, check_row_count
 from dawn.outputs import labels
@@ -31,28 +32,9 @@ def read_json(body: bytes, kind: Any = dict) -> Any:
 
 
 def read_reply(body: bytes, kind: Any = dict) -> Any:
-    """Some servers report a failure with status 200, in an `error` beside a stand-in for the answer."""
-    reply = read_json(body, kind)
-    if b'"error"' in body:
-        require_no_error(reply)
+    """Every format reads an API's reply with this, so that none takes a reported failure for an answer."""
+    failures.require_none(reply := read_json(body, kind))
     return reply
-
-
-def require_no_error(reply: Any) -> None:
-    if _reports_an_error(reply):
-        raise ErrorReported("the reply reports an error")
-
-
-def _reports_an_error(value: Any, is_error: bool = False) -> bool:
-    """At any depth. A fraction, or 1.0, may be the score of a class that is called `error`."""
-    if isinstance(value, list):
-        return any(_reports_an_error(entry, is_error) for entry in value)
-    if isinstance(value, dict) and value.get("name") == "error" and "data" in value:  # a tensor
-        return _reports_an_error(value["data"], True)
-    if isinstance(value, dict) and not is_error:
-        return any(_reports_an_error(entry, name == "error") for name, entry in value.items())
-    is_score = isinstance(value, float) and (value == 1 or value % 1 > 0)
-    return is_error and bool(value) and not is_score
 
 
 def _weight(body: bytes) -> int:

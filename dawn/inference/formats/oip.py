@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,13 +12,13 @@ from pydantic_core import to_json
 from dawn import limits
 from dawn.arrays import numbers
 from dawn.errors import InvalidInput, one_line
+from dawn.inference.formats import failures
 from dawn.inference.formats.common import (
     by_name,
     expect,
     nothing_more,
     read_json,
     read_reply,
-    require_no_error,
     texts_of,
     write_json,
 )
@@ -153,16 +153,16 @@ def _write_inputs(tensors: dict[str, np.ndarray], binary: bool, outputs: Sequenc
 
 
 def read_outputs(reply: Payload) -> dict[str, np.ndarray]:
-    outputs = _read(reply, "outputs", read_reply)[1]
-    if "error" in outputs:
-        require_no_error({"error": outputs["error"].tolist()})
+    outputs = _read(reply, "outputs")[1]
+    # The values of a binary tensor are not in the reply's JSON.
+    failures.require_none({name: own.tolist() for name, own in outputs.items() if failures.may_report(name)})
     return outputs
 
 
 def _every_output(caller: Caller) -> list[str]:
     declared = list(_declared(caller, "outputs"))
-    if caller.output:  # without `error`, a failure could pass for an answer
-        return sorted({caller.output} | ({"error"} & set(declared)))
+    if caller.output:  # without the others, a failure could pass for an answer
+        return sorted({caller.output, *filter(failures.may_report, declared)})
     # MLServer's scikit-learn runtime declares nothing, and gives `predict` alone unless asked.
     return ["predict_proba"] if set(declared) <= {"predict"} else declared
 
@@ -204,10 +204,8 @@ def _write(head: dict[str, Any], key: str, tensors: list[tuple[str, np.ndarray, 
     return Payload(b"".join([text, *blobs]), headers)
 
 
-def _read(
-    payload: Payload, key: str, parse: Callable[[bytes], Any] = read_json
-) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    body = payload.body
+def _read(payload: Payload, key: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    body, parse = payload.body, read_reply if key == "outputs" else read_json
     declared = payload.headers.get(LENGTH_HEADER, str(len(body)))
     if not (declared.isdecimal() and len(declared) < 12 and int(declared) <= len(body)):
         raise InvalidInput("Inference-Header-Content-Length is not the length of the JSON part")

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from dawn.errors import InvalidInput
-from dawn.inference.formats.common import read_json, read_reply, single_texts_of, write_json
+from dawn.errors import ErrorReported, InvalidInput
+from dawn.inference.formats.common import read_reply, single_texts_of, write_json
 from dawn.inference.formats.wire import Caller, Payload, Query, Route, ServedModel, WireFormat
 from dawn.inputs import pixels
 from dawn.outputs.answers import Answers
@@ -43,7 +43,8 @@ class TorchServe(WireFormat):
 def _value(body: bytes) -> Any:
     """A handler may return a class's bare number or name."""
     try:
-        read_json(body, object)
+        return read_reply(body, object)
+    except ErrorReported:
+        raise
     except InvalidInput:
         return body.decode(errors="replace").strip()
-    return read_reply(body, object)
