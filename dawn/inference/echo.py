@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -33,6 +33,7 @@ class _Caller:
     input_kind: InputKind | None
     output_kind: OutputKind
     described: dict[str, Any]
+    unasked_outputs: set[str] = field(default_factory=set)
 
     def send(self, path: str, payload: Payload | None = None) -> Payload:
         raise _Sent(path, payload)

@@ -59,6 +59,7 @@ class Answers:
     scores: np.ndarray
     scored: bool
     output: str | None = None  # the output that they were read from, if the API names it
+    is_picked: bool = False  # from several fields, and by no usual name: it may be a timing, say, or a flag
     is_flat: bool = False  # whether each row was a bare number
 
     def __len__(self) -> int:

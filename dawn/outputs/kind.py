@@ -78,7 +78,8 @@ class OutputKind(ABC):
         if not outputs:
             raise InvalidInput("the reply has no outputs")
         name = wanted or max(outputs, key=lambda name: self.suitability(name, outputs[name]))
-        return replace(self.read(outputs[name], count), output=name)
+        is_picked = len(outputs) > 1 and name.lower() not in self.usual_names
+        return replace(self.read(outputs[name], count), output=name, is_picked=is_picked)
 
     def read_pairs(self, rows: Sequence[dict[str, Any]]) -> Answers:
         """A reply that names each score."""

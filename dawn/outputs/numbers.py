@@ -73,7 +73,14 @@ class Numbers(Vectors):
         """Each number may have an output of its own."""
         if wanted is None and self.labels and outputs.keys() >= set(self.labels):
             columns = [Numbers(1).read(outputs[name], count).scores for name in self.labels]
-            return Answers([], np.hstack(columns), True)
+            return Answers([], np.hstack(columns), True, is_picked=len(outputs) > 1)
+        readable = [name for name, values in outputs.items() if self.suitability(name, values)[0]]
+        if (
+            wanted is None
+            and len(readable) > 1
+            and set(map(str.lower, readable)).isdisjoint(self.usual_names)
+        ):
+            raise InvalidInput("several of the reply's fields could be the answer: name the `output`")
         return super().read_named(outputs, wanted, count)
 
     def write(self, values: np.ndarray) -> dict[str, np.ndarray]:

@@ -49,6 +49,7 @@ class Interview:
         self._asker, self.decoys_sent = Asker(court, self._fault_of), 0
         self._has_begun = False
         self._output: str | None = None  # from which the trial request's answer was read
+        self.is_output_picked = False  # in any reply, from several fields
         self._are_labels_settled = False
         self.charge = 0.0  # in bits, for the answers that were missing while the labels were paired
         self._labelled: tuple[np.ndarray, np.ndarray] | None = None
@@ -136,6 +137,7 @@ class Interview:
         return self._kind.prepared(row[None], self._suspect.preparation)[0]
 
     def _measured(self, answer: Answers | None) -> Answers | None:
+        self.is_output_picked |= bool(answer and answer.is_picked)
         if answer and answer.scored and not self._suspect.wire.takes_files:
             self.widths.add(len(answer.names))
         return answer

@@ -82,7 +82,13 @@ class Transcript(Tolerant):
     seed: Seed | None = Field(default=None, repr=False)  # the claimant's
     answers: list[Heard] = []  # one for each of the recording's rows
     labels: dict[str, int] = {}  # the suspect's labels, as the claimant's classes
+    is_output_picked: bool = False  # as `Answers.is_picked`
     ended: float = 0.0
+
+    @property
+    def is_reading_in_doubt(self) -> bool:
+        """Whether the recorded answers could be something else than what the API's model gave."""
+        return self.is_output_picked or any((self.suspect.output, self.suspect.request, self.suspect.scores))
 
     @staticmethod
     def of(claim: Claim, card: ModelCard, registered: Entry) -> dict[str, Any]:

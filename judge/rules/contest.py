@@ -119,10 +119,10 @@ def _reason_to_overturn(
             )
         with _in_doubt_after_marks(case):
             found = scheme.explain(recording, replay, reproduction.readings(card, exhibits.model))
-        if not found.gives_answers and (heard.suspect.request or heard.suspect.scores):
+        if not found.gives_answers and heard.is_reading_in_doubt:
             raise _Undecided(
                 "the accused's model does not give the recorded answers, but the claimant chose how those "
-                "were read, by a template or as logits"
+                "were read: by a template, as logits, or from one of a reply's several fields"
             )
         if not found.gives_answers:
             raise InvalidInput("the accused's model does not give the answers recorded at the hearing")

@@ -117,6 +117,7 @@ def test_a_reply_that_reports_a_failure_beside_its_answer_is_no_answer(described
         "Errors": [[{"message": "busy"}]],
         "errorMessage": ["busy"],
         "err_code": [1],
+        "isError": [True],
         "exception": ["TimeoutError"],
         "success": [False],
         "ok": [False],
@@ -198,6 +199,25 @@ def test_neither_a_template_nor_a_named_output_hides_a_tensor_of_errors():
         template = Suspect(url=url, format="json", request='{"row": "$values"}', answer="/outputs/0/data")
         with pytest.raises(InvalidInput, match="reports an error"):
             Remote(template, sent=InputSpec(name="x", datatype="float32", shape=(3,)))(ROWS[:1])
+
+
+@pytest.mark.parametrize("output", [None, "predict_proba"])
+def test_a_request_for_every_score_asks_for_an_error_that_came_unasked(output):
+    def answer(request, body):
+        if not body:
+            return 404, {}, {}
+        data = {"predict": [1], "predict_proba": [0.4, 0.6], "error": [is_failing]}
+        wanted = [own["name"] for own in json.loads(body).get("outputs", [])] or ["predict", "error"]
+        tensors = [(name, np.array([data[name]]), False) for name in wanted]
+        return 200, {}, oip._write({}, "outputs", tensors).body
+
+    is_failing = False
+    with scripted(answer) as url:
+        dialler = Dialler(Suspect(url=url, model="m", format="oip", input="x", output=output), LOOPBACK)
+        assert dialler.ask(ROWS[:1]).scored
+        is_failing = True
+        with pytest.raises(Unavailable, match="reports an error"):
+            dialler.ask(ROWS[:1])
 
 
 def test_a_class_may_be_called_error():

@@ -107,12 +107,12 @@ def test_a_stolen_file_is_run_in_the_sandbox(owner, party):
     assert thief("contest", found["case"], owner.stolen, "--anyway")["outcome"] == "rejected"
 
 
-def test_a_status_is_never_read_in_place_of_a_missing_prediction(owner):
+def test_a_timing_is_never_read_in_place_of_a_missing_prediction(owner):
     numbers = itertools.count(1)
 
     def answer(*_):
         is_failing = (number := next(numbers)) % 20 == 0
-        row = {"prediction": None, "status": 503} if is_failing else {"prediction": number / 3, "status": 200}
+        row = {"prediction": None if is_failing else number / 3, "took": 30}
         return 200, {}, {"predictions": [row]}
 
     with scripted(answer) as url:
@@ -124,7 +124,7 @@ def test_a_lone_field_of_another_name_is_never_read_as_the_number(owner):
     numbers = itertools.count(1)
 
     def answer(*_):
-        return 200, {}, {"success": False} if (number := next(numbers)) % 20 == 0 else {"rent": number / 3}
+        return 200, {}, {"served": False} if (number := next(numbers)) % 20 == 0 else {"rent": number / 3}
 
     with scripted(answer) as url:
         suspect = Suspect(url=url, format="json", request='{"row": "$values"}', requests_per_second=1000)

@@ -9,7 +9,10 @@ from typing import Any
 
 from dawn.errors import ErrorReported
 
-_ERROR = re.compile(r"(err|errors?|exception|traceback)[-_]?(code|no|type|msg|message|details?)?", re.I)
+_ERROR = re.compile(
+    r"((is|has)_?)?(err|errors?|exception|traceback)[-_]?(code|no|type|msg|message|details?|description)?",
+    re.I,
+)
 _SUCCESS = re.compile(r"(is_?)?(ok|success)", re.I)
 _STATUS = re.compile(r"status|(status[-_]?)?code", re.I)
 _FAILED = ("error", "failed", "failure")

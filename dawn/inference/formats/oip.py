@@ -112,6 +112,8 @@ class OpenInference(WireFormat):
             _inputs(caller, rows), self._binary, _every_output(caller) if every_score else ()
         )
         outputs = read_outputs(caller.send(f"/v2/models/{caller.model}/infer", sent))
+        if not every_score:
+            caller.unasked_outputs.update(outputs)
         return caller.output_kind.read_named(outputs, caller.output, len(rows))
 
     def may_show_more(self, caller: Caller, plain: Answers | None) -> bool:
@@ -160,11 +162,12 @@ def read_outputs(reply: Payload) -> dict[str, np.ndarray]:
 
 
 def _every_output(caller: Caller) -> list[str]:
+    """With those that could report a failure, which might otherwise pass for an answer."""
     declared = list(_declared(caller, "outputs"))
-    if caller.output:  # without the others, a failure could pass for an answer
-        return sorted({caller.output, *filter(failures.may_report, declared)})
+    reports = sorted(filter(failures.may_report, {*declared, *caller.unasked_outputs}))
     # MLServer's scikit-learn runtime declares nothing, and gives `predict` alone unless asked.
-    return ["predict_proba"] if set(declared) <= {"predict"} else declared
+    scores = ["predict_proba"] if set(declared) <= {"predict"} else declared
+    return list(dict.fromkeys([*([caller.output] if caller.output else scores), *reports]))
 
 
 def _declared(caller: Caller, kind: str) -> dict[str, int]:

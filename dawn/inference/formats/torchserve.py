@@ -1,5 +1,6 @@
 """TorchServe: one image or text in, and named scores out."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,8 @@ class TorchServe(WireFormat):
             sent = [Payload(pixels.encode(row), {"Content-Type": "image/png"}) for row in rows]
         replies = [_value(caller.send(f"/predictions/{caller.model}", content).body) for content in sent]
         if all(isinstance(reply, dict) for reply in replies):
-            return caller.output_kind.read_pairs(replies)
+            # A handler may put any field in its object, and not only scores.
+            return replace(caller.output_kind.read_pairs(replies), is_picked=len(replies[0]) > 1)
         return caller.output_kind.read(replies, len(rows))
 
 

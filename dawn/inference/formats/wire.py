@@ -65,6 +65,7 @@ class Caller(Protocol):
     answer: str | None
     input_kind: InputKind | None  # None: rows are plain tensors, or an image's pixels
     output_kind: OutputKind
+    unasked_outputs: set[str]  # that came in replies to requests which named none
 
     def send(self, path: str, payload: Payload | None = None) -> Payload: ...
 

@@ -51,6 +51,7 @@ def record(
         answers=[*map(questioning.heard.__getitem__, staked), *(heard for _, heard in decoys)],
         classes=len(case.card.labels),
         labels=questioning.interview.labels,
+        is_output_picked=questioning.interview.is_output_picked,
         strategies=strategies,
         gaps=gaps,
         charges=charges,

@@ -62,6 +62,7 @@ def record(
         scheme=NAME,
         answers=probing.heard[: len(look.answers)],
         labels=probing.interview.labels,
+        is_output_picked=probing.interview.is_output_picked,
         ended=case.court.now(),
         charge=charge,
         drawn_at=drawn_at,

@@ -1,0 +1,59 @@
+"""A reply may hold more than its answer, and a customer can steer some of that, such as a cache's flag."""
+
+import numpy as np
+import onnx
+import pytest
+
+from attacks.simulated_gateway import SimulatedGateway
+from attacks.simulation import SUSPECT, JsonApi
+from dawn.inference import notes
+from dawn.schemes.tint.options import TintOptions
+from experiments.digits import dense, digits, fitted
+from experiments.tint_parties import digit_sample
+
+
+def price_model(seed):
+    hidden, last = fitted(*digits(), seed=seed, width=64, epochs=5)[0], np.random.default_rng(seed).normal
+    proto = onnx.load_model_from_string(dense([hidden, (last(size=(64, 1)) / 8, np.zeros(1))]))
+    notes.add(proto, notes.Notes(kind="numbers"))
+    return proto.SerializeToString()
+
+
+@pytest.fixture
+def accuse(simulation):
+    """Hear an API, and its contest with an innocent, earlier model. The claimant has warmed its cache."""
+    accused, claimant = simulation.register(price_model(1)), simulation.register(price_model(0))
+    gateway = SimulatedGateway(simulation, claimant)
+    probes = gateway.tint(digit_sample(1000), TintOptions(strength=0.05, monotone=[])).design.probes
+    cached = {probe.tobytes() for probe in probes[(gateway(probes) > claimant.model(probes))[:, 0]]}
+
+    def outcomes(fields, is_reseller=False, **described):
+        def respond(request):
+            rows = np.array(request["instances"], np.float32)
+            price = float((gateway if is_reseller else accused.model)(rows)[0, 0])
+            return {"predictions": [fields(price, rows.tobytes() in cached)]}
+
+        claim = gateway.tint_claim(SUSPECT.model_copy(update={"format": "tf-serving", **described}))
+        finding, heard = simulation.hear(claimant, claim, JsonApi(respond))
+        contest = SimulatedGateway(simulation, accused).contest()
+        return finding, heard and simulation.contest(accused, *contest, heard)
+
+    return outcomes
+
+
+def test_the_judge_does_not_guess_which_of_two_numbers_is_the_answer(accuse):
+    finding, _ = accuse(lambda price, is_cached: {"cached": is_cached, "price": price})
+    assert finding.outcome == "inconclusive" and "name the `output`" in finding.reason
+
+
+@pytest.mark.parametrize(
+    ("written", "described"), [(float, {"output": "cached"}), ("{} EUR".format, {})], ids=["named", "found"]
+)
+def test_a_contest_is_not_lost_on_a_field_that_is_not_the_models_answer(accuse, written, described):
+    _, contest = accuse(lambda price, is_cached: {"price": written(price), "cached": is_cached}, **described)
+    assert contest.outcome == "inconclusive" and "several fields" in contest.reason
+
+
+def test_a_thief_still_loses_on_a_field_with_a_usual_name(accuse):
+    finding, contest = accuse(lambda price, is_cached: {"cached": is_cached, "prediction": price}, True)
+    assert (finding.outcome, contest.outcome) == ("demonstrated", "upheld")
