@@ -43,7 +43,6 @@ class SuspectFile:
         if not given:
             raise InvalidInput("the file failed on an input")
         answers = self._reader.read_named(given, self._output, len(rows))
-        self._output = answers.output
         is_named = answers.scored and self._labels and len(self._labels) == len(answers.names)
         return replace(answers, names=self._labels) if is_named else answers
 

@@ -1,7 +1,9 @@
 """What formats and the judge may ask of a kind of output. A model gives one row of values for each input."""
 
+import pickle
+import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -21,6 +23,10 @@ class OutputSpec(Message):
     width: int | None = None  # of a row, if known
     names: tuple[str, ...] | None = None  # of the numbers in a row, if they are named and are no classes
     form: str | None = None  # that the model gives, where its answers alone would not show it
+
+
+def checksum_of_others(outputs: dict[str, Any], read: Collection[str]) -> int:
+    return zlib.crc32(pickle.dumps([outputs[name] for name in sorted(outputs) if name not in read]))
 
 
 class Ranked(NamedTuple):
@@ -79,7 +85,8 @@ class OutputKind(ABC):
             raise InvalidInput("the reply has no outputs")
         name = wanted or max(outputs, key=lambda name: self.suitability(name, outputs[name]))
         is_picked = len(outputs) > 1 and name.lower() not in self.usual_names
-        return replace(self.read(outputs[name], count), output=name, is_picked=is_picked)
+        others = 0 if wanted else checksum_of_others(outputs, [name])
+        return replace(self.read(outputs[name], count), output=name, is_picked=is_picked, others=others)
 
     def read_pairs(self, rows: Sequence[dict[str, Any]]) -> Answers:
         """A reply that names each score."""

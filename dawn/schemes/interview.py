@@ -22,6 +22,7 @@ from dawn.schemes.court import Asked, Classifier, Court
 from dawn.schemes.transcript import Heard
 
 HINT = 'check the description, and its labels: "index", "index-from-1", "names" or "derived"'
+UNREAD = "its replies have other fields that vary, and the watermark could be in one: name the `output`"
 _BEST_NAMES = 10  # of an answer, of which one must be paired with a class
 _FIRST_DECOYS = 3  # that may be tried before anything that counts
 _RECORDED_DECOYS = 0.2  # of a transcript
@@ -50,6 +51,7 @@ class Interview:
         self._has_begun = False
         self._output: str | None = None  # from which the trial request's answer was read
         self.is_output_picked = False  # in any reply, from several fields
+        self._others = defaultdict[str, set[int]](set)  # the checksums that came with each top label
         self._are_labels_settled = False
         self.charge = 0.0  # in bits, for the answers that were missing while the labels were paired
         self._labelled: tuple[np.ndarray, np.ndarray] | None = None
@@ -66,6 +68,11 @@ class Interview:
     def cause(self) -> str:
         """Why the last input went unanswered."""
         return self._asker.cause
+
+    @property
+    def may_have_missed_the_answer(self) -> bool:
+        """Whether a field that the judge chose not to read said more than the label that it did read."""
+        return any(len(checksums) > 1 for checksums in self._others.values())
 
     @property
     def has_reference(self) -> bool:
@@ -137,9 +144,11 @@ class Interview:
         return self._kind.prepared(row[None], self._suspect.preparation)[0]
 
     def _measured(self, answer: Answers | None) -> Answers | None:
-        self.is_output_picked |= bool(answer and answer.is_picked)
-        if answer and answer.scored and not self._suspect.wire.takes_files:
-            self.widths.add(len(answer.names))
+        if answer:
+            self.is_output_picked |= answer.is_picked
+            self._others[answer.names[answer.top[0]] if answer.names else ""].add(answer.others)
+            if answer.scored and not self._suspect.wire.takes_files:
+                self.widths.add(len(answer.names))
         return answer
 
     def ask_made_up(self) -> Answers | None:

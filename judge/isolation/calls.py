@@ -108,11 +108,11 @@ class Dial(Call[Clerk, None]):
         provider.dial(self.suspect, self.expected, self.sent)
 
 
-AnswerFields = tuple[list[str], Array, bool, str | None, bool]
+AnswerFields = tuple[list[str], Array, bool, str | None, bool, int]
 
 
 def fields_of(answers: Answers) -> AnswerFields:
-    return answers.names, answers.scores, answers.scored, answers.output, answers.is_picked
+    return answers.names, answers.scores, answers.scored, answers.output, answers.is_picked, answers.others
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,12 @@ import pytest
 from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT, JsonApi
 from dawn.inference import notes
+from dawn.inference.model import Model
+from dawn.outputs import labels
+from dawn.outputs.answers import Answers
 from dawn.schemes.tint.options import TintOptions
-from experiments.digits import dense, digits, fitted
-from experiments.tint_parties import digit_sample
+from experiments.digits import dense, digit_model, digits, fitted, fresh_digits, random_linear
+from experiments.tint_parties import as_embedding, digit_sample, tinted_owner
 
 
 def price_model(seed):
@@ -57,3 +60,45 @@ def test_a_contest_is_not_lost_on_a_field_that_is_not_the_models_answer(accuse, 
 def test_a_thief_still_loses_on_a_field_with_a_usual_name(accuse):
     finding, contest = accuse(lambda price, is_cached: {"cached": is_cached, "prediction": price}, True)
     assert (finding.outcome, contest.outcome) == ("demonstrated", "upheld")
+
+
+@pytest.mark.parametrize("scores", [[0.7, 0.2, 0.1], [3.0, -1.0, 0.5]], ids=["probabilities", "logits"])
+def test_a_field_that_is_no_class_changes_no_score(scores):
+    def read(**more):
+        answer = Answers.of_pairs([dict(zip("012", scores, strict=True)) | more])
+        return labels.translate(answer, labels.by_index(3), 3)[1].tolist()
+
+    assert read() == read(cached=True) == read(milliseconds=30)
+
+
+def outcome_of(simulation, owner, claim_of, fields, **described):
+    def respond(request):
+        given = fields(np.array(request["instances"], np.float32))
+        return {"predictions": [{name: values[0].tolist() for name, values in given.items()}]}
+
+    claim = claim_of(SUSPECT.model_copy(update={"format": "tf-serving", **described}))
+    finding = simulation.hear(owner, claim, JsonApi(respond))[0]
+    return "unread" if "other fields that vary" in finding.reason else finding.outcome
+
+
+def test_a_reseller_is_not_cleared_by_a_wider_vector_beside_the_embedding(simulation):
+    owner, gateway = tinted_owner(simulation, as_embedding(random_linear([64], 48)), 250)
+    hearing = simulation, owner, gateway.tint_claim, lambda rows: {"embedding": gateway(rows), "input": rows}
+    assert (outcome_of(*hearing), outcome_of(*hearing, output="embedding")) == ("unread", "demonstrated")
+
+
+def test_a_label_beside_the_scores_stands_in_the_way_of_a_clearance_only_if_it_is_not_theirs(simulation):
+    mapping = Model(digit_model(0)).input_kind.calibrate(fresh_digits(1000, 3), None)
+    owner = simulation.register(digit_model(0), mapping=mapping)
+    (gateway := SimulatedGateway(simulation, owner, rate=1))(fresh_digits(300, 4))
+    innocent = Model(dense(fitted(*(part[1000:] for part in digits()), 3, width=0)))
+
+    def outcome(labeller):
+        return outcome_of(
+            simulation,
+            owner,
+            lambda suspect: gateway.claim(suspect, "client"),
+            lambda rows: {"label": labeller(rows).argmax(axis=1), "scores": innocent(rows)},
+        )
+
+    assert (outcome(gateway), outcome(innocent)) == ("unread", "not-demonstrated")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from dawn.errors import InvalidInput, Unavailable
 from dawn.schemes import openings
 from dawn.schemes.court import Loaded
-from dawn.schemes.interview import HINT, Interview
+from dawn.schemes.interview import HINT, UNREAD, Interview
 from dawn.schemes.marks import checks, doubts, logs, results, stakes
 from dawn.schemes.marks.claim import MarksClaim
 from dawn.schemes.marks.logs import Watermarks
@@ -95,6 +95,8 @@ def _step_4(
     if questioning.missing:
         cause = questioning.interview.cause
         return Result("inconclusive", f"{questioning.missing} triggers went unanswered: {cause}")
+    if questioning.interview.may_have_missed_the_answer:
+        return Result("inconclusive", UNREAD)
     if misfit := questioning.misfit():
         return Result("inconclusive", f"the suspect's answers do not fit the task: {misfit}; {HINT}")
     if doubt := doubts.about(ranked, questioning, victim, threshold):

@@ -2,7 +2,7 @@
 
 from dawn import charges
 from dawn.schemes.count import count
-from dawn.schemes.interview import HINT
+from dawn.schemes.interview import HINT, UNREAD
 from dawn.schemes.tint import control, directions, fields, quirks, reseller, response, reworking
 from dawn.schemes.tint.classes import views as classes
 from dawn.schemes.tint.embedding import parts
@@ -30,6 +30,8 @@ def _about_the_answers(probing: Probing, baseline: Baseline) -> str | None:
     """Did the API get the probes as they are, and answer them all with what a tint lives in?"""
     if probing.missing:
         return f"{probing.missing} of {probing.sent} probes went unanswered: {probing.interview.cause}"
+    if probing.interview.may_have_missed_the_answer:
+        return UNREAD
     if misfit := probing.misfit(baseline):
         hint = HINT if probing.output_kind.has_labels else "check the description"
         return f"the suspect's answers do not fit the task: {misfit}; {hint}"
