@@ -54,10 +54,9 @@ def translate(answers: Answers, mapping: LabelMap, classes: int) -> tuple[np.nda
     """The class of each answer, and its log-probabilities.
 
     Every answer is read as scores, a bare label as a score of 1. So there is no choice between labels
-    and scores that a trigger, or whoever picks the triggers, could sway. A field that is no class, such as
-    a timing, is left out first, so that it cannot scale the scores.
+    and scores that a trigger, or whoever picks the triggers, could sway.
     """
     columns = np.array([mapping.get(name, UNMATCHED) for name in answers.names])
     scores, matched = np.full((len(answers), classes), FLOOR), columns != UNMATCHED
-    scores[:, columns[matched]] = log_probabilities(answers.scores[:, matched])
+    scores[:, columns[matched]] = log_probabilities(answers.scores)[:, matched]
     return columns[answers.top], scores

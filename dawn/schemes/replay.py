@@ -22,6 +22,7 @@ from dawn.verdict import Entry
 OTHER_ANSWERS = 0.1  # the share of recorded answers that may differ
 BAR = 20.0  # bits, after the hearing's charges, from which the evidence is the accused's own
 EXTREME_INPUTS = "much of the evidence lies in extreme inputs, which the judge cannot reproduce"
+NOT_COUNTED_AGAIN = "the judge does not find the hearing's evidence again in its recording"
 PAIRING = "the evidence could all come from the pairing of the labels"
 
 

@@ -108,7 +108,7 @@ def test_a_reply_that_reports_a_failure_beside_its_answer_is_no_answer(described
         "errors": [[]],
         "standard_error": [2],
         "success": [True, 0, 0.25],
-        "status": ["ok", "fail", 200, {"queue": 500}],
+        "status": ["ok", 200, {"queue": 500}],
         "code": [0, "401"],
         "reasons": [["low income"]],
     }
@@ -120,8 +120,9 @@ def test_a_reply_that_reports_a_failure_beside_its_answer_is_no_answer(described
         "isError": [True],
         "exception": ["TimeoutError"],
         "success": [False],
-        "ok": [False],
-        "status": ["error", "FAILED", 500, {"code": 429}],
+        "ok": [False, "false"],
+        "has-error": [True],
+        "status": ["error", "FAILED", "fail", "503", 500, {"code": 429}],
         "statusCode": [503],
     }
     fields, sent = [], InputSpec(name="x", datatype="float32", shape=(3,))

@@ -22,7 +22,7 @@ from dawn.schemes import transcript
 from dawn.schemes.marks.rankings import rearrange
 from dawn.schemes.marks.recounting import RecordedBets
 from dawn.schemes.marks.stakes import MarksTranscript
-from dawn.schemes.replay import PAIRING
+from dawn.schemes.replay import NOT_COUNTED_AGAIN, PAIRING
 from experiments.digits import dense, digit_model, fresh_digits, parity_model, random_linear
 from experiments.tint_parties import serving_with
 from tests.judge.cases import theft
@@ -263,6 +263,20 @@ def test_a_thief_who_hides_its_copy_in_its_mapping_overturns_nothing(simulation)
     assert finding.outcome == "demonstrated"
     contest = simulation.contest(thief, *own.contest(), heard)
     assert contest.outcome == "inconclusive" and "its mapping may hold" in contest.reason
+
+
+def test_a_recording_that_lacks_the_evidence_decides_no_contest(simulation):
+    innocent = simulation.register(parity_model(), mapping=ROBUST)
+    hear, rows, stolen = stolen_parity(simulation, 2000)
+    recording = transcript.unpack(hear(lambda asked: stolen[KDTree(rows).query(asked)[1]])[1])
+    own = [transcript.Heard((str(label),)) for label in innocent.model(recording.rows).argmax(axis=1)]
+    emptied = recording.read(MarksTranscript).model_copy(update={"answers": own}).to_bytes()
+    contest = simulation.contest(
+        innocent,
+        *SimulatedGateway(simulation, innocent).contest(),
+        transcript.pack(replace(recording, document=emptied)),
+    )
+    assert (contest.outcome, contest.reason) == ("inconclusive", NOT_COUNTED_AGAIN)
 
 
 @pytest.mark.parametrize("marks", [0, 1])

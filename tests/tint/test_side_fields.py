@@ -11,6 +11,7 @@ from dawn.inference.model import Model
 from dawn.outputs import labels
 from dawn.outputs.answers import Answers
 from dawn.schemes.tint.options import TintOptions
+from dawn.schemes.transcript import Heard
 from experiments.digits import dense, digit_model, digits, fitted, fresh_digits, random_linear
 from experiments.tint_parties import as_embedding, digit_sample, tinted_owner
 
@@ -62,13 +63,11 @@ def test_a_thief_still_loses_on_a_field_with_a_usual_name(accuse):
     assert (finding.outcome, contest.outcome) == ("demonstrated", "upheld")
 
 
-@pytest.mark.parametrize("scores", [[0.7, 0.2, 0.1], [3.0, -1.0, 0.5]], ids=["probabilities", "logits"])
-def test_a_field_that_is_no_class_changes_no_score(scores):
-    def read(**more):
-        answer = Answers.of_pairs([dict(zip("012", scores, strict=True)) | more])
-        return labels.translate(answer, labels.by_index(3), 3)[1].tolist()
-
-    assert read() == read(cached=True) == read(milliseconds=30)
+@pytest.mark.parametrize("more", [0.001, 200])
+def test_a_recording_holds_the_scores_that_were_counted_whatever_else_the_answer_has(more):
+    answer = Answers.of_pairs([{"0": 0.7, "1": 0.2, "no class": more}])
+    counted = np.exp(labels.translate(answer, labels.by_index(2), 2)[1][0])
+    assert (Heard.of(answer, 0, ["0", "1"]).candidates or (0, 0)) == pytest.approx(counted)
 
 
 def outcome_of(simulation, owner, claim_of, fields, **described):

@@ -20,7 +20,17 @@ from dawn.schemes import reproduction, transcript
 from dawn.schemes.marks.recounting import RecordedBets, Substitutes
 from dawn.schemes.marks.stakes import MarksTranscript
 from dawn.schemes.nearness import has_near_mark
-from dawn.schemes.replay import BAR, EXTREME_INPUTS, PAIRING, Explanation, Replay, Rerun, Source, allowance
+from dawn.schemes.replay import (
+    BAR,
+    EXTREME_INPUTS,
+    NOT_COUNTED_AGAIN,
+    PAIRING,
+    Explanation,
+    Replay,
+    Rerun,
+    Source,
+    allowance,
+)
 from dawn.schemes.transcript import Recording
 
 _TRACE = 10  # bits before charges, which independent answers have once in a thousand times
@@ -60,6 +70,8 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
     steering = replay.bits_of_steering(heard.classes)
     # A transcript that is cut keeps the heaviest bets. Which those are depends on the witness's draws.
     is_cut = is_witnessed and heard.is_cut(transcript.capacity(inputs.of(heard.input)))
+    if is_witnessed and not is_cut and counts.as_recorded.min() <= 0:  # any answers would hold half of that
+        return Explanation.undecidable(NOT_COUNTED_AGAIN)
     # An honest tint is independent of the witness's draws. One that carries them is a copy in disguise.
     if replay.is_original and counts.hold_the_evidence(counts.plain if is_witnessed else counts.tinted):
         if is_witnessed and counts.could_be_steered(counts.plain, steering):
@@ -100,6 +112,7 @@ class _Counts:
     ) -> None:
         self._bets, self._sources, self._replay, self._charges = bets, sources, replay, charges
         self._no_answer = np.full(replay.width, FLOOR)
+        self.as_recorded = bets.bits([None] * len(sources)) - charges  # for each log
         self.plain = [again.plain for again in replay.reruns]
         self.tinted = [again.scores for again in replay.reruns]
         self.with_draws_alone = list(map(self._with_draw_alone, range(len(sources)), replay.reruns))
@@ -114,8 +127,7 @@ class _Counts:
             None if is_excused and source is Source.UNKNOWN else self._no_answer if scores is None else scores
             for scores, source in zip(answers, self._sources, strict=True)
         ]
-        own, recorded = (self._bets.bits(each) - self._charges for each in (whole, [None] * len(whole)))
-        return bool((own >= np.maximum(recorded, 0) / 2).all())
+        return bool((self._bets.bits(whole) - self._charges >= np.maximum(self.as_recorded, 0) / 2).all())
 
     def could_be_steered(self, answers: Substitutes, steering: float) -> bool:
         """Whether a derived map could give these their evidence. A thief names classes after the draws."""

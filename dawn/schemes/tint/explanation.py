@@ -18,7 +18,16 @@ from dawn.filings import Claim
 from dawn.outputs.labels import LabelMap
 from dawn.schemes.count import count
 from dawn.schemes.nearness import has_near_mark
-from dawn.schemes.replay import BAR, EXTREME_INPUTS, PAIRING, Explanation, Replay, Source, allowance
+from dawn.schemes.replay import (
+    BAR,
+    EXTREME_INPUTS,
+    NOT_COUNTED_AGAIN,
+    PAIRING,
+    Explanation,
+    Replay,
+    Source,
+    allowance,
+)
 from dawn.schemes.scheme import Case
 from dawn.schemes.tint import NAME, directions, kinds, reproducing
 from dawn.schemes.tint.looks import Baseline, Look
@@ -35,7 +44,6 @@ _DOUBTFUL_MARKS = (
 _UNMATCHED_MARKS = (
     "the accused's marks may have swayed the hearing, but those shown do not explain all that differs"
 )
-_NOT_COUNTED_AGAIN = "the judge does not find the hearing's evidence again in its recording"
 _SCORES = "scores"
 _BASELINE = ("features", "victim", "references", "shared")
 _NO_COUNT = "this verdict was recorded under earlier rules, so the judge cannot count {}"
@@ -114,7 +122,7 @@ def explain(recording: Recording, replay: Replay, readings: Sequence[LabelMap]) 
 
     # Marks cannot be credited with evidence that this count does not find in the first place.
     if not reproducible.any() or (as_recorded := bits(recorded)) < BAR:
-        return Explanation.undecidable(_NOT_COUNTED_AGAIN if reproducible.all() else EXTREME_INPUTS)
+        return Explanation.undecidable(NOT_COUNTED_AGAIN if reproducible.all() else EXTREME_INPUTS)
 
     # Question 1, second half: what is left between them must hold no evidence.
     unmarked = again.unmarked(recorded, again.is_marked)
