@@ -59,8 +59,8 @@ class Answers:
     scores: np.ndarray
     scored: bool
     output: str | None = None  # the output that they were read from, if the API names it
-    is_picked: bool = False  # from several fields, and by no usual name: it may be a timing, say, or a flag
-    others: int = 0  # a checksum of the fields that the reader chose not to read
+    is_picked: bool = False  # from several fields, not as the one with a usual name: it may be a mere flag
+    others: str = ""  # a digest of the fields that the reader chose not to read
     is_flat: bool = False  # whether each row was a bare number
 
     def __len__(self) -> int:

@@ -1,10 +1,10 @@
 """What formats and the judge may ask of a kind of output. A model gives one row of values for each input."""
 
 import pickle
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from hashlib import sha256
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -25,8 +25,10 @@ class OutputSpec(Message):
     form: str | None = None  # that the model gives, where its answers alone would not show it
 
 
-def checksum_of_others(outputs: dict[str, Any], read: Collection[str]) -> int:
-    return zlib.crc32(pickle.dumps([outputs[name] for name in sorted(outputs) if name not in read]))
+def digest_of_others(fields: dict[str, Any], read: Collection[str]) -> str:
+    """Of their names and values. A suspect could keep a mere checksum constant while they vary."""
+    others = [(name, fields[name]) for name in sorted(fields) if name not in read]
+    return sha256(pickle.dumps(others)).hexdigest()
 
 
 class Ranked(NamedTuple):
@@ -84,8 +86,9 @@ class OutputKind(ABC):
         if not outputs:
             raise InvalidInput("the reply has no outputs")
         name = wanted or max(outputs, key=lambda name: self.suitability(name, outputs[name]))
-        is_picked = len(outputs) > 1 and name.lower() not in self.usual_names
-        others = 0 if wanted else checksum_of_others(outputs, [name])
+        usual = [other for other in outputs if other.lower() in self.usual_names]
+        is_picked = len(outputs) > 1 and usual != [name]
+        others = "" if wanted else digest_of_others(outputs, [name])
         return replace(self.read(outputs[name], count), output=name, is_picked=is_picked, others=others)
 
     def read_pairs(self, rows: Sequence[dict[str, Any]]) -> Answers:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dawn.errors import InvalidInput, one_line
 from dawn.outputs.answers import Answers, finite
-from dawn.outputs.kind import AGREEMENT, OutputSpec, checksum_of_others
+from dawn.outputs.kind import AGREEMENT, OutputSpec, digest_of_others
 from dawn.outputs.vectors import Vectors
 
 LEAST_CHANCE = 1e-7  # that float32 still tells from 1
@@ -67,14 +67,14 @@ class Numbers(Vectors):
         for names in (self.titles, [f"LABEL_{at}" for at in range(len(self.titles))]):
             if all(row.keys() >= set(names) for row in rows):
                 answers = self.read([[row[name] for name in names] for row in rows], len(rows))
-                return replace(answers, others=checksum_of_others(rows[0], names))
+                return replace(answers, others=digest_of_others(rows[0], names))
         raise InvalidInput(f"an answer must have a number for each of {one_line(', '.join(self.titles))}")
 
     def read_named(self, outputs: dict[str, Any], wanted: str | None, count: int) -> Answers:
         """Each number may have an output of its own."""
         if wanted is None and self.labels and outputs.keys() >= set(self.labels):
             columns = [Numbers(1).read(outputs[name], count).scores for name in self.labels]
-            others = checksum_of_others(outputs, self.labels)
+            others = digest_of_others(outputs, self.labels)
             return Answers([], np.hstack(columns), True, is_picked=len(outputs) > 1, others=others)
         readable = [name for name, values in outputs.items() if self.suitability(name, values)[0]]
         if (

@@ -51,7 +51,7 @@ class Interview:
         self._has_begun = False
         self._output: str | None = None  # from which the trial request's answer was read
         self.is_output_picked = False  # in any reply, from several fields
-        self._others = defaultdict[str, set[int]](set)  # the checksums that came with each top label
+        self._others = defaultdict[str, set[str]](set)  # the digests that came with each top label
         self._are_labels_settled = False
         self.charge = 0.0  # in bits, for the answers that were missing while the labels were paired
         self._labelled: tuple[np.ndarray, np.ndarray] | None = None
@@ -72,7 +72,7 @@ class Interview:
     @property
     def may_have_missed_the_answer(self) -> bool:
         """Whether a field that the judge chose not to read said more than the label that it did read."""
-        return any(len(checksums) > 1 for checksums in self._others.values())
+        return any(len(digests) > 1 for digests in self._others.values())
 
     @property
     def has_reference(self) -> bool:

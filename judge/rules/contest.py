@@ -33,6 +33,10 @@ STEPS = {
     "origin": "Unless the claim is self-attested, and only the later party's seed is in both models.",
     "own-marks": "The evidence came from marks of the accused's own gateway, and is not in its model.",
 }
+_READING = (
+    "the claimant chose how the answers were read: by a template, as logits, or from one of a reply's "
+    "several fields"
+)
 
 
 class _Undecided(Exception):
@@ -107,6 +111,8 @@ def _reason_to_overturn(
     # A later model can still have been framed through its gateway, by a claimant who registered long ago.
     case = Case(opening, exhibits, card, registered, terms, court, draft)
     if not is_original and not scheme.may_blame_gateway(case, recording):
+        if heard.is_reading_in_doubt:
+            raise _Undecided(f"{weakness}, but {_READING}")
         raise InvalidInput(weakness)
 
     with draft.step("answers"):
@@ -120,10 +126,7 @@ def _reason_to_overturn(
         with _in_doubt_after_marks(case):
             found = scheme.explain(recording, replay, reproduction.readings(card, exhibits.model))
         if not found.gives_answers and heard.is_reading_in_doubt:
-            raise _Undecided(
-                "the accused's model does not give the recorded answers, but the claimant chose how those "
-                "were read: by a template, as logits, or from one of a reply's several fields"
-            )
+            raise _Undecided(f"the accused's model does not give the recorded answers, but {_READING}")
         if not found.gives_answers:
             raise InvalidInput("the accused's model does not give the answers recorded at the hearing")
         if found.undecided:

@@ -1,12 +1,15 @@
 """The judge asks for all the scores that an API has, and reads the output that holds them."""
 
 import json
+import pickle
+import zlib
 
 import numpy as np
 import pytest
 
+from dawn.errors import Unavailable
 from dawn.inference.suspect import Suspect
-from dawn.outputs.kind import OutputSpec
+from dawn.outputs.kind import OutputSpec, digest_of_others
 from judge.dialler import Dialler
 from tests.dawn.test_remote import LOOPBACK
 from tests.support import scripted
@@ -68,3 +71,48 @@ def test_an_api_that_refuses_to_show_more_is_asked_plainly_from_then_on():
 
     assert [len(each.names) for each in asked(server, np.zeros((1, 8, 8, 3)), format="huggingface")] == [5, 5]
     assert bodies.count(b"{") == 1
+
+
+def test_a_request_for_every_score_still_shows_whether_the_plain_output_varies():
+    labels = iter([9, 9, 9, 3])
+
+    def server(request, body):
+        status, headers, reply = mlserver_sklearn(request, body)
+        for output in reply["outputs"]:
+            if output["name"] == "predict":
+                output["data"] = [next(labels)]
+        return status, headers, reply
+
+    with scripted(server) as url:
+        dialler = Dialler(Suspect(url=url, model="m", format="oip"), LOOPBACK, OutputSpec(width=CLASSES))
+        first, same, other = (dialler.ask(np.zeros((1, 4))) for _ in range(3))
+    assert first.output == "predict_proba" and first.others == same.others != other.others
+
+
+def test_neither_of_two_outputs_with_one_name_is_read():
+    scores = {"name": "scores", "datatype": "FP64", "shape": [1, CLASSES], "data": SCORES}
+    with pytest.raises(Unavailable, match="two outputs have the same name"):
+        asked(lambda *_: (200, {}, {"outputs": [scores, scores]}), np.zeros((1, 4)), format="oip")
+
+
+@pytest.mark.parametrize("format", ["tf-serving", "mlflow"])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        lambda label: {"predictions": [SCORES], "labels": [label]},
+        lambda label: {"predictions": [{"scores": SCORES, label: True}]},
+    ],
+    ids=["beside the predictions", "as a field's name"],
+)
+def test_a_label_that_is_not_read_is_seen_to_vary(format, reply):
+    labels = iter(["cat", "dog"])
+    first, second = asked(lambda *_: (200, {}, reply(next(labels))), np.zeros((1, 4)), format=format)
+    assert first.others != second.others
+
+
+def test_an_id_cannot_make_up_for_a_label_that_varies():
+    """A CRC-32 takes any text that ends in its own CRC to one value, whatever follows."""
+    start = pickle.dumps([("label", b"cat....")]).partition(b"cat")[0]
+    fields = [{"label": text + zlib.crc32(start + text).to_bytes(4, "little")} for text in (b"cat", b"dog")]
+    assert len({zlib.crc32(pickle.dumps(list(own.items()))) for own in fields}) == 1
+    assert len({digest_of_others(own, []) for own in fields}) == 2

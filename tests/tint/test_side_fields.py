@@ -25,13 +25,15 @@ def price_model(seed):
 
 @pytest.fixture
 def accuse(simulation):
-    """Hear an API, and its contest with an innocent, earlier model. The claimant has warmed its cache."""
-    accused, claimant = simulation.register(price_model(1)), simulation.register(price_model(0))
+    """Hear an API, and its contest with an innocent model. The claimant has warmed its cache."""
+    earlier, claimant, later = (simulation.register(price_model(seed)) for seed in (1, 0, 1))
     gateway = SimulatedGateway(simulation, claimant)
     probes = gateway.tint(digit_sample(1000), TintOptions(strength=0.05, monotone=[])).design.probes
     cached = {probe.tobytes() for probe in probes[(gateway(probes) > claimant.model(probes))[:, 0]]}
 
-    def outcomes(fields, is_reseller=False, **described):
+    def outcomes(fields, is_reseller=False, is_later=False, **described):
+        accused = later if is_later else earlier
+
         def respond(request):
             rows = np.array(request["instances"], np.float32)
             price = float((gateway if is_reseller else accused.model)(rows)[0, 0])
@@ -50,11 +52,18 @@ def test_the_judge_does_not_guess_which_of_two_numbers_is_the_answer(accuse):
     assert finding.outcome == "inconclusive" and "name the `output`" in finding.reason
 
 
+@pytest.mark.parametrize("is_later", [False, True], ids=["earlier", "later"])
 @pytest.mark.parametrize(
-    ("written", "described"), [(float, {"output": "cached"}), ("{} EUR".format, {})], ids=["named", "found"]
+    ("fields", "described"),
+    [
+        (lambda price, is_cached: {"price": price, "cached": is_cached}, {"output": "cached"}),
+        (lambda price, is_cached: {"price": f"{price} EUR", "cached": is_cached}, {}),
+        (lambda price, is_cached: {"scores": [is_cached], "prediction": price}, {}),
+    ],
+    ids=["named", "found", "two usual names"],
 )
-def test_a_contest_is_not_lost_on_a_field_that_is_not_the_models_answer(accuse, written, described):
-    _, contest = accuse(lambda price, is_cached: {"price": written(price), "cached": is_cached}, **described)
+def test_a_contest_is_not_lost_on_a_field_that_is_not_the_models_answer(accuse, fields, described, is_later):
+    _, contest = accuse(fields, is_later=is_later, **described)
     assert contest.outcome == "inconclusive" and "several fields" in contest.reason
 
 

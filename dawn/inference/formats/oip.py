@@ -162,12 +162,13 @@ def read_outputs(reply: Payload) -> dict[str, np.ndarray]:
 
 
 def _every_output(caller: Caller) -> list[str]:
-    """With those that could report a failure, which might otherwise pass for an answer."""
+    """With all that a plain request gets, since that could hold the watermark, or report a failure."""
     declared = list(_declared(caller, "outputs"))
-    reports = sorted(filter(failures.may_report, {*declared, *caller.unasked_outputs}))
+    known = [*declared, *sorted(caller.unasked_outputs)]
+    if caller.output:
+        return list(dict.fromkeys([caller.output, *filter(failures.may_report, known)]))
     # MLServer's scikit-learn runtime declares nothing, and gives `predict` alone unless asked.
-    scores = ["predict_proba"] if set(declared) <= {"predict"} else declared
-    return list(dict.fromkeys([*([caller.output] if caller.output else scores), *reports]))
+    return list(dict.fromkeys(["predict_proba", *known] if set(declared) <= {"predict"} else known))
 
 
 def _declared(caller: Caller, kind: str) -> dict[str, int]:
@@ -222,8 +223,8 @@ def _read(payload: Payload, key: str) -> tuple[dict[str, Any], dict[str, np.ndar
             raise InvalidInput("a tensor's shape must be a short list of positive whole numbers")
         if datatype not in _TYPES and datatype != "BYTES":
             raise InvalidInput(f"the datatype {one_line(datatype, 20)} is neither numeric nor BYTES")
-        if name in tensors and key == "inputs":
-            raise InvalidInput("two inputs have the same name")
+        if name in tensors:  # some clients would read the first, and others the last
+            raise InvalidInput(f"two {key} have the same name")
         size = _parameters(tensor).get("binary_data_size")
         if size is None:
             data = expect(tensor.get("data"), list, "a tensor's data")

@@ -26,6 +26,7 @@ from dawn.inference.formats.wire import Caller, Payload, Query, Route, ServedMod
 from dawn.inputs import cells
 from dawn.inputs.kind import InputKind, check_row_count
 from dawn.outputs.answers import Answers
+from dawn.outputs.kind import digest_of_others
 
 _MODEL = "/v1/models/<name>"
 _CHOSEN = (f"{_MODEL}[/versions/<version>]", f"{_MODEL}/labels/<label>")  # any label names the one version
@@ -149,7 +150,7 @@ class TfServing(WireFormat):
         elif caller.input and not isinstance(instances[0], dict):
             instances = [{caller.input: row} for row in instances]
         reply = caller.send(f"/v1/models/{caller.model}:predict", write_json({"instances": instances}))
-        return _answers(caller, _predictions(reply), len(rows))
+        return _answers(caller, read_reply(reply.body), len(rows))
 
 
 class MLflow(WireFormat):
@@ -163,23 +164,30 @@ class MLflow(WireFormat):
         return _answers(caller, self._invoke(caller, rows), len(rows))
 
     def imitating(self, caller: Caller, rows: np.ndarray, served: ServedModel) -> ServedModel:
-        return replace(served, keyed=isinstance(self._invoke(caller, rows), dict))
+        return replace(served, keyed=isinstance(_predictions(self._invoke(caller, rows)), dict))
 
-    def _invoke(self, caller: Caller, rows: np.ndarray) -> list | dict:
+    def _invoke(self, caller: Caller, rows: np.ndarray) -> dict[str, Any]:
         kind, values = caller.input_kind, texts_of(caller, rows) or rows.tolist()
         sent: dict[str, Any] = {"inputs": {caller.input: values} if caller.input else values}
         if isinstance(values[0], dict):
             sent = {"dataframe_records": values}
         elif kind and kind.names and not (kind.is_tensor and caller.input):
             sent = {"dataframe_split": {"columns": kind.names, "data": frame(kind, rows)}}
-        return _predictions(caller.send("/invocations", write_json(sent)))
+        return read_reply(caller.send("/invocations", write_json(sent)).body)
 
 
-def _predictions(reply: Payload) -> list | dict:
-    return expect(read_reply(reply.body).get("predictions"), list | dict, "predictions")
+def _predictions(reply: dict[str, Any]) -> list | dict:
+    return expect(reply.get("predictions"), list | dict, "predictions")
 
 
-def _answers(caller: Caller, values: list | dict, count: int) -> Answers:
+def _answers(caller: Caller, reply: dict[str, Any], count: int) -> Answers:
+    """A server of its own may put further outputs beside `predictions`."""
+    answers = _read_predictions(caller, _predictions(reply), count)
+    beside = "" if caller.output else digest_of_others(reply, ["predictions"])
+    return replace(answers, others=answers.others + beside)
+
+
+def _read_predictions(caller: Caller, values: list | dict, count: int) -> Answers:
     if isinstance(values, list) and values and all(isinstance(row, dict) for row in values):
         if len(values) != count or any(row.keys() != values[0].keys() for row in values):
             raise InvalidInput(f"{count} rows were sent, but {len(values)} came back, or they differ in form")
