@@ -33,7 +33,7 @@ class _Caller:
     input_kind: InputKind | None
     output_kind: OutputKind
     described: dict[str, Any]
-    unasked_outputs: set[str] = field(default_factory=set)
+    known_outputs: set[str] = field(default_factory=set)
 
     def send(self, path: str, payload: Payload | None = None) -> Payload:
         raise _Sent(path, payload)

@@ -45,7 +45,7 @@ class Remote:
         if isinstance(endpoint, Suspect):
             self.request, self.answer = endpoint.request, endpoint.answer
             self.output_kind = endpoint.reader(expected or OutputSpec())
-        self.unasked_outputs: set[str] = set()
+        self.known_outputs: set[str] = set()
         self._last_reply = b""
         self.peers: set[tuple[str, str | None]] = set()  # the addresses and certificates that answered
         self._metadata: dict[str, dict[str, Any]] = {}

@@ -60,7 +60,7 @@ class Answers:
     scored: bool
     output: str | None = None  # the output that they were read from, if the API names it
     is_picked: bool = False  # from several fields, not as the one with a usual name: it may be a mere flag
-    others: str = ""  # a digest of the fields that the reader chose not to read
+    others: str | None = ""  # a digest of the fields that were not read; None if the API withheld one
     is_flat: bool = False  # whether each row was a bare number
 
     def __len__(self) -> int:

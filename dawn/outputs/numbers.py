@@ -67,7 +67,8 @@ class Numbers(Vectors):
         for names in (self.titles, [f"LABEL_{at}" for at in range(len(self.titles))]):
             if all(row.keys() >= set(names) for row in rows):
                 answers = self.read([[row[name] for name in names] for row in rows], len(rows))
-                return replace(answers, others=digest_of_others(rows[0], names))
+                is_picked = len(rows[0]) > len(names)
+                return replace(answers, is_picked=is_picked, others=digest_of_others(rows[0], names))
         raise InvalidInput(f"an answer must have a number for each of {one_line(', '.join(self.titles))}")
 
     def read_named(self, outputs: dict[str, Any], wanted: str | None, count: int) -> Answers:

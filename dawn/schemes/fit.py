@@ -4,7 +4,7 @@ This may look at all answers together, since it can only turn `not-demonstrated`
 It never quotes the suspect, which could echo a trigger.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -20,12 +20,19 @@ def misfit(
     mapping: labels.LabelMap,
     names: list[str],
     widths: set[int],
+    unmatched: Collection[str] = (),
 ) -> str | None:
-    """`given` are the suspect's labels, `expected` the model's classes, `widths` its numbers of scores."""
+    """`given` are the suspect's labels, `expected` the model's classes, `widths` its numbers of scores.
+
+    `unmatched` are the labels that had a score anywhere in an answer, and are not in the `mapping`.
+    """
     if odd := widths - {len(names)}:
         return f"it gives {min(odd)} scores, and the model has {len(names)} classes"
     if unknown := sum(name not in mapping for name in given):
         return f"{unknown} of its {len(given)} answers are not among the model's classes"
+    # Where labels are derived, a rare class and its label may both have stayed unpaired.
+    if len(unmatched) > len(names) - len(set(mapping.values())):
+        return "it also scores labels that are not among the model's classes"
     if len(given) < _ENOUGH:
         return None
     if len(set(given)) == 1 and np.bincount(expected).max() < _AGREES * len(expected):

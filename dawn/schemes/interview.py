@@ -22,7 +22,7 @@ from dawn.schemes.court import Asked, Classifier, Court
 from dawn.schemes.transcript import Heard
 
 HINT = 'check the description, and its labels: "index", "index-from-1", "names" or "derived"'
-UNREAD = "its replies have other fields that vary, and the watermark could be in one: name the `output`"
+UNREAD = "it has other fields that vary or are withheld, and the watermark could be in one: name the `output`"
 _BEST_NAMES = 10  # of an answer, of which one must be paired with a class
 _FIRST_DECOYS = 3  # that may be tried before anything that counts
 _RECORDED_DECOYS = 0.2  # of a transcript
@@ -47,11 +47,12 @@ class Interview:
         self.labels = labels.fixed(card.labels).get(suspect.label_matching, {})
         self.decoys: list[tuple[np.ndarray, Heard]] = []
         self.widths: set[int] = set()  # of the answers that should hold every score
+        self.unmatched: set[str] = set()  # some of the labels that had a score, and are no class
         self._asker, self.decoys_sent = Asker(court, self._fault_of), 0
         self._has_begun = False
         self._output: str | None = None  # from which the trial request's answer was read
         self.is_output_picked = False  # in any reply, from several fields
-        self._others = defaultdict[str, set[str]](set)  # the digests that came with each top label
+        self._others = defaultdict[str, set[str | None]](set)  # the digests that came with each top label
         self._are_labels_settled = False
         self.charge = 0.0  # in bits, for the answers that were missing while the labels were paired
         self._labelled: tuple[np.ndarray, np.ndarray] | None = None
@@ -71,8 +72,8 @@ class Interview:
 
     @property
     def may_have_missed_the_answer(self) -> bool:
-        """Whether a field that the judge chose not to read said more than the label that it did read."""
-        return any(len(digests) > 1 for digests in self._others.values())
+        """Whether a field that the judge did not read could say more than the label that it did read."""
+        return any(len(digests) > 1 or None in digests for digests in self._others.values())
 
     @property
     def has_reference(self) -> bool:
@@ -149,6 +150,8 @@ class Interview:
             self._others[answer.names[answer.top[0]] if answer.names else ""].add(answer.others)
             if answer.scored and not self._suspect.wire.takes_files:
                 self.widths.add(len(answer.names))
+            if self._are_labels_settled and len(self.unmatched) <= len(self._card.labels):
+                self.unmatched.update(set(answer.names) - self.labels.keys())
         return answer
 
     def ask_made_up(self) -> Answers | None:

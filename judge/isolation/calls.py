@@ -108,7 +108,7 @@ class Dial(Call[Clerk, None]):
         provider.dial(self.suspect, self.expected, self.sent)
 
 
-AnswerFields = tuple[list[str], Array, bool, str | None, bool, str]
+AnswerFields = tuple[list[str], Array, bool, str | None, bool, str | None]
 
 
 def fields_of(answers: Answers) -> AnswerFields:

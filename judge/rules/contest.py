@@ -68,6 +68,9 @@ def contest(
         if control and heard.suspect.request and has_made_marks(court, opening.first_mark_at):
             # The judge can only guess how a server read a template's requests, and so which had marks.
             return draft.close("inconclusive", f"{error}; but its gateway's marks may have caused that")
+        if control and heard.is_reading_in_doubt and not draft.has_passed("answers"):
+            # Only a model that gives the recorded answers shows that they were a model's at all.
+            return draft.close("inconclusive", f"{error}; but {_READING}")
         if control:
             return draft.close("upheld", str(error))
         return draft.close("rejected", f"{error}; {harmless}")
@@ -111,8 +114,6 @@ def _reason_to_overturn(
     # A later model can still have been framed through its gateway, by a claimant who registered long ago.
     case = Case(opening, exhibits, card, registered, terms, court, draft)
     if not is_original and not scheme.may_blame_gateway(case, recording):
-        if heard.is_reading_in_doubt:
-            raise _Undecided(f"{weakness}, but {_READING}")
         raise InvalidInput(weakness)
 
     with draft.step("answers"):
@@ -125,8 +126,6 @@ def _reason_to_overturn(
             )
         with _in_doubt_after_marks(case):
             found = scheme.explain(recording, replay, reproduction.readings(card, exhibits.model))
-        if not found.gives_answers and heard.is_reading_in_doubt:
-            raise _Undecided(f"the accused's model does not give the recorded answers, but {_READING}")
         if not found.gives_answers:
             raise InvalidInput("the accused's model does not give the answers recorded at the hearing")
         if found.undecided:

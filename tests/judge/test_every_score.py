@@ -116,3 +116,23 @@ def test_an_id_cannot_make_up_for_a_label_that_varies():
     fields = [{"label": text + zlib.crc32(start + text).to_bytes(4, "little")} for text in (b"cat", b"dog")]
     assert len({zlib.crc32(pickle.dumps(list(own.items()))) for own in fields}) == 1
     assert len({digest_of_others(own, []) for own in fields}) == 2
+
+
+@pytest.mark.parametrize("is_given_on_request", [True, False])
+def test_an_output_that_is_declared_is_asked_for_and_missed_if_it_is_withheld(is_given_on_request):
+    def server(request, body):
+        if request.command == "GET":
+            return 200, {}, {"outputs": [{"name": name} for name in ("scores", "better", "error")]}
+        wanted = [output["name"] for output in json.loads(body).get("outputs", [])]
+        data = {"scores": SCORES}
+        if "better" in wanted and is_given_on_request:
+            data["better"] = np.random.default_rng().random(CLASSES).tolist()
+        tensor = {"datatype": "FP64", "shape": [1, CLASSES]}
+        return 200, {}, {"outputs": [tensor | {"name": name, "data": own} for name, own in data.items()]}
+
+    first, second = asked(server, np.zeros((1, 4)), format="oip")
+    if is_given_on_request:
+        assert first.others and second.others and first.others != second.others
+    else:
+        assert second.others is None
+    assert asked(server, np.zeros((1, 4)), format="oip", output="scores")[1].others == ""

@@ -174,7 +174,8 @@ def test_a_reseller_whose_lowest_score_is_the_best_is_not_cleared(simulation):
 
 
 @pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
-def test_a_reseller_whose_rare_classes_have_changed_places_is_not_cleared(simulation):
+def test_a_reseller_whose_rare_classes_have_changed_places_is_not_cleared(simulation, monkeypatch):
+    monkeypatch.setattr(charges, "FAINT_TINT", np.inf)  # under some tables that doubt would come first
     random = np.random.default_rng(3)
     labels = random.choice(3, 6000, p=[0.8, 0.1, 0.1])
     centres = random.normal(random.normal(0, 0.7, 20), 0.3, (3, 20)) * [[0], [1], [1]]  # two faults are alike

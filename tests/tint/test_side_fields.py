@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+from scipy.special import softmax
 
 from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT, JsonApi
@@ -10,10 +11,13 @@ from dawn.inference import notes
 from dawn.inference.model import Model
 from dawn.outputs import labels
 from dawn.outputs.answers import Answers
+from dawn.outputs.numbers import Numbers
 from dawn.schemes.tint.options import TintOptions
 from dawn.schemes.transcript import Heard
 from experiments.digits import dense, digit_model, digits, fitted, fresh_digits, random_linear
 from experiments.tint_parties import as_embedding, digit_sample, tinted_owner
+
+OPTIONS = TintOptions(strength=0.05, monotone=[])
 
 
 def price_model(seed):
@@ -28,21 +32,25 @@ def accuse(simulation):
     """Hear an API, and its contest with an innocent model. The claimant has warmed its cache."""
     earlier, claimant, later = (simulation.register(price_model(seed)) for seed in (1, 0, 1))
     gateway = SimulatedGateway(simulation, claimant)
-    probes = gateway.tint(digit_sample(1000), TintOptions(strength=0.05, monotone=[])).design.probes
+    probes = gateway.tint(digit_sample(1000), OPTIONS).design.probes
     cached = {probe.tobytes() for probe in probes[(gateway(probes) > claimant.model(probes))[:, 0]]}
 
-    def outcomes(fields, is_reseller=False, is_later=False, **described):
+    def outcomes(fields, is_reseller=False, is_later=False, is_tinted=False, **described):
         accused = later if is_later else earlier
+        own_gateway = SimulatedGateway(simulation, accused)
+        if is_tinted:
+            own_gateway.tint(digit_sample(1000), OPTIONS, witnessed=False)
 
         def respond(request):
             rows = np.array(request["instances"], np.float32)
-            price = float((gateway if is_reseller else accused.model)(rows)[0, 0])
+            price = float(
+                (gateway if is_reseller else own_gateway if is_tinted else accused.model)(rows)[0, 0]
+            )
             return {"predictions": [fields(price, rows.tobytes() in cached)]}
 
         claim = gateway.tint_claim(SUSPECT.model_copy(update={"format": "tf-serving", **described}))
         finding, heard = simulation.hear(claimant, claim, JsonApi(respond))
-        contest = SimulatedGateway(simulation, accused).contest()
-        return finding, heard and simulation.contest(accused, *contest, heard)
+        return finding, heard and simulation.contest(accused, *own_gateway.contest(), heard)
 
     return outcomes
 
@@ -65,6 +73,18 @@ def test_the_judge_does_not_guess_which_of_two_numbers_is_the_answer(accuse):
 def test_a_contest_is_not_lost_on_a_field_that_is_not_the_models_answer(accuse, fields, described, is_later):
     _, contest = accuse(fields, is_later=is_later, **described)
     assert contest.outcome == "inconclusive" and "several fields" in contest.reason
+
+
+def test_nor_by_an_accused_whose_own_tint_is_not_on_the_board(accuse):
+    _, contest = accuse(
+        lambda price, is_cached: {"price": price, "cached": is_cached}, is_tinted=True, output="cached"
+    )
+    assert contest.outcome == "inconclusive" and "several fields" in contest.reason
+
+
+def test_numbers_that_are_read_by_name_among_others_are_picked():
+    numbers, row = Numbers(2, labels=["low", "high"]), {"low": 1.0, "high": 2.0}
+    assert not numbers.read_pairs([row]).is_picked and numbers.read_pairs([row | {"price": 1.5}]).is_picked
 
 
 def test_a_thief_still_loses_on_a_field_with_a_usual_name(accuse):
@@ -110,3 +130,29 @@ def test_a_label_beside_the_scores_stands_in_the_way_of_a_clearance_only_if_it_i
         )
 
     assert (outcome(gateway), outcome(innocent)) == ("unread", "not-demonstrated")
+
+
+def test_a_reseller_is_not_cleared_by_its_own_scores_beside_the_gateways(simulation):
+    images = fresh_digits(1300, 3).reshape(-1, 1, 8, 8).clip(0, 1)
+    file = dense(fitted(*(part[:1000] for part in digits()), 0), [1, 8, 8])
+    mapping = Model(file).input_kind.calibrate(images[:1000], None)
+    owner = simulation.register(file, scale="unit", mapping=mapping)
+    (gateway := SimulatedGateway(simulation, owner, rate=1))(images[1000:])
+    own = Model(dense(fitted(*(part[1000:] for part in digits()), 3, width=0), [1, 8, 8]))
+
+    def finding(resold_classes):
+        class Pictures(JsonApi):
+            def caller(self, suspect, expected, sent):
+                return lambda rows: Answers.of_pairs([self.respond(rows)])
+
+        def respond(picture):
+            rows = np.float32(picture).reshape(1, 1, 8, 8) / 255
+            scores, resold = (softmax(model(rows)[0]).tolist() for model in (own, gateway))
+            further = {f"better {at}": resold[at] / 100 for at in range(resold_classes)}
+            return {str(at): score for at, score in enumerate(scores)} | further
+
+        claim = gateway.claim(SUSPECT.model_copy(update={"format": "torchserve"}), "client")
+        return simulation.hear(owner, claim, Pictures(respond))[0]
+
+    assert finding(0).outcome == "not-demonstrated"
+    assert all("also scores labels" in finding(count).reason for count in (1, 10))

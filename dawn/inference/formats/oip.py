@@ -2,8 +2,9 @@
 
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from pydantic_core import to_json
 
 from dawn import limits
 from dawn.arrays import numbers
-from dawn.errors import InvalidInput, one_line
+from dawn.errors import InvalidInput, Unavailable, one_line
 from dawn.inference.formats import failures
 from dawn.inference.formats.common import (
     by_name,
@@ -113,12 +114,23 @@ class OpenInference(WireFormat):
         )
         outputs = read_outputs(caller.send(f"/v2/models/{caller.model}/infer", sent))
         if not every_score:
-            caller.unasked_outputs.update(outputs)
-        return caller.output_kind.read_named(outputs, caller.output, len(rows))
+            caller.known_outputs.update(outputs)
+        answers = caller.output_kind.read_named(outputs, caller.output, len(rows))
+        return replace(answers, others=None) if _lacks_an_output(caller, outputs) else answers
 
     def may_show_more(self, caller: Caller, plain: Answers | None) -> bool:
         """An output that came unasked shows no more when it is asked for, and an `error` could be lost."""
-        return plain is None or not (caller.output or caller.output_kind.is_whole(plain))
+        if plain is None or caller.output:
+            return plain is None
+        unasked = set(caller.known_outputs)
+        with suppress(Unavailable):
+            caller.known_outputs.update(_declared(caller, "outputs"))
+        return _lacks_an_output(caller, unasked) or not caller.output_kind.is_whole(plain)
+
+
+def _lacks_an_output(caller: Caller, given: Collection[str]) -> bool:
+    """One that could hold the answer. A report of a failure need not come with every reply."""
+    return not caller.output and not all(map(failures.may_report, caller.known_outputs.difference(given)))
 
 
 def _inputs(caller: Caller, rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -164,7 +176,7 @@ def read_outputs(reply: Payload) -> dict[str, np.ndarray]:
 def _every_output(caller: Caller) -> list[str]:
     """With all that a plain request gets, since that could hold the watermark, or report a failure."""
     declared = list(_declared(caller, "outputs"))
-    known = [*declared, *sorted(caller.unasked_outputs)]
+    known = [*declared, *sorted(caller.known_outputs)]
     if caller.output:
         return list(dict.fromkeys([caller.output, *filter(failures.may_report, known)]))
     # MLServer's scikit-learn runtime declares nothing, and gives `predict` alone unless asked.

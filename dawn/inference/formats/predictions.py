@@ -184,7 +184,7 @@ def _answers(caller: Caller, reply: dict[str, Any], count: int) -> Answers:
     """A server of its own may put further outputs beside `predictions`."""
     answers = _read_predictions(caller, _predictions(reply), count)
     beside = "" if caller.output else digest_of_others(reply, ["predictions"])
-    return replace(answers, others=answers.others + beside)
+    return replace(answers, others=f"{answers.others}{beside}")
 
 
 def _read_predictions(caller: Caller, values: list | dict, count: int) -> Answers:

@@ -65,7 +65,7 @@ class Caller(Protocol):
     answer: str | None
     input_kind: InputKind | None  # None: rows are plain tensors, or an image's pixels
     output_kind: OutputKind
-    unasked_outputs: set[str]  # that came in replies to requests which named none
+    known_outputs: set[str]  # that the API declares, or gave to a request which named none
 
     def send(self, path: str, payload: Payload | None = None) -> Payload: ...
 

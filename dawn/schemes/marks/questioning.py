@@ -66,7 +66,9 @@ class Questioning:
     def misfit(self) -> str | None:
         given, interview = [heard.names[0] for heard in self.heard.values()], self.interview
         expected = self.opened.records["label"][list(self.heard)]
-        return fit.misfit(given, expected, interview.labels, self.card.labels, interview.widths)
+        return fit.misfit(
+            given, expected, interview.labels, self.card.labels, interview.widths, interview.unmatched
+        )
 
     def _put(self, order: list[int]) -> None:
         interview, numbers, read = self.interview, [], []

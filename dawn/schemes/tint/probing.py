@@ -129,4 +129,6 @@ class Probing:
                 "it gives every input the same vector" if np.ptp(look.answers, axis=0).max() < 1e-6 else None
             )
         given, expected = [answer.names[0] for answer in self.heard], look.answered.victim.argmax(axis=1)
-        return fit.misfit(given, expected, interview.labels, self._card.labels, interview.widths)
+        return fit.misfit(
+            given, expected, interview.labels, self._card.labels, interview.widths, interview.unmatched
+        )
