@@ -225,7 +225,7 @@ def from_stock(stock, answers):
 
 def test_a_reseller_that_gives_the_nearest_of_a_stock_of_answers_is_not_cleared(simulation, only_doubt):
     owner, gateway = tinted(simulation, resellers.OWNERS["resellers-of-a-sure-model"].file())
-    stock = owner.model(fresh_digits(40, 5))
+    stock = owner.model(fresh_digits(60, 5))
     api = answering(lambda rows: from_stock(stock, gateway(rows)), PROBES)
     assert simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason == only_doubt
 
