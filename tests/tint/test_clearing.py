@@ -25,6 +25,7 @@ from dawn.outputs.kind import OutputSpec
 from dawn.schemes.tint import control, fields, reseller, reworking
 from dawn.schemes.tint.embedding import parts
 from dawn.schemes.tint.looks import Look
+from dawn.schemes.tint.probing import Probing
 from dawn.schemes.tint.tinter import Tinter
 from experiments import resellers, tint_parties
 from experiments.digits import dense, digit_model, digits, fresh_digits, parity_model, random_linear
@@ -211,8 +212,10 @@ def test_a_reseller_that_smooths_each_class_over_its_neighbours_is_not_cleared(s
 
 @pytest.fixture(params=["the positive control", "answers of its own"])
 def only_doubt(request, monkeypatch):
-    """Each of the two stops these resellers without the other."""
+    """Each of the two stops these resellers without the other, and without the doubts that come before."""
     monkeypatch.setattr(charges, "FAINT_TINT", np.inf)
+    monkeypatch.setattr(Probing, "shows_enough", lambda *_: True)
+    monkeypatch.setattr(fields, "are_followed", lambda *_: False)
     if request.param == "the positive control":
         return control.FAILED
     monkeypatch.setattr(control, "bits", lambda *_: np.inf)
@@ -225,7 +228,7 @@ def from_stock(stock, answers):
 
 def test_a_reseller_that_gives_the_nearest_of_a_stock_of_answers_is_not_cleared(simulation, only_doubt):
     owner, gateway = tinted(simulation, resellers.OWNERS["resellers-of-a-sure-model"].file())
-    stock = owner.model(fresh_digits(60, 5))
+    stock = owner.model(fresh_digits(40, 5))
     api = answering(lambda rows: from_stock(stock, gateway(rows)), PROBES)
     assert simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason == only_doubt
 
