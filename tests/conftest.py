@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from attacks.simulation import SimulatedCourt
+from dawn.schemes import roots
 from experiments.digits import digit_model, digits
 from tests import peer_servers
 from tests.support import Party
@@ -75,3 +76,16 @@ def database_url(postgres):
 @pytest.fixture
 def simulation():
     return SimulatedCourt(0)
+
+
+@pytest.fixture(scope="module")
+def steady_tables():
+    """Lets a court's seed alone fix its tables, for tests that pin which doubt is raised, or how many bits.
+
+    A root also hashes the model and the design, whose last bits follow the CPU's rounding. Without this,
+    each kind of CPU would run those tests under other tables.
+    """
+    root = roots.root
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(roots, "root", lambda model, design, salt, draw: root(bytes(32), bytes(32), salt, draw))
+        yield

@@ -21,6 +21,7 @@ from tests.kinds.cases import Served, graph, people, pipeline
 from tests.support import scripted
 from victim_api.intake.training_sample import TrainingSample
 
+pytestmark = pytest.mark.usefixtures("steady_tables")
 FRAME = people()[0][:60]
 RECORDS = json.loads(FRAME.to_json(orient="records"))
 BACKWARDS = {name: [each[name] for each in RECORDS] for name in reversed(RECORDS[0])}

@@ -29,7 +29,7 @@ from tests.support import scripted
 from victim_api.intake.training_sample import TrainingSample
 from victim_api.tint import rehearsal
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("steady_tables")]
 TEXTS, QUERIES = phrases()[0][:2000], phrases()[0][2000:8000]
 ROTATION = np.linalg.qr(np.random.default_rng(0).normal(size=(64, 64)))[0]
 

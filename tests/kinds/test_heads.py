@@ -16,6 +16,7 @@ from tests.kinds.cases import Served, graph
 from victim_api import registry
 from victim_api.intake.training_sample import TrainingSample
 
+pytestmark = pytest.mark.usefixtures("steady_tables")
 RANDOM = np.random.default_rng(0)
 ROWS, W = np.float32(RANDOM.normal(size=(2000, 30))), np.float32(RANDOM.normal(0, 0.3, (30, 3)))
 X = [("x", T.FLOAT, ["n", 30])]

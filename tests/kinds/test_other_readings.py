@@ -20,6 +20,8 @@ from experiments.digits import digit_model, fresh_digits, random_linear
 from tests.tint.cases import tinted
 from victim_api.intake.training_sample import TrainingSample
 
+pytestmark = pytest.mark.usefixtures("steady_tables")
+
 
 def received(simulation, accused, spec, rows, format):
     suspect = SUSPECT.model_dump() | {"format": format}

@@ -19,6 +19,7 @@ from tests.support import scripted
 from victim_api.intake.models import Options, read
 from victim_api.intake.training_sample import TrainingSample
 
+pytestmark = pytest.mark.usefixtures("steady_tables")
 TEXTS = ["The value of a name", "", "ÿ and 木, in a much longer text than is any of the others", "is"]
 
 

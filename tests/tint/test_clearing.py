@@ -34,6 +34,7 @@ from tests.judge.findings import ROBUST
 from tests.tint.cases import SAMPLE, tinted
 from victim_api.intake.training_sample import TrainingSample
 
+pytestmark = pytest.mark.usefixtures("steady_tables")
 PROBES = fresh_digits(1000, 2)
 BLURS = {
     "whole logits": np.round,

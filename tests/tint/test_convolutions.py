@@ -11,6 +11,7 @@ from experiments.digits import random_linear
 from victim_api.intake.training_sample import TrainingSample
 from victim_api.tint import rehearsal
 
+pytestmark = pytest.mark.usefixtures("steady_tables")
 RANGE = {"range": np.float32([0, 1])}
 
 

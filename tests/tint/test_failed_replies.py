@@ -14,6 +14,8 @@ from dawn.schemes.tint.tinter import Tinter
 from experiments.digits import digit_model, random_linear
 from experiments.tint_parties import as_embedding, fitted_design, tinted_owner
 
+pytestmark = pytest.mark.usefixtures("steady_tables")
+
 
 @pytest.mark.parametrize(
     ("stand_in", "cause"),

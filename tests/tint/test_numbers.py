@@ -33,6 +33,7 @@ from experiments.tinted import answering
 from victim_api.intake.training_sample import TrainingSample
 from victim_api.tint.choices import TintChoices
 
+pytestmark = pytest.mark.usefixtures("steady_tables")
 ROWS = np.random.default_rng(0).normal(size=(19_000, 8)).astype(np.float32)
 SAMPLE, PROBES, ASKED = ROWS[:3000], ROWS[3000:7000], ROWS[7000:]
 
@@ -215,14 +216,15 @@ def test_a_reseller_whose_rounding_gives_back_the_models_own_counts_is_not_clear
     assert "even a reseller" in own.hear(lambda rows: own.api(rows).round())[0].reason
 
 
-def test_an_accused_with_marks_does_not_lose_to_a_template(prices):
+def test_an_accused_does_not_lose_to_a_template_with_marks_or_without(prices):
     accused = prices.court.register(dense([(np.eye(8)[:, :2], np.zeros(2))], softmax=True))
     gateway = SimulatedGateway(prices.court, accused, rate=0.5)
     claim = prices.api.tint_claim(Suspect(url="https://a.example/score", format="json", request='"$values"'))
     heard = prices.court.hear(prices.party, claim, JsonApi(lambda row: prices.api(np.float32([row])).item()))[
         1
     ]
-    assert prices.court.contest(accused, *gateway.contest(), heard).outcome == "upheld"
+    found = prices.court.contest(accused, *gateway.contest(), heard)
+    assert found.outcome == "inconclusive" and "by a template" in found.reason
     gateway(ASKED[:20])
     opening, exhibits = gateway.contest()
     found = prices.court.contest(accused, opening, replace(exhibits, model=b"another"), heard)

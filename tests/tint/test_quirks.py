@@ -14,6 +14,7 @@ from experiments.digits import digits, fresh_digits
 from experiments.tinted import answering
 from tests.tint.cases import tinted
 
+pytestmark = pytest.mark.usefixtures("steady_tables")
 PROBES = fresh_digits(1000, 2)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT
@@ -14,6 +15,8 @@ from experiments.digits import dense, digits, fitted, fresh_digits
 from experiments.marked import OUT_OF_REACH
 from experiments.tinted import refusing
 from tests.tint.cases import copy_from_scores, tinted
+
+pytestmark = pytest.mark.usefixtures("steady_tables")
 
 
 def test_a_trained_copy_that_refuses_seven_inputs_in_a_hundred_is_convicted_with_half_its_bits(simulation):

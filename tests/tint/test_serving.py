@@ -27,6 +27,7 @@ from experiments.digits import dense, digit_model, digits, fresh_digits, parity_
 from tests.tint.cases import SAMPLE, tinted
 from victim_api.intake.training_sample import TrainingSample
 
+pytestmark = pytest.mark.usefixtures("steady_tables")
 ROWS = fresh_digits(1000, 7)
 
 

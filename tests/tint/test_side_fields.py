@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from scipy.special import softmax
+from scipy.stats import zscore
 
 from attacks.simulated_gateway import SimulatedGateway
 from attacks.simulation import SUSPECT, JsonApi
@@ -17,6 +18,7 @@ from dawn.schemes.transcript import Heard
 from experiments.digits import dense, digit_model, digits, fitted, fresh_digits, random_linear
 from experiments.tint_parties import as_embedding, digit_sample, tinted_owner
 
+pytestmark = pytest.mark.usefixtures("steady_tables")
 OPTIONS = TintOptions(strength=0.05, monotone=[])
 
 
@@ -33,7 +35,10 @@ def accuse(simulation):
     earlier, claimant, later = (simulation.register(price_model(seed)) for seed in (1, 0, 1))
     gateway = SimulatedGateway(simulation, claimant)
     probes = gateway.tint(digit_sample(1000), OPTIONS).design.probes
-    cached = {probe.tobytes() for probe in probes[(gateway(probes) > claimant.model(probes))[:, 0]]}
+    prices = claimant.model(probes)[:, 0]
+    # The flag leans to high prices too, or the judge might take it for a falling scale of them.
+    wanted = zscore(gateway(probes)[:, 0] - prices) + 0.3 * zscore(prices) > 0
+    cached = {probe.tobytes() for probe in probes[wanted]}
 
     def outcomes(fields, is_reseller=False, is_later=False, is_tinted=False, **described):
         accused = later if is_later else earlier
