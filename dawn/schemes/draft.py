@@ -65,9 +65,6 @@ class Draft:
         detail = detail or self._passed[name]
         self._steps[name] = Step(name=name, result="passed" if passed else "failed", detail=detail)
 
-    def has_passed(self, name: str) -> bool:
-        return self._steps[name].result == "passed"
-
     def close(self, outcome: Outcome, reason: str) -> Finding:
         self.facts.timeline.sort(key=lambda entry: entry.order)
         facts = {fact.name: getattr(self.facts, fact.name) for fact in fields(self.facts)}

@@ -65,11 +65,8 @@ def contest(
             return draft.close("rejected", f"{error}; {harmless}")
         return draft.close("inconclusive", str(error))
     except InvalidInput as error:
-        if control and heard.suspect.request and has_made_marks(court, opening.first_mark_at):
-            # The judge can only guess how a server read a template's requests, and so which had marks.
-            return draft.close("inconclusive", f"{error}; but its gateway's marks may have caused that")
-        if control and heard.is_reading_in_doubt and not draft.has_passed("answers"):
-            # Only a model that gives the recorded answers shows that they were a model's at all.
+        if control and heard.is_reading_in_doubt:
+            # The recording may be of no model's answers, even if one matches it: rare flags are all alike.
             return draft.close("inconclusive", f"{error}; but {_READING}")
         if control:
             return draft.close("upheld", str(error))

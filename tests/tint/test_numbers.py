@@ -216,19 +216,13 @@ def test_a_reseller_whose_rounding_gives_back_the_models_own_counts_is_not_clear
     assert "even a reseller" in own.hear(lambda rows: own.api(rows).round())[0].reason
 
 
-def test_an_accused_does_not_lose_to_a_template_with_marks_or_without(prices):
+def test_an_accused_does_not_lose_to_a_template(prices):
     accused = prices.court.register(dense([(np.eye(8)[:, :2], np.zeros(2))], softmax=True))
-    gateway = SimulatedGateway(prices.court, accused, rate=0.5)
     claim = prices.api.tint_claim(Suspect(url="https://a.example/score", format="json", request='"$values"'))
-    heard = prices.court.hear(prices.party, claim, JsonApi(lambda row: prices.api(np.float32([row])).item()))[
-        1
-    ]
-    found = prices.court.contest(accused, *gateway.contest(), heard)
+    api = JsonApi(lambda row: prices.api(np.float32([row])).item())
+    heard = prices.court.hear(prices.party, claim, api)[1]
+    found = prices.court.contest(accused, *SimulatedGateway(prices.court, accused).contest(), heard)
     assert found.outcome == "inconclusive" and "by a template" in found.reason
-    gateway(ASKED[:20])
-    opening, exhibits = gateway.contest()
-    found = prices.court.contest(accused, opening, replace(exhibits, model=b"another"), heard)
-    assert found.outcome == "inconclusive" and "marks may have caused" in found.reason
 
 
 def test_a_reseller_that_is_short_of_the_threshold_is_not_cleared(prices):

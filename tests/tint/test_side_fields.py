@@ -11,11 +11,11 @@ from attacks.simulation import SUSPECT, JsonApi
 from dawn.inference import notes
 from dawn.inference.model import Model
 from dawn.outputs import labels
-from dawn.outputs.answers import Answers
+from dawn.outputs.answers import Answers, log_probabilities
 from dawn.outputs.numbers import Numbers
 from dawn.schemes.tint.options import TintOptions
 from dawn.schemes.transcript import Heard
-from experiments.digits import dense, digit_model, digits, fitted, fresh_digits, random_linear
+from experiments.digits import dense, digit_model, digits, fitted, fresh_digits, parity_model, random_linear
 from experiments.tint_parties import as_embedding, digit_sample, tinted_owner
 
 pytestmark = pytest.mark.usefixtures("steady_tables")
@@ -84,6 +84,28 @@ def test_nor_by_an_accused_whose_own_tint_is_not_on_the_board(accuse):
     _, contest = accuse(
         lambda price, is_cached: {"price": price, "cached": is_cached}, is_tinted=True, output="cached"
     )
+    assert contest.outcome == "inconclusive" and "several fields" in contest.reason
+
+
+def test_nor_by_a_model_of_rare_events_that_agrees_with_a_rare_flag(simulation):
+    slopes = np.random.default_rng(7).normal(size=64)
+    bar = np.quantile(fresh_digits(5000, 9) @ slopes, 0.94)
+    accused = simulation.register(dense([(np.c_[0 * slopes, slopes], np.array([0, -bar]))], softmax=True))
+    gateway = SimulatedGateway(simulation, claimant := simulation.register(parity_model()))
+    probes = gateway.tint(digit_sample(4000)).design.probes
+    shift = (log_probabilities(gateway(probes)) - log_probabilities(claimant.model(probes))) @ [-1, 1]
+    cached = {probe.tobytes() for probe in probes[shift > np.quantile(shift, 0.98)]}
+
+    def respond(request):
+        rows = np.array(request["instances"], np.float32)
+        return {
+            "predictions": [{"scores": accused.model(rows)[0].tolist(), "cached": rows.tobytes() in cached}]
+        }
+
+    claim = gateway.tint_claim(SUSPECT.model_copy(update={"format": "tf-serving", "output": "cached"}))
+    heard = simulation.hear(claimant, claim, JsonApi(respond))[1]
+    contest = simulation.contest(accused, *SimulatedGateway(simulation, accused).contest(), heard)
+    assert {step.name: step.result for step in contest.steps}["answers"] == "passed"
     assert contest.outcome == "inconclusive" and "several fields" in contest.reason
 
 
