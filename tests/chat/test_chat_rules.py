@@ -355,6 +355,10 @@ def test_a_reply_gives_all_that_the_model_wrote_or_is_missing(message, beside, t
         assert text_of(reply) == text
 
 
+def test_a_second_choice_is_read_too():
+    assert text_of({"choices": [{"message": {"content": text}} for text in "ab"]}) == "a\n\nb"
+
+
 @pytest.mark.parametrize("words", [4, 8])
 def test_a_reseller_behind_a_long_footer_is_not_cleared(simulation, words):
     owner, footer = Claimant(simulation), " ".join(WORDS[:30])

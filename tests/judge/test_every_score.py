@@ -119,14 +119,15 @@ def test_an_id_cannot_make_up_for_a_label_that_varies():
 
 
 @pytest.mark.parametrize("is_given_on_request", [True, False])
-def test_an_output_that_is_declared_is_asked_for_and_missed_if_it_is_withheld(is_given_on_request):
+@pytest.mark.parametrize("other", ["better", "code", "status"])
+def test_an_output_that_is_declared_is_asked_for_and_missed_if_it_is_withheld(other, is_given_on_request):
     def server(request, body):
         if request.command == "GET":
-            return 200, {}, {"outputs": [{"name": name} for name in ("scores", "better", "error")]}
+            return 200, {}, {"outputs": [{"name": name} for name in ("scores", other)]}
         wanted = [output["name"] for output in json.loads(body).get("outputs", [])]
         data = {"scores": SCORES}
-        if "better" in wanted and is_given_on_request:
-            data["better"] = np.random.default_rng().random(CLASSES).tolist()
+        if other in wanted and is_given_on_request:
+            data[other] = np.random.default_rng().random(CLASSES).tolist()
         tensor = {"datatype": "FP64", "shape": [1, CLASSES]}
         return 200, {}, {"outputs": [tensor | {"name": name, "data": own} for name, own in data.items()]}
 

@@ -129,8 +129,8 @@ class OpenInference(WireFormat):
 
 
 def _lacks_an_output(caller: Caller, given: Collection[str]) -> bool:
-    """One that could hold the answer. A report of a failure need not come with every reply."""
-    return not caller.output and not all(map(failures.may_report, caller.known_outputs.difference(given)))
+    """Any output could hold the answer, whatever it is called, unless the description names one."""
+    return not caller.output and not caller.known_outputs.issubset(given)
 
 
 def _inputs(caller: Caller, rows: np.ndarray) -> dict[str, np.ndarray]:

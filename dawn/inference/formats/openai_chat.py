@@ -61,16 +61,20 @@ def first_choice(reply: dict[str, Any]) -> dict[str, Any]:
 
 
 def text_of(reply: dict[str, Any]) -> str:
-    """All that the model wrote: its answer even if that was cut short, its refusal, and its reasoning."""
-    choice = first_choice(reply)
+    """All that the model wrote: its answers even if they were cut short, its refusal, and its reasoning."""
+    choices = [first_choice(reply), *(expect(choice, dict, "a choice") for choice in reply["choices"][1:])]
+    texts = (text for choice in choices for text in _texts_of(choice, reply))
+    return "\n\n".join(dict.fromkeys(filter(None, texts)))  # some servers give the reasoning under both names
+
+
+def _texts_of(choice: dict[str, Any], reply: dict[str, Any]) -> list[str]:
     message = expect(choice.get("message"), dict, "the message")
     if any(part.get(name) for part in (reply, choice, message) for name in _FROM_ELSEWHERE):
         raise InvalidInput("the answer calls a tool or cites a source, so it may not be the model's own")
     # Whoever overloads a server chooses which answers break off, so a hearing must pay for them as missing.
     if str(choice.get("finish_reason", "stop")).lower() not in (*_STOPPED, *_AT_A_LIMIT):
         raise InvalidInput("the answer's finish_reason does not rule out that a filter or a failure ended it")
-    texts = (_joined(message.get(name)) for name in _TEXTS)
-    return "\n\n".join(dict.fromkeys(filter(None, texts)))  # some servers give the reasoning under both names
+    return [_joined(message.get(name)) for name in _TEXTS]
 
 
 def _joined(content: Any) -> str:
