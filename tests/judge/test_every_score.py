@@ -89,6 +89,15 @@ def test_a_request_for_every_score_still_shows_whether_the_plain_output_varies()
     assert first.output == "predict_proba" and first.others == same.others != other.others
 
 
+def test_the_judges_own_top_k_hides_no_further_label():
+    def server(request, body):
+        wanted = json.loads(body)["parameters"]["top_k"] if body[:1] == b"{" else 5
+        return 200, {}, [{"label": str(at), "score": 0.5 ** (at + 1)} for at in range(2 * CLASSES)][:wanted]
+
+    for answers in asked(server, np.zeros((1, 8, 8, 3), np.uint8), format="huggingface"):
+        assert len(answers.names) > CLASSES
+
+
 def test_neither_of_two_outputs_with_one_name_is_read():
     scores = {"name": "scores", "datatype": "FP64", "shape": [1, CLASSES], "data": SCORES}
     with pytest.raises(Unavailable, match="two outputs have the same name"):

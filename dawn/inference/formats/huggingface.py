@@ -91,7 +91,9 @@ class HuggingFace(WireFormat):
             "inputs": base64.b64encode(given).decode() if isinstance(given, bytes) else given
         }
         if every_score and not (output := caller.output_kind).is_embedding:
-            document["parameters"] = {"top_k": output.width, "function_to_apply": output.activation}
+            # One more than the model has, or the request itself would hide any further labels.
+            top_k = output.width and output.width + 1
+            document["parameters"] = {"top_k": top_k, "function_to_apply": output.activation}
         is_bare = isinstance(given, bytes) and "parameters" not in document
         sent = Payload(given, {"Content-Type": "image/png"}) if is_bare else write_json(document)
         reply = read_reply(caller.send(f"/models/{caller.model}" if caller.model else "", sent).body, list)
