@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -43,6 +44,7 @@ class Dialler:
         self._deadline = self._next + limits.SUSPECT_SECONDS
         self._away_since: float | None = None
         self._every_score: bool | None = None
+        self._withholds_scores = False  # it gave some, and failed the request for all
         self._turn, self._prompt_seconds = threading.Lock(), _PROMPT * suspect.wire.reply_seconds
         self._at_once, self._most_at_once = 1, limits.PROBES_AT_ONCE
 
@@ -58,9 +60,10 @@ class Dialler:
     def ask(self, rows: np.ndarray) -> Answers:
         """Raises Unavailable, whichever way the suspect fails to answer."""
         try:
-            return self._first(rows) if self._every_score is None else self._retried(rows, self._every_score)
+            given = self._first(rows) if self._every_score is None else self._retried(rows, self._every_score)
         except InvalidInput as error:
             raise Unavailable(str(error)) from None
+        return replace(given, others=None) if self._withholds_scores else given
 
     def ask_several(self, rows: Sequence[np.ndarray]) -> list[Asked]:
         """As `Clerk.ask_several`. More requests overlap for as long as the suspect answers them promptly."""
@@ -107,6 +110,7 @@ class Dialler:
                 if (full := self._retried(rows, True)).scored:
                     self._every_score = True
                     return full
+            self._withholds_scores = plain.scored
         return plain
 
     def _may_show_more(self, plain: Answers | None) -> bool:

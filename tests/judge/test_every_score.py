@@ -18,9 +18,11 @@ CLASSES = 10
 SCORES = (np.arange(1, CLASSES + 1) / 55).tolist()
 
 
-def asked(server, rows, **fields):
+def asked(server, rows, expected=None, **fields):
     with scripted(server) as url:
-        dialler = Dialler(Suspect(url=url, model="m", **fields), LOOPBACK, OutputSpec(width=CLASSES))
+        dialler = Dialler(
+            Suspect(url=url, model="m", **fields), LOOPBACK, expected or OutputSpec(width=CLASSES)
+        )
         return [dialler.ask(rows) for _ in range(2)]
 
 
@@ -89,13 +91,38 @@ def test_a_request_for_every_score_still_shows_whether_the_plain_output_varies()
     assert first.output == "predict_proba" and first.others == same.others != other.others
 
 
-def test_the_judges_own_top_k_hides_no_further_label():
+def labelled(names, shown_by_default):
     def server(request, body):
-        wanted = json.loads(body)["parameters"]["top_k"] if body[:1] == b"{" else 5
-        return 200, {}, [{"label": str(at), "score": 0.5 ** (at + 1)} for at in range(2 * CLASSES)][:wanted]
+        wanted = json.loads(body)["parameters"]["top_k"] if body[:1] == b"{" else shown_by_default
+        return 200, {}, [{"label": name, "score": 0.5 ** (at + 1)} for at, name in enumerate(names)][:wanted]
 
+    return server
+
+
+def test_the_judges_own_top_k_hides_no_further_label():
+    server = labelled(list(map(str, range(2 * CLASSES))), 5)
     for answers in asked(server, np.zeros((1, 8, 8, 3), np.uint8), format="huggingface"):
         assert len(answers.names) > CLASSES
+
+
+@pytest.mark.parametrize("width", [1, 3])
+@pytest.mark.parametrize("further", [[], ["version", "better"]])
+def test_labels_behind_a_models_numbers_are_taken_to_be_withheld(width, further):
+    server = labelled([f"LABEL_{at}" for at in range(width)] + further, width)
+    expected = OutputSpec(kind="numbers", width=width)
+    for answers in asked(server, np.zeros((1, 8, 8, 3), np.uint8), expected, format="huggingface"):
+        assert (answers.others is None) == bool(further)
+
+
+@pytest.mark.parametrize(("shape", "takes_plain"), [([-1, CLASSES], False), (None, True), (-1, True)])
+def test_a_withheld_output_is_missed_behind_an_odd_shape_or_a_refused_plain_request(shape, takes_plain):
+    def server(request, body):
+        if request.command == "GET":
+            return 200, {}, {"outputs": [{"name": name, "shape": shape} for name in ("scores", "better")]}
+        scores = {"name": "scores", "datatype": "FP64", "shape": [1, CLASSES], "data": SCORES}
+        return (200, {}, {"outputs": [scores]}) if takes_plain or b"outputs" in body else (400, {}, b"")
+
+    assert [answers.others for answers in asked(server, np.zeros((1, 4)), format="oip")] == [None, None]
 
 
 def test_neither_of_two_outputs_with_one_name_is_read():

@@ -66,6 +66,17 @@ def test_a_proxy_gets_the_logits_through_any_format(reranker, format):
         assert np.allclose(upstream(rows), model(rows), atol=1e-3)
 
 
+def test_two_results_for_one_document_are_refused(reranker):
+    own, results = (
+        reranker[0].prepared.model,
+        [{"index": 0, "relevance_score": score} for score in (0.9, 0.1)],
+    )
+    with scripted(lambda *_: (200, {}, {"results": results})) as url:
+        remote = Remote(Endpoint(url=url, format="cohere"), expected=own.answers, sent=own.input)
+        with pytest.raises(InvalidInput, match="one result for each"):
+            remote(own.input_kind.rows(PAIRS[:1]))
+
+
 def test_tags_of_a_text_a_long_text_and_a_pair_are_the_pipelines(tagger):
     served, pipeline = tagger
     given = [QUERY, LONG, PAIRS[0], {"text": LONG, "text_pair": LONG[::-1]}]

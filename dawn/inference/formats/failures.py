@@ -50,7 +50,7 @@ def _reports(name: str, value: Any) -> bool:
     if isinstance(value, dict):
         return bool(value and _ERROR.fullmatch(name))
     if _SUCCESS.fullmatch(name):
-        return str(value).lower() == "false"
+        return str(value).lower() in ("false", "0")  # 0.0 may be the score of a class of that name
     if _STATUS.fullmatch(name):
         is_label = name == "code" and isinstance(value, str)  # such as a diagnosis
         return not is_label and bool(_FAILED.fullmatch(str(value).lower()))

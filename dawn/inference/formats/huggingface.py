@@ -1,6 +1,7 @@
 """Hugging Face's image classification, text classification and feature extraction."""
 
 import base64
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -79,9 +80,12 @@ class HuggingFace(WireFormat):
     def ask(self, caller: Caller, rows: np.ndarray, every_score: bool) -> Answers:
         texts = texts_of(caller, rows)
         asked = [self._one(caller, content, every_score) for content in texts or map(pixels.encode, rows)]
-        if caller.output_kind.is_embedding:
-            return caller.output_kind.read(asked, len(rows))
-        return caller.output_kind.read_pairs(list(map(named_scores, asked)))
+        if (kind := caller.output_kind).is_embedding:
+            return kind.read(asked, len(rows))
+        answers = kind.read_pairs(list(map(named_scores, asked)))
+        # Behind one further label, `top_k` may have cut off others. Among classes, that one is a misfit.
+        is_cut = kind.are_numbers and kind.width and max(map(len, asked)) > kind.width
+        return replace(answers, others=None) if is_cut else answers
 
     def may_show_more(self, caller: Caller, plain: Answers | None) -> bool:
         return not caller.output_kind.is_embedding

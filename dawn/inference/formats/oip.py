@@ -120,12 +120,12 @@ class OpenInference(WireFormat):
 
     def may_show_more(self, caller: Caller, plain: Answers | None) -> bool:
         """An output that came unasked shows no more when it is asked for, and an `error` could be lost."""
-        if plain is None or caller.output:
+        if caller.output:
             return plain is None
         unasked = set(caller.known_outputs)
         with suppress(Unavailable):
             caller.known_outputs.update(_declared(caller, "outputs"))
-        return _lacks_an_output(caller, unasked) or not caller.output_kind.is_whole(plain)
+        return plain is None or _lacks_an_output(caller, unasked) or not caller.output_kind.is_whole(plain)
 
 
 def _lacks_an_output(caller: Caller, given: Collection[str]) -> bool:
@@ -184,12 +184,12 @@ def _every_output(caller: Caller) -> list[str]:
 
 
 def _declared(caller: Caller, kind: str) -> dict[str, int]:
-    """Each tensor's rank, by its name."""
-    try:
-        tensors = caller.metadata(f"/v2/models/{caller.model}")[kind]
-        return {str(tensor["name"]): len(tensor.get("shape", ())) for tensor in tensors}
-    except (LookupError, TypeError):
-        return {}
+    """Each tensor's rank, by its name. One that is described oddly hides none of the others."""
+    tensors, ranks = caller.metadata(f"/v2/models/{caller.model}").get(kind), {}
+    for tensor in tensors if isinstance(tensors, list) else ():
+        if isinstance(tensor, dict) and "name" in tensor:
+            ranks[str(tensor["name"])] = len(shape) if isinstance(shape := tensor.get("shape"), list) else 0
+    return ranks
 
 
 def _datatype(array: np.ndarray) -> str:

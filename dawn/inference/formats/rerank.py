@@ -58,7 +58,7 @@ def ranked(
             expect(entry, dict, "a result") for entry in expect(results_of(query, texts), list, "results")
         ]
         found = {expect(result.get("index"), int, "an index"): result.get(key) for result in results}
-        if sorted(found) != list(range(len(texts))):
+        if len(results) != len(texts) or sorted(found) != list(range(len(texts))):
             raise InvalidInput("the reply does not have one result for each document")
         scores += [found[at] for at in range(len(texts))]
     return caller.output_kind.read(scores, len(rows))
