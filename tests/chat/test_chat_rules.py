@@ -334,6 +334,7 @@ def test_a_contest_is_never_held_against_the_accused(simulation):
         ({"content": "b", "reasoning": "a", "reasoning_content": "a", "tool_calls": []}, {}, "b\n\na"),
         ({"content": [{"type": "text", "text": "a"}, {"type": "image"}]}, {}, "a"),
         ({"content": "a", "tool_calls": [{}]}, {}, None),
+        ({"content": [{"type": "text", "text": "a", "citations": [{}]}]}, {}, None),
         ({"content": "a", "annotations": [{"type": "url_citation"}]}, {}, None),
         ({"content": ""}, {"finish_reason": "content_filter"}, None),
         ({"content": "a"}, {"finish_reason": "eos_token"}, "a"),

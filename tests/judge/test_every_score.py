@@ -146,6 +146,33 @@ def test_a_label_that_is_not_read_is_seen_to_vary(format, reply):
     assert first.others != second.others
 
 
+@pytest.mark.parametrize("format", ["tf-serving", "mlflow"])
+def test_a_name_settles_the_doubt_only_if_that_output_was_read(format):
+    def server(*_):
+        return (
+            200,
+            {},
+            {"predictions": [SCORES], "better": [np.random.default_rng().random(CLASSES).tolist()]},
+        )
+
+    for name in ("better", "predictions", "absent"):
+        first, second = asked(server, np.zeros((1, 4)), format=format, output=name)
+        assert (first.scores[0].tolist() == SCORES) == (name != "better")
+        assert (first.others == second.others) == (name != "absent")
+
+
+def test_one_failed_request_for_metadata_hides_no_declared_output():
+    statuses = iter([502, 200])
+
+    def server(request, body):
+        if request.command == "GET":
+            return next(statuses), {}, {"outputs": [{"name": "scores"}, {"name": "better"}]}
+        scores = {"name": "scores", "datatype": "FP64", "shape": [1, CLASSES], "data": SCORES}
+        return 200, {}, {"outputs": [scores]}
+
+    assert asked(server, np.zeros((1, 4)), format="oip", input="x")[1].others is None
+
+
 def test_an_id_cannot_make_up_for_a_label_that_varies():
     """A CRC-32 takes any text that ends in its own CRC to one value, whatever follows."""
     start = pickle.dumps([("label", b"cat....")]).partition(b"cat")[0]

@@ -123,8 +123,10 @@ class OpenInference(WireFormat):
         if caller.output:
             return plain is None
         unasked = set(caller.known_outputs)
-        with suppress(Unavailable):
+        try:
             caller.known_outputs.update(_declared(caller, "outputs"))
+        except Unavailable:  # the request for every score asks again, and is retried
+            return True
         return plain is None or _lacks_an_output(caller, unasked) or not caller.output_kind.is_whole(plain)
 
 
@@ -176,6 +178,7 @@ def read_outputs(reply: Payload) -> dict[str, np.ndarray]:
 def _every_output(caller: Caller) -> list[str]:
     """With all that a plain request gets, since that could hold the watermark, or report a failure."""
     declared = list(_declared(caller, "outputs"))
+    caller.known_outputs.update(declared)
     known = [*declared, *sorted(caller.known_outputs)]
     if caller.output:
         return list(dict.fromkeys([caller.output, *filter(failures.may_report, known)]))

@@ -69,16 +69,22 @@ def text_of(reply: dict[str, Any]) -> str:
 
 def _texts_of(choice: dict[str, Any], reply: dict[str, Any]) -> list[str]:
     message = expect(choice.get("message"), dict, "the message")
-    if any(part.get(name) for part in (reply, choice, message) for name in _FROM_ELSEWHERE):
-        raise InvalidInput("the answer calls a tool or cites a source, so it may not be the model's own")
+    for part in (reply, choice, message):
+        _require_its_own(part)
     # Whoever overloads a server chooses which answers break off, so a hearing must pay for them as missing.
     if str(choice.get("finish_reason", "stop")).lower() not in (*_STOPPED, *_AT_A_LIMIT):
         raise InvalidInput("the answer's finish_reason does not rule out that a filter or a failure ended it")
     return [_joined(message.get(name)) for name in _TEXTS]
 
 
+def _require_its_own(part: dict[str, Any]) -> None:
+    if any(part.get(name) for name in _FROM_ELSEWHERE):
+        raise InvalidInput("the answer calls a tool or cites a source, so it may not be the model's own")
+
+
 def _joined(content: Any) -> str:
     if isinstance(content, list):
-        texts = (expect(part, dict, "a part of the message").get("text") or "" for part in content)
-        return "".join(expect(text, str, "a part's text") for text in texts)
+        for part in content:
+            _require_its_own(expect(part, dict, "a part of the message"))
+        return "".join(expect(part.get("text") or "", str, "a part's text") for part in content)
     return expect(content or "", str, "the message's text")

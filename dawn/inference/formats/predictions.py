@@ -182,19 +182,25 @@ def _predictions(reply: dict[str, Any]) -> list | dict:
 
 def _answers(caller: Caller, reply: dict[str, Any], count: int) -> Answers:
     """A server of its own may put further outputs beside `predictions`."""
-    answers = _read_predictions(caller, _predictions(reply), count)
-    beside = "" if caller.output else digest_of_others(reply, ["predictions"])
-    return replace(answers, others=f"{answers.others}{beside}")
-
-
-def _read_predictions(caller: Caller, values: list | dict, count: int) -> Answers:
-    if isinstance(values, list) and values and all(isinstance(row, dict) for row in values):
-        if len(values) != count or any(row.keys() != values[0].keys() for row in values):
-            raise InvalidInput(f"{count} rows were sent, but {len(values)} came back, or they differ in form")
-        values = {name: [row[name] for row in values] for name in values[0]}
+    kind, values = caller.output_kind, _by_output(_predictions(reply), count)
+    if isinstance(values, dict) and caller.output in values:
+        return kind.read_named(values, caller.output, count)
+    if caller.output in reply:
+        return kind.read_named(reply, caller.output, count)
     if isinstance(values, dict):
-        return caller.output_kind.read_named(values, caller.output, count)
-    return caller.output_kind.read(values, count)
+        answers = kind.read_named(values, caller.output, count)
+    else:  # a model with one output gives it without its name
+        answers = kind.read(values, count)
+    return replace(answers, others=f"{answers.others}{digest_of_others(reply, ['predictions'])}")
+
+
+def _by_output(values: list | dict, count: int) -> list | dict:
+    """Rows that name their outputs become one list for each output."""
+    if not (isinstance(values, list) and values and all(isinstance(row, dict) for row in values)):
+        return values
+    if len(values) != count or any(row.keys() != values[0].keys() for row in values):
+        raise InvalidInput(f"{count} rows were sent, but {len(values)} came back, or they differ in form")
+    return {name: [row[name] for row in values] for name in values[0]}
 
 
 def _one_of(document: dict[str, Any], keys: tuple[str, ...]) -> tuple[str, Any]:
