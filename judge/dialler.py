@@ -117,7 +117,7 @@ class Dialler:
         return self._remote.endpoint.wire.may_show_more(self._remote, plain)
 
     def _retried(self, rows: np.ndarray, every_score: bool) -> Answers:
-        """An input whose reply was lost stays unanswered, and its retries only wait for the API to be back.
+        """An input whose reply was lost or failed stays unanswered, and its retries only wait for the API.
 
         An API that samples gives another answer each time, so whoever can stop replies could pick them.
         """
@@ -126,7 +126,7 @@ class Dialler:
             try:
                 answers, self._away_since = self._remote(rows, every_score), None
             except Unavailable as error:
-                failures, was_lost = failures + 1, was_lost or isinstance(error, ReplyLost)
+                failures, was_lost = failures + 1, was_lost or isinstance(error, ReplyLost | Faulted)
                 if self._at_once > 1:  # our other requests may have caused it, so fewer overlap from now on
                     self._at_once = self._most_at_once = self._at_once // 2
                 resume = time.monotonic() + self._pause(error, failures, sent)
@@ -138,7 +138,7 @@ class Dialler:
             else:
                 self._pace(time.monotonic() - sent)
             if was_lost:
-                raise ReplyLost("a reply was lost on its way, and a second answer to an input does not count")
+                raise ReplyLost("a reply was lost or failed, and a second answer to an input does not count")
             return answers
         raise Unavailable("the suspect asked for too long a wait, or used up the time of a hearing")
 

@@ -10,7 +10,7 @@ import numpy as np
 from requests.utils import default_user_agent
 
 from dawn import inputs, limits, outputs
-from dawn.errors import Faulted, InvalidInput, Refused, Throttled, Unavailable, one_line
+from dawn.errors import Faulted, InvalidInput, Refused, ReplyLost, Throttled, Unavailable, one_line
 from dawn.inference import http
 from dawn.inference.endpoint import Endpoint
 from dawn.inference.formats.common import read_json
@@ -72,8 +72,10 @@ class Remote:
             raise Throttled(message, retry_after(reply.headers["retry-after"]))
         if reply.status in (500, 501):
             raise Faulted(message)
-        if reply.status >= 500 or reply.status in (408, 429):
+        if reply.status in (408, 429, 503):
             raise Unavailable(message)
+        if reply.status >= 500:  # as a proxy says, when the server behind it may have answered
+            raise ReplyLost(message)
         hint = "redirects are not followed" if 300 <= reply.status < 400 else _HINTS.get(reply.status)
         message += f": {hint or 'check the format and the shape of the input'}"
         raise Refused(message, reply.status) if reply.status in (400, 413, 422) else InvalidInput(message)

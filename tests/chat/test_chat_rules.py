@@ -250,13 +250,11 @@ def test_the_control_plants_little_on_tokens_that_the_references_hold_only_once(
     assert control.bits(usual, signs, 0.4, 0.08) > 100 and control.bits(rare, signs, 0.4, 0.08) < 10
 
 
-def test_a_sampled_answer_is_not_asked_for_again_once_its_reply_is_lost():
-    replies = iter([None, "second try", "next"])
-
-    def server(request, body):
-        return (text := next(replies)) and (200, {}, {"choices": [{"message": {"content": text}}]})
-
-    with scripted(server) as url:
+@pytest.mark.parametrize("status", [None, 500, 502, 504], ids=lambda status: str(status or "hung up"))
+def test_a_sampled_answer_is_not_asked_for_again_once_its_reply_is_lost(status):
+    later = [(200, {}, {"choices": [{"message": {"content": text}}]}) for text in ("second try", "next")]
+    replies = iter([status and (status, {}, b""), *later])
+    with scripted(lambda *_: next(replies)) as url:
         dialler = Dialler(CHAT_SUSPECT.model_copy(update={"url": url}), lambda _: True)
         question = TERMS.question([Turn(role="user", content="?")]).as_row()[None]
         with pytest.raises(Unavailable, match="was lost"):

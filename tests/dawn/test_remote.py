@@ -249,7 +249,7 @@ def test_a_reply_is_bounded_in_size_and_time():
 
 
 def test_the_dialler_sends_the_secret_retries_and_waits_as_told(monkeypatch):
-    replies, keys, waits = [(500, {}, b""), (429, {"Retry-After": "7"}, b""), GOOD], [], []
+    replies, keys, waits = [(503, {}, b""), (429, {"Retry-After": "7"}, b""), GOOD], [], []
     with scripted(lambda request, _: keys.append(request.headers["X-API-Key"]) or replies.pop(0)) as url:
         monkeypatch.setattr(time, "sleep", waits.append)
         answers = Dialler(suspect(url, auth="secret", auth_header="X-API-Key"), LOOPBACK).ask(ROWS)
