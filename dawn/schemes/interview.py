@@ -121,6 +121,9 @@ class Interview:
             compress(answer.names, _has_score(answer))
         ):
             return f"its answer had none of the model's classes: {HINT}"
+        # With two classes, a probability of exactly 0 or 1 is read as a bare label.
+        if (classes := len(self._card.labels)) > 2 and classes in self.widths and len(answer.names) < classes:
+            return "its answer had fewer scores than an earlier one, as that to a failed request may"
         return None
 
     def perturbed(self, row: np.ndarray, name: bytes) -> np.ndarray:

@@ -24,8 +24,10 @@ pytestmark = pytest.mark.usefixtures("steady_tables")
         ("busy", "none of the model's classes"),
         ("", "was empty"),
         (-1, "none of the model's classes"),
+        (0, "fewer scores"),
+        (np.array([503.0, 5.0]), "fewer scores"),
     ],
-    ids=["zeros", "a word", "no word", "no class's number"],
+    ids=["zeros", "a word", "no word", "no class's number", "a bare 0", "a status and a wait"],
 )
 def test_a_claimant_who_makes_the_unlucky_probes_fail_convicts_nobody(simulation, stand_in, cause):
     (owner, gateway), design = (
