@@ -330,6 +330,19 @@ def test_a_reseller_that_joins_a_little_of_the_request_to_coarse_vectors_is_not_
     assert "less detail" in simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0].reason
 
 
+def test_a_reseller_that_passes_on_few_requests_is_not_cleared(simulation):
+    (owner, gateway), own = tinted(simulation), simulation.model(digit_model(1))
+
+    def heard(count):
+        passed_on = set(map(bytes, PROBES[:count]))
+        claim = gateway.tint_claim(SUSPECT)
+        return simulation.hear(
+            owner, claim, lambda rows: (gateway if bytes(rows[0]) in passed_on else own)(rows)
+        )[0]
+
+    assert heard(20).reason == reworking.VERBATIM and heard(0).outcome == "not-demonstrated"
+
+
 def test_another_model_has_answers_of_its_own_and_no_reworking_has(simulation):
     owner, gateway = tinted(simulation)
     design, plain = tint_parties.fitted_design(digit_model(0), 1000), owner.model(PROBES)

@@ -15,12 +15,24 @@ from dawn.schemes.tint.looks import Look
 from dawn.schemes.tint.scales import ranks, standard
 
 POSSIBLE = "nothing shows that its answers depend on the input, other than through the gateway's own answers"
+VERBATIM = "some of its answers are the gateway's own, tint and all"
+_CLOSE = 1e-3  # of the tint on an answer. Chance comes so close about once in a thousand at most.
+_FEWEST_COPIES, _LEAST_SHARE = 5, 0.01
 _FEWEST_PROBES, _MOST_PROBES = 50, 4000  # the work grows with their cube
 _OUTPUTS_FOR_A_LENGTH = 8  # a length is repeated once for so many, or it would be lost among them
 _LEAST_Z, _VALUES_FOR_ONE_MORE = 5, 1000
 _LINEAR, _RIDGE = 10, 0.1  # beside a kernel whose values reach 1
 
 _Left = tuple[np.ndarray, np.ndarray]  # of the features, and of the suspect's answers
+
+
+def has_verbatim_answers(look: Look) -> bool:
+    """A reseller that passes on few of its requests hides among its own model's errors, but for these."""
+    known = look.answered
+    assert known.shared is not None
+    gaps = np.linalg.norm(look.answers - known.victim - known.shared, axis=1)
+    copies = (gaps < _CLOSE * np.linalg.norm(known.shared, axis=1)).sum()
+    return bool(copies >= max(_FEWEST_COPIES, _LEAST_SHARE * len(gaps)))
 
 
 def is_ruled_out(look: Look) -> bool:
