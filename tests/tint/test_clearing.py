@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from scipy.spatial.distance import cdist
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from skl2onnx import to_onnx
 from sklearn.cluster import KMeans
 from sklearn.ensemble import RandomForestClassifier
@@ -24,7 +24,7 @@ from dawn.outputs.embedding import unit
 from dawn.outputs.kind import OutputSpec
 from dawn.schemes.tint import control, fields, reseller, reworking
 from dawn.schemes.tint.embedding import parts
-from dawn.schemes.tint.looks import Look
+from dawn.schemes.tint.looks import Baseline, Look
 from dawn.schemes.tint.probing import Probing
 from dawn.schemes.tint.tinter import Tinter
 from experiments import resellers, tint_parties
@@ -341,6 +341,15 @@ def test_a_reseller_that_passes_on_few_requests_is_not_cleared(simulation):
         )[0]
 
     assert heard(20).reason == reworking.VERBATIM and heard(0).outcome == "not-demonstrated"
+
+
+@pytest.mark.parametrize("shown", [np.asarray, expit], ids=["logits", "probabilities"])
+def test_tags_that_are_passed_on_are_known_in_either_form(shown):
+    victim, tint, errors = np.random.default_rng(0).normal(0, [[[2]], [[0.1]], [[1]]], (3, 1000, 5))
+    baseline = Baseline(None, victim, victim, victim[None], tint)
+    for count in (0, 20):
+        given = np.float32(shown(victim + np.vstack([tint[:count], errors[count:]])))
+        assert reworking.has_verbatim_answers(Look.whole(baseline, given), True) == bool(count)
 
 
 def test_another_model_has_answers_of_its_own_and_no_reworking_has(simulation):

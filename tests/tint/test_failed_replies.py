@@ -48,16 +48,18 @@ def test_a_claimant_who_makes_the_unlucky_probes_fail_convicts_nobody(simulation
     assert finding.outcome == "inconclusive" and finding.bits < 0 and cause in finding.reason
 
 
-def test_an_embedding_of_zeros_is_missing(simulation):
+@pytest.mark.parametrize(
+    ("stand_in", "cause"), [(np.zeros((1, 48)), "all zeros"), (-np.ones((1, 2)), "was shorter")]
+)
+def test_an_embedding_of_zeros_or_a_short_one_is_missing(simulation, stand_in, cause):
     owner, gateway = tinted_owner(simulation, as_embedding(random_linear([64], 48)), 250)
     probes = {probe.tobytes() for probe in fitted_design(owner.file, 250).probes[:20]}
     finding = simulation.hear(
-        owner, gateway.tint_claim(SUSPECT), lambda rows: owner.model(rows) * (rows.tobytes() not in probes)
+        owner,
+        gateway.tint_claim(SUSPECT),
+        lambda rows: stand_in if rows.tobytes() in probes else owner.model(rows),
     )[0]
-    assert (finding.outcome, finding.answers_missing) == (
-        "inconclusive",
-        20,
-    ) and "all zeros" in finding.reason
+    assert (finding.outcome, finding.answers_missing) == ("inconclusive", 20) and cause in finding.reason
 
 
 @pytest.mark.parametrize(

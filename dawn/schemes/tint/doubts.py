@@ -78,7 +78,7 @@ def _about_their_source(probing: Probing, tables: Tables, look: Look, tinted: Lo
         return "its numbers are not on the model's scale, so they could be totals that are made from them"
     if fields.are_followed(look, probing.inputs(look), probing.input_kind, kind):
         return fields.FOLLOWED
-    if reworking.has_verbatim_answers(tinted):
+    if reworking.has_verbatim_answers(tinted, kind.are_numbers):
         return reworking.VERBATIM
     if not reworking.is_ruled_out(tinted):
         return reworking.POSSIBLE

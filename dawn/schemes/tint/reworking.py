@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 
+from dawn.outputs.numbers import log_odds
 from dawn.schemes.tint import neighbours
 from dawn.schemes.tint.looks import Look
 from dawn.schemes.tint.scales import ranks, standard
@@ -26,13 +27,15 @@ _LINEAR, _RIDGE = 10, 0.1  # beside a kernel whose values reach 1
 _Left = tuple[np.ndarray, np.ndarray]  # of the features, and of the suspect's answers
 
 
-def has_verbatim_answers(look: Look) -> bool:
+def has_verbatim_answers(look: Look, are_numbers: bool) -> bool:
     """A reseller that passes on few of its requests hides among its own model's errors, but for these."""
     known = look.answered
     assert known.shared is not None
-    gaps = np.linalg.norm(look.answers - known.victim - known.shared, axis=1)
-    copies = (gaps < _CLOSE * np.linalg.norm(known.shared, axis=1)).sum()
-    return bool(copies >= max(_FEWEST_COPIES, _LEAST_SHARE * len(gaps)))
+    served, reach = known.victim + known.shared, _CLOSE * np.linalg.norm(known.shared, axis=1)
+    # Numbers are kept as they came, and some routes give the sigmoid of a model's.
+    forms = [look.answers, log_odds(look.answers)] if are_numbers else [look.answers]
+    copies = max((np.linalg.norm(given - served, axis=1) < reach).sum() for given in forms)
+    return bool(copies >= max(_FEWEST_COPIES, _LEAST_SHARE * len(served)))
 
 
 def is_ruled_out(look: Look) -> bool:
