@@ -47,7 +47,7 @@ class Interview:
         self.labels = labels.fixed(card.labels).get(suspect.label_matching, {})
         self.decoys: list[tuple[np.ndarray, Heard]] = []
         self.widths: set[int] = set()  # of the answers that should hold every score
-        self._longest = 0  # answer so far, in numbers
+        self._longest = 0  # of the answers that were plain lists of numbers
         self.unmatched: set[str] = set()  # some of the labels that had a score, and are no class
         self._asker, self.decoys_sent = Asker(court, self._fault_of), 0
         self._has_begun = False
@@ -122,13 +122,9 @@ class Interview:
             compress(answer.names, _has_score(answer))
         ):
             return f"its answer had none of the model's classes: {HINT}"
-        # With two classes, a probability of exactly 0 or 1 is read as a bare label.
-        if (classes := len(self._card.labels)) > 2 and classes in self.widths and len(answer.names) < classes:
-            return "its answer had fewer scores than an earlier one, as that to a failed request may"
-        if self._card.output_kind.is_embedding and answer.scores.shape[1] < min(
-            self._longest, self._card.width
-        ):
-            return "its vector was shorter than an earlier one, as that for a failed request may be"
+        # The one probability of two classes is read as two scores, but as a bare label if it is 0 or 1.
+        if self._longest > 2 and answer.scores.shape[1] < self._longest:
+            return "its answer was shorter than an earlier one, as that to a failed request may be"
         return None
 
     def perturbed(self, row: np.ndarray, name: bytes) -> np.ndarray:
@@ -155,7 +151,8 @@ class Interview:
     def _measured(self, answer: Answers | None) -> Answers | None:
         if answer:
             self.is_output_picked |= answer.is_picked
-            self._longest = max(self._longest, answer.scores.shape[1])
+            if answer.names == list(labels.by_index(len(answer.names))):  # and no selection of labels
+                self._longest = max(self._longest, answer.scores.shape[1])
             self._others[answer.names[answer.top[0]] if answer.names else ""].add(answer.others)
             if answer.scored and not self._suspect.wire.takes_files:
                 self.widths.add(len(answer.names))

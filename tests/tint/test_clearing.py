@@ -352,6 +352,15 @@ def test_tags_that_are_passed_on_are_known_in_either_form(shown):
         assert reworking.has_verbatim_answers(Look.whole(baseline, given), True) == bool(count)
 
 
+def test_an_independent_embedding_of_another_width_is_cleared(simulation):
+    owner, gateway = tinted(simulation, resellers.OWNERS["resellers-of-embeddings"].file())
+    widening = np.linalg.qr(np.random.default_rng(0).normal(size=(64, 48)))[0].T
+    finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), lambda rows: owner.model(rows) @ widening)[
+        0
+    ]
+    assert finding.outcome == "not-demonstrated"
+
+
 def test_another_model_has_answers_of_its_own_and_no_reworking_has(simulation):
     owner, gateway = tinted(simulation)
     design, plain = tint_parties.fitted_design(digit_model(0), 1000), owner.model(PROBES)

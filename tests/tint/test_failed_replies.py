@@ -11,7 +11,7 @@ from dawn.outputs.answers import log_probabilities
 from dawn.schemes.tint import NAME, serving
 from dawn.schemes.tint.classes import views
 from dawn.schemes.tint.tinter import Tinter
-from experiments.digits import digit_model, random_linear
+from experiments.digits import digit_model, parity_model, random_linear
 from experiments.tint_parties import as_embedding, fitted_design, tinted_owner
 
 pytestmark = pytest.mark.usefixtures("steady_tables")
@@ -24,8 +24,8 @@ pytestmark = pytest.mark.usefixtures("steady_tables")
         ("busy", "none of the model's classes"),
         ("", "was empty"),
         (-1, "none of the model's classes"),
-        (0, "fewer scores"),
-        (np.array([503.0, 5.0]), "fewer scores"),
+        (0, "was shorter"),
+        (np.array([503.0, 5.0]), "was shorter"),
     ],
     ids=["zeros", "a word", "no word", "no class's number", "a bare 0", "a status and a wait"],
 )
@@ -46,6 +46,20 @@ def test_a_claimant_who_makes_the_unlucky_probes_fail_convicts_nobody(simulation
 
     finding = simulation.hear(owner, gateway.tint_claim(SUSPECT), api)[0]
     assert finding.outcome == "inconclusive" and finding.bits < 0 and cause in finding.reason
+
+
+def test_a_claimant_with_other_classes_makes_no_stand_in_count(simulation):
+    (owner, gateway), innocent = (
+        tinted_owner(simulation, parity_model(), 250),
+        simulation.model(digit_model(1)),
+    )
+    failing = {probe.tobytes() for probe in fitted_design(owner.file, 250).probes[:20]}
+    finding = simulation.hear(
+        owner,
+        gateway.tint_claim(SUSPECT),
+        lambda rows: np.array([0]) if rows.tobytes() in failing else innocent(rows),
+    )[0]
+    assert finding.answers_missing == 20 and "was shorter" in finding.reason
 
 
 @pytest.mark.parametrize(

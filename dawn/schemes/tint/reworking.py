@@ -31,6 +31,8 @@ def has_verbatim_answers(look: Look, are_numbers: bool) -> bool:
     """A reseller that passes on few of its requests hides among its own model's errors, but for these."""
     known = look.answered
     assert known.shared is not None
+    if look.answers.shape != known.victim.shape:  # vectors of another width
+        return False
     served, reach = known.victim + known.shared, _CLOSE * np.linalg.norm(known.shared, axis=1)
     # Numbers are kept as they came, and some routes give the sigmoid of a model's.
     forms = [look.answers, log_odds(look.answers)] if are_numbers else [look.answers]
