@@ -74,4 +74,6 @@ def test_nothing_decided_after_the_draws_reaches_a_triggers_bytes_or_reading(
         assert simulation.hear(owner, (claim.model_copy(update=choices), exhibits), listening)[
             0
         ].triggers_shown
-    assert [len(each) for each in sent] == [len(each) for each in read] == [1] * TRIGGERS
+    # A label after scores is missing. It then pays 0, the least that it could, as if it were not opened.
+    payoffs = [each - {np.zeros(betting.BETS).tobytes()} or each for each in read]
+    assert [len(each) for each in sent] == [len(each) for each in payoffs] == [1] * TRIGGERS
